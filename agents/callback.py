@@ -6,6 +6,7 @@ import planners
 from agents import checks, sb3
 from agents.reading import has_q_values, policy_of, q_error
 from mdp_envs import model_of
+from mdp_envs.options import whole
 
 sb3.require()
 
@@ -25,7 +26,7 @@ class RegretCallback(BaseCallback):
     ) -> None:
         super().__init__()
         self.env, self.deterministic, self.objective = env, deterministic, objective
-        self.every = checks.count("every", every)
+        self.every = whole("every", every)
         self.history: list[dict[str, float]] = []
 
     def _on_training_start(self) -> None:

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agents import checks
 from agents.runs import Run
 from mdp_envs import MDP
 from mdp_envs.files.disk import replacing
 from mdp_envs.files.names import cells_of
+from mdp_envs.options import amount
 
 RESAMPLES = 10_000
 
@@ -90,7 +90,7 @@ class Comparison:
 
     def steps_to(self, agent: str, threshold: float, metric: str | None = None) -> Interval:
         """The first checkpoint that is as good as ``threshold``; inf for a run that has none."""
-        values, threshold = self.values(agent, metric), checks.number("threshold", threshold)
+        values, threshold = self.values(agent, metric), amount("threshold", threshold)
         higher_is_better = metric in ("value", "normalized", "episode_return")
         reached = values >= threshold if higher_is_better else values <= threshold
         first = np.where(reached, self.steps, np.inf).min(axis=1)

@@ -14,7 +14,7 @@ import joblib
 import numpy as np
 from tqdm import tqdm
 
-from agents import checks, registry, runs, sb3
+from agents import registry, runs, sb3
 from agents.comparison import Comparison
 from agents.fingerprints import SOURCE_DIGEST, fingerprint
 from agents.learner import Learner, as_environment
@@ -24,6 +24,7 @@ from agents.runs import Factory, Run
 from agents.structure import training_gamma
 from agents.td_lambda import TDLambda
 from mdp_envs import MDP, model_of
+from mdp_envs.options import whole
 
 Agent = str | Factory
 
@@ -57,7 +58,7 @@ def compare(
     default = "minimax_q" if mdp.is_game else "q_learning"
     labelled = _labelled(default if agents is None else agents)
     entrants = {label: _entrant(agent, problem) for label, agent in labelled.items()}
-    seeds, checkpoints = _seeds(seeds), _checkpoints(checkpoints, checks.count("steps", steps))
+    seeds, checkpoints = _seeds(seeds), _checkpoints(checkpoints, whole("steps", steps))
     yardstick = Yardstick(env, problem.gamma)
     best_episode = yardstick.optimal_episode_return()
 
@@ -163,8 +164,8 @@ def _entrant(agent: Agent, problem: MDP) -> tuple[Factory, str | None]:
 
 
 def _seeds(seeds: int | Iterable[int]) -> tuple[int, ...]:
-    given = seeds if isinstance(seeds, Iterable) else range(checks.count("seeds", seeds))
-    listed = tuple(checks.count("a seed", seed, 0) for seed in given)
+    given = seeds if isinstance(seeds, Iterable) else range(whole("seeds", seeds))
+    listed = tuple(whole("a seed", seed, 0) for seed in given)
     if not listed or len(set(listed)) < len(listed):
         raise ValueError(f"seeds must be one or more different numbers, not {list(listed)}")
     return listed
@@ -173,9 +174,9 @@ def _seeds(seeds: int | Iterable[int]) -> tuple[int, ...]:
 def _checkpoints(checkpoints: int | Iterable[int], steps: int) -> tuple[int, ...]:
     """The steps at which to measure, in order, the last step among them."""
     if not isinstance(checkpoints, Iterable):
-        n = min(checks.count("checkpoints", checkpoints), steps)
+        n = min(whole("checkpoints", checkpoints), steps)
         return tuple(steps * i // n for i in range(1, n + 1))
-    listed = {checks.count("a checkpoint", checkpoint, 0) for checkpoint in checkpoints}
+    listed = {whole("a checkpoint", checkpoint, 0) for checkpoint in checkpoints}
     if max(listed, default=0) > steps:
         raise ValueError(f"the checkpoint {max(listed)} lies beyond steps={steps}")
     return tuple(sorted({*listed, steps}))

@@ -17,10 +17,11 @@ from agents.observations import observers
 from agents.schedules import Settings, exploration_rates, patience_for
 from agents.spaces import Numbering
 from agents.structure import LOOPING_GAMMA, NEVER, restart_after, training_gamma
-from agents.tables import evenly, one_hot
 from agents.worlds import Live, Simulator
 from mdp_envs import MDP, MDPEnv, model_of
 from mdp_envs.foreign import time_limit
+from mdp_envs.options import amount, chance, positive, whole
+from mdp_envs.policies import as_probabilities, evenly
 
 CHUNK = 100_000  # steps between returns to Python, which is when Ctrl-C is heard
 MAX_PAIRS = 2**28
@@ -76,7 +77,7 @@ class Learner:
         self.compiled = self._model is not None and compiled is not False
         self._states = Numbering(self.env.observation_space)
         self._actions = Numbering(self.env.action_space)
-        self._make_tables(checks.number("initial_value", initial_value))
+        self._make_tables(amount("initial_value", initial_value))
         self.settings = self._settle(gamma, alpha, epsilon, episode_steps)
         self.memory = memory
         self.options: dict[str, Any] = {}  # the keywords that a subclass adds, for saving
@@ -92,7 +93,7 @@ class Learner:
 
     def learn(self, steps: int) -> Self:
         """Learn from ``steps`` more steps, going on from where the last call stopped."""
-        steps = checks.count("steps", steps, 0)
+        steps = whole("steps", steps, 0)
         if self.Q.shape != self.mask.shape or self.Q.dtype != float:
             raise ValueError(f"Q must stay {self.mask.shape} floats: assign with agent.Q[:] = ...")
         self._meet(slice(None), self.mask, self._sign < 0)  # in case Q has been assigned to
@@ -205,7 +206,7 @@ class Learner:
         self.problem_gamma = known.gamma if isinstance(known, MDP) else None
         if gamma is None:
             gamma = self._default_gamma(known) if isinstance(known, MDP) else LOOPING_GAMMA
-        gamma = checks.number("gamma", gamma, 0, 1)
+        gamma = chance("gamma", gamma)
         limit = time_limit(self.env)
         if episode_steps is None:
             episode_steps = limit or restart_after(gamma)
@@ -213,13 +214,13 @@ class Learner:
         stands_in = self.problem_gamma == 1 and gamma < 1 and not self.on_policy
         return Settings(
             gamma=gamma,
-            alpha=math.nan if alpha is None else checks.positive("alpha", alpha, 1),
-            epsilon=math.nan if epsilon is None else checks.number("epsilon", epsilon, 0, 1),
+            alpha=math.nan if alpha is None else positive("alpha", alpha, 1),
+            epsilon=math.nan if epsilon is None else chance("epsilon", epsilon),
             patience=min(patience_for(gamma), self.patience if known else BLIND_PATIENCE),
             crowding=self._actions.size**2 / 4 if stands_in else 0.0,
             curiosity=self.curiosity,
             on_policy=self.on_policy,
-            episode_steps=min(checks.count("episode_steps", episode_steps), limit or NEVER),
+            episode_steps=min(whole("episode_steps", episode_steps), limit or NEVER),
         )
 
     def _connect(self, seed: int) -> Any:
@@ -234,7 +235,7 @@ class Learner:
     def _chances(self, states: NDArray[np.intp], deterministic: bool) -> Table:
         values = self._preferences(states)
         if deterministic:
-            return one_hot(values.argmax(axis=1), self._actions.size)
+            return as_probabilities(values.argmax(axis=1), self._actions.size)
         ties = values == values.max(axis=1, keepdims=True)
         rates = kernel(exploration_rates) if len(values) > 1000 else exploration_rates
         epsilon = rates(self.settings, self._tally, self.visits, states)[:, None]

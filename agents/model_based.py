@@ -6,13 +6,13 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from agents import checks
 from agents.choosing import best
 from agents.compiling import jitable
 from agents.learner import Learner
 from agents.loop import Step, Table
 from agents.q_learning import q_learning
 from mdp_envs import MDP
+from mdp_envs.options import amount, whole
 
 NEXT_STATE, COUNT, OLDER = range(3)
 
@@ -112,10 +112,10 @@ class ModelBased(Learner):
             n_successors=integers(1),
             known=integers(self.Q.size, 2),
             n_known=integers(1),
-            max_reward=np.array([checks.number("max_reward", max_reward, 0)]),
+            max_reward=np.array([amount("max_reward", max_reward, 0)]),
             horizon=1 / (1 - self.gamma) if self.gamma < 1 else float(len(self.Q)),
-            known_after=checks.count("known_after", known_after),
-            planning_steps=checks.count("planning_steps", planning_steps, 0),
+            known_after=whole("known_after", known_after),
+            planning_steps=whole("planning_steps", planning_steps, 0),
             gamma=self.gamma,
             rng=self._rng,
         )

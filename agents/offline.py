@@ -15,11 +15,12 @@ import planners
 from agents import checks
 from agents.compiling import jitable, kernel
 from agents.structure import NEVER, restart_after
-from agents.tables import as_table
 from agents.worlds import Simulator, begin, move
 from mdp_envs import MDP, model_of
 from mdp_envs.checks import flags, numbers
 from mdp_envs.foreign import time_limit
+from mdp_envs.options import amount, whole
+from mdp_envs.policies import as_table
 from mdp_envs.sampling import refusal
 
 
@@ -34,7 +35,7 @@ class Log(NamedTuple):
 
     def first(self, n: int) -> "Log":
         """The log as it was after ``n`` transitions."""
-        return Log._make(column[: checks.count("n", n, 0)] for column in self)
+        return Log._make(column[: whole("n", n, 0)] for column in self)
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def estimate_model(
     if isinstance(like, tuple | list):
         if len(like) != 2 or not {"gamma", "initial"} <= options.keys():
             raise TypeError("with sizes (S, A), give gamma= and initial=: a log holds neither")
-        S, A = checks.count("S", like[0]), checks.count("A", like[1])
+        S, A = whole("S", like[0]), whole("A", like[1])
     else:
         (S, A), options = model_of(like).mask.shape, model_of(like).options | options
     log = _checked(log, S, A)
@@ -107,7 +108,7 @@ def estimate_model(
 
     terminal = flags("terminal", options.get("terminal"), (S,), default=False)
     s, a = np.nonzero((counts == 0) & ~terminal[:, None])
-    guessed = np.broadcast_arrays(s, a, s, 1.0, checks.number("unseen_value", unseen_value), True)
+    guessed = np.broadcast_arrays(s, a, s, 1.0, amount("unseen_value", unseen_value), True)
     columns = map(np.concatenate, zip(seen, guessed, strict=True))
     return EstimatedModel(MDP.from_outcomes((S, A), *columns, **options), counts)
 
@@ -124,14 +125,14 @@ def collect(
 
     Episodes are cut off as a learner's are: at the time limit, or after ``episode_steps``.
     """
-    mdp, steps = model_of(problem), checks.count("steps", steps, 0)
-    table = as_table(policy, mdp.mask.shape)
+    mdp, steps = model_of(problem), whole("steps", steps, 0)
+    table = as_table(policy, mdp)
     if (undefined := (table > 0) & ~mdp.defined).any():
         raise refusal(mdp, *np.argwhere(undefined)[0])
     limit = time_limit(problem) if isinstance(problem, gym.Env) else None
     if episode_steps is None:
         episode_steps = limit or restart_after(mdp.gamma)
-    episode_steps = min(checks.count("episode_steps", episode_steps), limit or NEVER)
+    episode_steps = min(whole("episode_steps", episode_steps), limit or NEVER)
 
     cuts = np.cumsum(table, axis=1)
     log = Log(*(np.empty(steps, dtype) for dtype in (np.int64, np.int64, float, np.int64, bool)))

@@ -14,9 +14,9 @@ from agents.learner import Learner
 from agents.loop import Table
 from agents.observations import check_actions, observations, observers
 from agents.structure import reachable
-from agents.tables import as_table, evenly
 from agents.uct import UCT
 from mdp_envs import MDP, model_of
+from mdp_envs.policies import as_table, evenly
 from planners.tables.table import difference
 
 
@@ -33,10 +33,10 @@ def policy_of(agent: Any, env: Any, *, deterministic: bool = True) -> Table:
     """
     mdp = model_of(env)
     if sb3.is_model(agent):
-        return as_table(sb3.probabilities(agent, env, deterministic), mdp.mask.shape)
+        return as_table(sb3.probabilities(agent, env, deterministic), mdp)
     if hasattr(agent, "probabilities"):
         table = _by_state(_array(agent.probabilities(deterministic)), agent, mdp)
-        return table if isinstance(agent, Learner) else as_table(table, mdp.mask.shape)
+        return table if isinstance(agent, Learner) else as_table(table, mdp)
     if hasattr(agent, "predict") and not isinstance(agent, UCT):
         if not deterministic:
             raise sb3.UnknownChances(agent)
@@ -48,7 +48,7 @@ def policy_of(agent: Any, env: Any, *, deterministic: bool = True) -> Table:
         raise TypeError(
             f"{type(agent).__name__} has no `predict` and no `policy`, and is not a function"
         )
-    return as_table(policy, mdp.mask.shape)
+    return as_table(policy, mdp)
 
 
 def has_q_values(agent: Any) -> bool:

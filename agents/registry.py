@@ -19,6 +19,7 @@ from agents.soft_q_learning import SoftQLearning
 from agents.structure import restart_after, training_gamma
 from mdp_envs import MDP, model_of
 from mdp_envs.foreign import time_limit
+from mdp_envs.options import chance
 
 
 class Deep(NamedTuple):
@@ -83,7 +84,7 @@ def make(
     env = as_environment(env)
     mdp = model_of(env)
     check_fit(name, mdp)
-    gamma = training_gamma(mdp) if gamma is None else checks.number("gamma", gamma, 0, 1)
+    gamma = training_gamma(mdp) if gamma is None else chance("gamma", gamma)
     if time_limit(env) is None:
         env = gym.wrappers.TimeLimit(env, restart_after(gamma))
     package, algorithm, defaults = DEEP[name]

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.observations import check_actions, observations, observers, offered_actions
-from agents.tables import one_hot
 from mdp_envs import model_of
+from mdp_envs.policies import as_probabilities
 
 CHUNK_ENTRIES = 2**22  # numbers in one batch of inputs; a state's one-hot code has S of them
 
@@ -54,7 +54,7 @@ def probabilities(model: Any, env: Any, deterministic: bool) -> NDArray[np.float
 
     def greedy(states: NDArray, seen: NDArray) -> NDArray:
         actions, _ = model.predict(seen, deterministic=True, **masks(states))
-        return one_hot(actions.reshape(len(states)), mdp.n_actions)
+        return as_probabilities(actions.reshape(len(states)), mdp.n_actions)
 
     def sampled(states: NDArray, seen: NDArray) -> NDArray:
         chances = model.policy.get_distribution(_tensor(model, seen), **masks(states))

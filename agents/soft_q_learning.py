@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import logsumexp, softmax
 
-from agents import checks
 from agents.compiling import jitable
 from agents.learner import Learner
 from agents.loop import Step, Table
 from agents.q_learning import update
 from mdp_envs import MDP
 from mdp_envs.checks import weights
+from mdp_envs.options import positive
 
 
 class Softness(NamedTuple):
@@ -64,7 +64,7 @@ class SoftQLearning(Learner):
             raise ValueError(
                 f"reference gives no weight to a legal action in state {allowed.argmin()}"
             )
-        self.memory = Softness(checks.positive("temperature", temperature), ref)
+        self.memory = Softness(positive("temperature", temperature), ref)
         self.options = self.memory._asdict()
 
     @property

@@ -6,15 +6,15 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from agents import checks
 from agents.choosing import Mask
 from agents.compiling import jitable
 from agents.learner import Learner
 from agents.loop import Step, Table
 from agents.q_learning import update
 from agents.schedules import Settings, Tally, step_size
-from agents.tables import as_table
 from mdp_envs import MDP
+from mdp_envs.options import chance
+from mdp_envs.policies import as_table
 from mdp_envs.sampling import draw
 
 FADED = 1e-6  # a trace below this is dropped, so that a step need not touch every state
@@ -96,7 +96,7 @@ class TDLambda(Learner):
             s, a = np.argwhere(table * ~self.mask)[0]
             raise ValueError(f"the policy takes action {a} in state {s}, where it is not legal")
         visits, recent = np.zeros((2, len(table)), dtype=np.int64)
-        lambda_ = checks.number("lambda_", lambda_, 0, 1)
+        lambda_ = chance("lambda_", lambda_)
         self.options = {"policy": table, "lambda_": lambda_}
         V, trace, n_recent = super().V, np.zeros(len(table)), np.zeros(1, dtype=np.int64)
         self.memory = Traces(

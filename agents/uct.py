@@ -14,6 +14,7 @@ from agents.compiling import jitable, kernel
 from agents.spaces import Numbering
 from agents.worlds import Simulator, sample
 from mdp_envs import MDP, model_of
+from mdp_envs.options import amount, chance, whole
 
 
 class Search(NamedTuple):
@@ -93,10 +94,10 @@ class UCT:
         self.seed = checks.seed(seed)
         self.settings = Search(
             sign=np.where(self.mdp.player, -1.0, 1.0),
-            gamma=self.mdp.gamma if gamma is None else checks.number("gamma", gamma, 0, 1),
-            simulations=checks.count("simulations", simulations),
-            exploration=checks.number("exploration", exploration, 0),
-            depth=checks.count("depth", depth),
+            gamma=self.mdp.gamma if gamma is None else chance("gamma", gamma),
+            simulations=whole("simulations", simulations),
+            exploration=amount("exploration", exploration, 0),
+            depth=whole("depth", depth),
         )
         self._states = Numbering(gym.spaces.Discrete(self.mdp.n_states))
         self._world = Simulator.of(self.mdp, seed=0)

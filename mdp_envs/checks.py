@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, KeysView, MutableSequence, Sequence, Set
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -22,14 +21,6 @@ class RowError(ValueError):
 
 
 Fault = Callable[[int, str], RowError]  # from a row and a cause to an error that names the pair
-
-
-def discount(gamma: Any) -> float:
-    if isinstance(gamma, bool) or not isinstance(gamma, Real):
-        raise TypeError(f"gamma must be a number from 0 to 1, not {gamma!r}")
-    if not 0 <= float(gamma) <= 1:
-        raise ValueError(f"gamma must be from 0 to 1, not {gamma}")
-    return float(gamma)
 
 
 def numbers(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> NDArray:

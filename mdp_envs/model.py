@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mdp_envs import checks
 from mdp_envs.importers import arrays, explore, layouts, toy_text
+from mdp_envs.options import chance
 from mdp_envs.outcomes import Outcomes, check_size, tabulate
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ class MDP:
         self._set(
             n_states=S,
             n_actions=A,
-            gamma=checks.discount(gamma),
+            gamma=chance("gamma", gamma),
             initial=checks.start_distribution(initial, terminal, states),
             terminal=terminal,
             player=checks.flags("player", player, (S,), default=False).view(np.int8),

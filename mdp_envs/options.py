@@ -1,31 +1,42 @@
-"""Checking the options that people pass to a problem."""
+"""Checking the numbers that people pass as options, here and in every other package."""
 
 import math
 from numbers import Integral, Real
 from typing import Any
 
 
-def whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
-    """``value``, which must be an integer from ``low`` to ``high``."""
-    if isinstance(value, bool) or not isinstance(value, Integral):
+def whole(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
+    """``value``, which must be an integer from ``low`` to ``high``. ``1e6`` counts as one."""
+    is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not is_whole:
         raise TypeError(f"{name} must be an integer, not {value!r}")
-    if not low <= int(value) <= high:
-        limits = f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
-        raise ValueError(f"{name} must be {limits}, not {value}")
+    _check_range(name, value, low, high)
     return int(value)
 
 
-def amount(name: str, value: Any) -> float:
-    """``value``, which must be a finite number."""
-    if isinstance(value, bool) or not isinstance(value, Real):
+def amount(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    """``value``, which must be a finite number from ``low`` to ``high``."""
+    if isinstance(value, bool) or not isinstance(value, float | Real):  # float is quick to tell
         raise TypeError(f"{name} must be a number, not {value!r}")
-    if not math.isfinite(value):
+    if not math.isfinite(value) and high == math.inf:
         raise ValueError(f"{name} must be finite, not {value}")
+    _check_range(name, value, low, high)
     return float(value)
+
+
+def positive(name: str, value: Any, high: float = math.inf) -> float:
+    """``value``, which must be a finite number above 0, and at most ``high``."""
+    if amount(name, value) <= 0:
+        raise ValueError(f"{name} must be more than 0, not {value}")
+    return amount(name, value, 0, high)
 
 
 def chance(name: str, value: Any) -> float:
-    """``value``, which must be a probability."""
-    if not 0 <= amount(name, value) <= 1:
-        raise ValueError(f"{name} must be a probability from 0 to 1, not {value}")
-    return float(value)
+    """``value``, which must be from 0 to 1, as a probability or a discount is."""
+    return amount(name, value, 0, 1)
+
+
+def _check_range(name: str, value: Any, low: float, high: float) -> None:
+    if not low <= value <= high:
+        limits = f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
+        raise ValueError(f"{name} must be {limits}, not {value}")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from mdp_envs.policies import Policy, as_probabilities
 from planners.evaluation import by_step, chains_by_step
 from planners.fast.linear import ChainSolver
 from planners.horizon import backwards
@@ -15,7 +15,7 @@ from planners.proofs.direct import eliminated
 from planners.proofs.optimum import Tolerance, optimum_of
 from planners.results import Evaluation, NotConverged, accepted
 from planners.tables import graph, loops
-from planners.tables.derived import as_probabilities, follow, matrix_of, only
+from planners.tables.derived import follow, matrix_of, only
 from planners.tables.table import ZEROS, Flags, Table, Values, largest
 from planners.task import Keywords, Problem, Task, task_of
 
@@ -23,7 +23,7 @@ FEW_STATES = 1000
 RARE = 1e-7  # a chance for each step
 
 
-def occupancy(problem: Problem, policy: ArrayLike, **objective: Unpack[Keywords]) -> Values:
+def occupancy(problem: Problem, policy: Policy, **objective: Unpack[Keywords]) -> Values:
     """The expected discounted number of times that each action is taken in each state, ``(S, A)``.
 
     d(s, a) = sum_t gamma^t Pr(s_t = s, a_t = a)
@@ -57,7 +57,7 @@ class Stopping:
     error_bound: float  # proved, for the finite times
 
 
-def stopping(problem: Problem, policy: ArrayLike, *, horizon: int | None = None) -> Stopping:
+def stopping(problem: Problem, policy: Policy, *, horizon: int | None = None) -> Stopping:
     """The expected time and the place of stopping. A ``horizon`` cuts episodes short.
 
     >>> from mdp_envs import MDP

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 import mdp_envs
 from mdp_envs import checks
+from mdp_envs.policies import as_probabilities
 from planners import highs
 from planners.proofs.optimum import RELATIVE_TOL, Optimum, Tolerance, optimum_of
 from planners.proofs.undiscounted import core_of
 from planners.results import NotConverged, accepted
-from planners.tables.derived import as_probabilities, follow
+from planners.tables.derived import follow
 from planners.tables.table import EPS, ZEROS, Table, Values, largest
 from planners.task import Keywords, Objective, Problem, Task, task_of
 

@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from mdp_envs.policies import Policy
 from planners.horizon import backwards
 from planners.policies import at_step, policy_for
 from planners.proofs.optimum import Optimum, Tolerance, optimum_of
@@ -18,7 +18,7 @@ from planners.task import Keywords, Problem, Task, task_of
 
 
 def evaluate(
-    problem: Problem, policy: ArrayLike, *, tol: float | None = None, **objective: Unpack[Keywords]
+    problem: Problem, policy: Policy, *, tol: float | None = None, **objective: Unpack[Keywords]
 ) -> Evaluation:
     """V^pi = R^pi + gamma * P^pi V^pi, with a proved ``error_bound``.
 

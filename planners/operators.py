@@ -9,11 +9,12 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdp_envs.policies import Policy, as_probabilities
 from planners.games.matrix_games import equilibria
 from planners.policies import policy_for, values_for
 from planners.tables import graph, loops
 from planners.tables.backups import backups, best_policy, lookaheads, reductions
-from planners.tables.derived import as_probabilities, follow
+from planners.tables.derived import follow
 from planners.tables.table import Actions, Table, Values, largest
 from planners.task import Keywords, Problem, Task, task_of
 
@@ -34,7 +35,7 @@ def lookahead(problem: Problem, V: ArrayLike, **objective: Unpack[Keywords]) -> 
 
 
 def bellman(
-    problem: Problem, V: ArrayLike, policy: ArrayLike | None = None, **objective: Unpack[Keywords]
+    problem: Problem, V: ArrayLike, policy: Policy | None = None, **objective: Unpack[Keywords]
 ) -> Values:
     """One backup of V: the optimality operator T, or with a policy T^pi.
 
@@ -49,7 +50,7 @@ def bellman(
 
 
 def bellman_q(
-    problem: Problem, Q: ArrayLike, policy: ArrayLike | None = None, **objective: Unpack[Keywords]
+    problem: Problem, Q: ArrayLike, policy: Policy | None = None, **objective: Unpack[Keywords]
 ) -> Values:
     """One backup of Q: the same two steps as ``bellman``, in the other order.
 

@@ -8,9 +8,9 @@ from typing import Any, Unpack
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from mdp_envs import MDP
+from mdp_envs.policies import Policy
 from planners.chains import distributions, visits
 from planners.evaluation import chains_by_step, evaluate_task
 from planners.policies import policy_for
@@ -26,7 +26,7 @@ from planners.task import Keywords, Objective, Problem, Task, task_of
 REMEMBERED = 8  # results for each model
 
 
-def score(problem: Problem, policy: ArrayLike, **objective: Unpack[Keywords]) -> "Score":
+def score(problem: Problem, policy: Policy, **objective: Unpack[Keywords]) -> "Score":
     """How much ``policy`` loses against the optimum, exactly: no episode is sampled.
 
     The optimum is solved once for each model and objective, and remembered.

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Integral, Real
 from typing import Any, TypedDict, Unpack
 
 import gymnasium as gym
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdp_envs import MDP, checks, model_of
+from mdp_envs.options import chance, positive, whole
 from planners.proofs.optimum import Tolerance
 from planners.tables.derived import only
 from planners.tables.table import Flags, Table, Values
@@ -156,22 +156,6 @@ def task_of(problem: Problem, **keywords: Unpack[Keywords]) -> Task:
     return Task(first.mdp, first.objective, tuple(tasks[id(step)] for step in problem))
 
 
-def positive(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    if not 0 < float(value) < np.inf:
-        raise ValueError(f"{name} must be above 0 and finite, not {value}")
-    return float(value)
-
-
-def count(name: str, value: Any, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    if int(value) < least:
-        raise ValueError(f"{name} must be at least {least}, not {value}")
-    return int(value)
-
-
 def _objective(
     mdp: MDP,
     gamma: float | None = None,
@@ -185,8 +169,8 @@ def _objective(
             f"unexpected keyword {next(iter(unknown))!r}; "
             "the objective's are gamma, horizon, temperature and reference"
         )
-    gamma = mdp.gamma if gamma is None else checks.discount(gamma)
-    horizon = None if horizon is None else count("horizon", horizon)
+    gamma = mdp.gamma if gamma is None else chance("gamma", gamma)
+    horizon = None if horizon is None else whole("horizon", horizon)
     weights = mdp.reference
     if reference is not None:
         if np.shape(reference) == (mdp.n_actions,):

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from agents import checks
 from agents.language.batches import Batch
 from agents.language.fine_tuner import FineTuner
 from agents.language.task import Floats, Problem
+from mdp_envs.options import positive
 
 
 class DPO(FineTuner):
@@ -21,7 +21,7 @@ class DPO(FineTuner):
 
     def __init__(self, env: Problem, **settings: Any) -> None:
         super().__init__(env, **settings)
-        checks.positive("DPO's temperature", self.temperature)
+        positive("DPO's temperature", self.temperature)
         if np.any(np.isinf(self.logits) != np.isinf(self.log_reference)):
             raise ValueError("DPO needs a `start` that allows every token that the reference does")
 

@@ -18,8 +18,8 @@ from scipy.special import log_softmax
 from agents import archives, checks
 from agents.language.batches import Batch, choose, draw
 from agents.language.task import Floats, Problem, TokenTask, log
-from agents.tables import one_hot
-from mdp_envs.options import whole
+from mdp_envs.options import amount, positive, whole
+from mdp_envs.policies import as_probabilities
 
 KIND = "fine-tuned policy"
 
@@ -52,10 +52,10 @@ class FineTuner(ABC):
         self.env = env
         self._task = task = TokenTask(env)
         self.seed = checks.seed(seed)
-        self.temperature = checks.number("temperature", temperature, 0)
-        self.group_size = checks.count("group_size", group_size, self.smallest_group)
-        self.batch_size = checks.count("batch_size", batch_size)
-        self.learning_rate = checks.positive("learning_rate", learning_rate)
+        self.temperature = amount("temperature", temperature, 0)
+        self.group_size = whole("group_size", group_size, self.smallest_group)
+        self.batch_size = whole("batch_size", batch_size)
+        self.learning_rate = positive("learning_rate", learning_rate)
 
         self.log_reference = log(task.reference)
         self.logits = log(task.reference if start is None else task.table(start))
@@ -75,7 +75,7 @@ class FineTuner(ABC):
 
         A batch is always finished, and the tokens in excess count towards the next call.
         """
-        self._asked = min(self._asked, self.num_timesteps) + checks.count("steps", steps, 0)
+        self._asked = min(self._asked, self.num_timesteps) + whole("steps", steps, 0)
         while self.num_timesteps < self._asked:
             batch = self.sample()
             self._ascend(*self._gradient_rows(batch))
@@ -104,7 +104,7 @@ class FineTuner(ABC):
 
     def probabilities(self, deterministic: bool = True) -> Floats:
         """``(S, A)``: the chance that ``predict`` returns each token."""
-        greedy = one_hot(self.logits.argmax(axis=1), self.logits.shape[1])
+        greedy = as_probabilities(self.logits.argmax(axis=1), self.logits.shape[1])
         return greedy if deterministic else self.policy
 
     def predict(self, observation: int, deterministic: bool = True) -> tuple[int, None]:

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
 import planners
-from agents import checks
 from agents.language.task import Floats, Problem, TokenTask
+from mdp_envs.options import whole
 
 
 def reference_of(problem: Problem) -> Floats:
@@ -28,7 +28,7 @@ def responses(problem: Problem, policy: ArrayLike, prompt: str, top: int = 10) -
     task = TokenTask(problem)
     x = task.prompt_number(prompt)
     chances = np.exp(task.log_chances(policy)[x])
-    likeliest = np.argsort(-chances, kind="stable")[: checks.count("top", top)]
+    likeliest = np.argsort(-chances, kind="stable")[: whole("top", top)]
     return {" ".join(task.tree.decode(task.leaves[x, y])[1]): float(chances[y]) for y in likeliest}
 
 

@@ -15,10 +15,10 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import log_softmax
 
-from agents import checks
 from agents.language.measures import kl_by_prompt, rewards_by_prompt
 from agents.language.task import Floats, Problem, TokenTask
 from mdp_envs.checks import numbers
+from mdp_envs.options import amount
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def frontier(problem: Problem, temperatures: ArrayLike | None = None) -> Frontie
 
 def best_reward(problem: Problem, kl: float) -> float:
     """The most reward that any policy earns within ``kl`` nats of the reference."""
-    budget = math.inf if kl == math.inf else checks.number("kl", kl, 0)
+    budget = math.inf if kl == math.inf else amount("kl", kl, 0)
     optima = _Optima(problem)
     (least, worst), (most, best) = optima.point(math.inf), optima.point(0)
     if not least < budget < most:

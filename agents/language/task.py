@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import logsumexp
 
-from agents.tables import as_table
 from mdp_envs import MDP, model_of
 from mdp_envs.foreign import time_limit
+from mdp_envs.policies import as_table
 from mdp_envs.problems.tokens import Tree
 
 Floats = NDArray[np.float64]
@@ -43,7 +43,7 @@ class TokenTask:
             raise TypeError(
                 f"a policy is a table, such as agent.policy or reference_of(env), not {policy!r}"
             )
-        return as_table(policy, self.mdp.mask.shape)
+        return as_table(policy, self.mdp)
 
     def along_paths(self, by_token: Floats) -> Floats:
         """``(S,)``: the sum of an ``(S, A)`` table over the tokens that lead to each state."""

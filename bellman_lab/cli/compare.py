@@ -11,6 +11,7 @@ from typer import Option
 from bellman_lab.cli import options, saving, terminal
 from bellman_lab.cli.problems import Problem, open_problem
 from bellman_lab.wording import number, printable
+from mdp_envs.options import amount
 
 if TYPE_CHECKING:
     from agents import Comparison, Interval
@@ -75,7 +76,7 @@ def compare(
 ) -> None:
     """Train agents over many seeds, and score them exactly as they learn."""
     import agents
-    from agents import checks, registry
+    from agents import registry
 
     problem = open_problem(name, settings, gamma, time_limit)
     if names is None:
@@ -86,7 +87,7 @@ def compare(
     if len(set(entrants)) < len(entrants):
         raise ValueError(f"--agents names an agent twice: {names}")
     if threshold is not None:
-        checks.number("--threshold", threshold)
+        amount("--threshold", threshold)
     is_deep = any(agent in registry.DEEP for agent in entrants)
     budget = DEEP_BUDGET if is_deep else TABULAR_BUDGET
     steps, seeds = steps or budget[0], seeds or budget[1]

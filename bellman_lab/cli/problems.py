@@ -15,9 +15,10 @@ import gymnasium as gym
 import numpy as np
 
 from bellman_lab.cli import terminal
-from mdp_envs import MDP, MDPEnv, checks, files, goal_warnings, model_of
+from mdp_envs import MDP, MDPEnv, files, goal_warnings, model_of
 from mdp_envs.files.formats import TABLES
 from mdp_envs.foreign import time_limit
+from mdp_envs.options import chance
 
 WORDS = {"true": True, "false": False, "none": None}
 
@@ -99,7 +100,7 @@ def open_problem(
     is_table = path.suffix.lower() in TABLES
     settings = read_settings(typed or [], names=["initial"] if is_table else [])
     if gamma is not None:
-        checks.discount(gamma)
+        chance("gamma", gamma)
         if "gamma" in settings:
             raise ValueError("the discount is given twice: keep --gamma, and drop --set gamma")
     if path.suffix.lower() not in files.SUFFIXES and (name in gym.registry or not path.is_file()):

@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
-from agents.tables import as_table, evenly
 from bellman_lab.boards import LISTED, board_of
 from bellman_lab.plots import charts, maps
 from bellman_lab.plots.axes import LOSS_COLOURS, VALUE_COLOURS, Limits, finite_range, panels
 from bellman_lab.wording import without_specks, worth_listing
 from mdp_envs import MDP, model_of
+from mdp_envs.policies import as_table, evenly
 
 WORST_STATES = 15
 
@@ -95,4 +95,4 @@ def _chances(policy: ArrayLike, mdp: MDP) -> NDArray[np.float64]:
     table = np.asarray(policy)
     if table.dtype == bool and table.shape == mdp.mask.shape:
         table = evenly(table | mdp.terminal[:, None])
-    return as_table(table, mdp.mask.shape)
+    return as_table(table, mdp)

@@ -15,6 +15,7 @@ from mdp_envs import checks
 from mdp_envs.files import cells, disk, names
 from mdp_envs.files.sheet import Sheet, parse
 from mdp_envs.model import MDP
+from mdp_envs.policies import completed, sums_to_one
 
 
 def load_policy(
@@ -115,10 +116,7 @@ def _titled(sheet: Sheet, mdp: MDP, decimal: str | None) -> NDArray:
         policy[state[:, None], list(columns)] = np.column_stack(chances)
     _check_probabilities(policy[state], state, sheet.lines, mdp)
 
-    missing = ~policy.any(axis=1)
-    if (undecided := missing & ~mdp.terminal & (mdp.mask.sum(axis=1) > 1)).any():
-        raise ValueError(f"there is no row for {mdp.describe(int(np.argmax(undecided)))}")
-    policy[missing, mdp.mask[missing].argmax(axis=1)] = 1
+    policy = completed(policy, mdp)
     return policy.argmax(axis=1) if is_deterministic else policy / policy.sum(axis=1)[:, None]
 
 
@@ -137,7 +135,7 @@ def _columns_by_action(sheet: Sheet, mdp: MDP) -> dict[int, list[str]]:
 
 
 def _check_probabilities(rows: NDArray, state: NDArray, lines: Sequence[int], mdp: MDP) -> None:
-    valid = (rows.min(axis=1) >= 0) & (np.abs(rows.sum(axis=1) - 1) <= checks.SUM_TOLERANCE)
+    valid = sums_to_one(rows)
     if not valid.all():
         i = int(np.argmin(valid))
         raise ValueError(

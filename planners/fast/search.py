@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdp_envs.policies import as_probabilities
 from planners.compiling import compiled
 from planners.fast import sweeps
 from planners.fast.linear import ChainSolver
 from planners.progress import Progress
-from planners.tables.derived import as_probabilities, follow
+from planners.tables.derived import follow
 from planners.tables.residuals import Step, improve
 from planners.tables.table import Actions, Table, Values
 

@@ -3,8 +3,8 @@
 from typing import Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from mdp_envs.policies import Policy, as_probabilities
 from planners.evaluation import by_step
 from planners.games.matrix_games import legal_moves
 from planners.horizon import backwards
@@ -12,12 +12,12 @@ from planners.policies import at_step, policy_for
 from planners.proofs.optimum import Tolerance, optimum_of
 from planners.results import Evaluation, accepted
 from planners.tables.backups import best_policy, lookaheads
-from planners.tables.derived import as_probabilities, assemble, binding, follow, maximising, only
+from planners.tables.derived import assemble, binding, follow, maximising, only
 from planners.tables.table import Table, Values, difference
 from planners.task import Keywords, Problem, Task, task_of
 
 
-def exploitability(game: Problem, policy: ArrayLike, **objective: Unpack[Keywords]) -> float:
+def exploitability(game: Problem, policy: Policy, **objective: Unpack[Keywords]) -> float:
     """The mean of what each side gains by a best response, as OpenSpiel defines it.
 
     ``policy`` plays both sides. The result is 0 exactly when it is an equilibrium.
@@ -32,7 +32,7 @@ def exploitability(game: Problem, policy: ArrayLike, **objective: Unpack[Keyword
 
 def best_response(
     game: Problem,
-    policy: ArrayLike,
+    policy: Policy,
     player: int,
     *,
     tol: float | None = None,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mdp_envs.policies import as_probabilities
 from planners.compiling import compiled, prefetch_rows, unsigned
 from planners.tables.backups import advantages
 from planners.tables.table import EPS, ZEROS, Flags, Table, Values, any_action
@@ -121,13 +122,6 @@ def matrix_of(table: Table) -> "csr_array":
 
     shape = table.R.size, len(table.sign)
     return csr_array((table.probability, table.successor, table.first), shape)
-
-
-def as_probabilities(policy: np.ndarray, n_actions: int) -> Values:
-    """A policy for one step, as ``(S, A)`` probabilities."""
-    if policy.ndim == 2:
-        return policy
-    return (policy[:, None] == np.arange(n_actions)).astype(float)
 
 
 def divergence(policy: Values, reference: Values) -> tuple[Values, Values]:

@@ -4,8 +4,9 @@ from itertools import count
 
 import numpy as np
 
+from mdp_envs.policies import as_probabilities
 from planners.tables import graph
-from planners.tables.derived import as_probabilities, only
+from planners.tables.derived import only
 from planners.tables.graph import Sources
 from planners.tables.table import Actions, Flags, Table, any_action
 

@@ -1,21 +1,23 @@
 """Policy iteration: evaluate a policy, improve it, and repeat."""
 
-from itertools import count as counting
+from itertools import count
 from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdp_envs.options import whole
+from mdp_envs.policies import as_probabilities
 from planners.fast.search import in_turn, survey
 from planners.policies import policy_for, values_for
 from planners.progress import Progress
 from planners.proofs.optimum import Tolerance, finite_optimum
 from planners.results import Solution
 from planners.tables.backups import backups
-from planners.tables.derived import as_probabilities, binding, follow
+from planners.tables.derived import binding, follow
 from planners.tables.residuals import improve
 from planners.tables.table import Table
-from planners.task import Keywords, Problem, Task, count, task_of
+from planners.task import Keywords, Problem, Task, task_of
 from planners.textbook.referee import Referee
 
 MAX_ITERATIONS = 100_000
@@ -41,7 +43,7 @@ def policy_iteration(
     policy = referee.finishing(_first_policy(task, table, policy0))
     seen, least = set(), np.inf
     with Progress("policy iteration", "policies") as progress:
-        for k in counting(1):
+        for k in count(1):
             V = finite_optimum(follow(table, policy), exact).V
             referee.record(V)
             step = improve(table, V, policy if policy.ndim == 1 else policy.argmax(axis=1))
@@ -76,7 +78,7 @@ def modified_policy_iteration(
     task = _stationary(problem, "modified_policy_iteration", objective)
     referee, m = (
         Referee(task, task.table, tol, history),
-        count("evaluation_sweeps", evaluation_sweeps),
+        whole("evaluation_sweeps", evaluation_sweeps),
     )
     table = referee.table
     V, policy = referee.start(values_for(task, "V0", V0, table.sign.shape)), survey(table)[0]

@@ -6,6 +6,8 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdp_envs.options import positive, whole
+from mdp_envs.policies import Policy
 from planners.evaluation import evaluate_task
 from planners.horizon import as_history, solve_horizon
 from planners.policies import policy_for, values_for
@@ -15,7 +17,7 @@ from planners.tables import kernels
 from planners.tables.backups import backups
 from planners.tables.derived import follow
 from planners.tables.table import Table, Values
-from planners.task import Keywords, Problem, Task, count, positive, task_of
+from planners.task import Keywords, Problem, Task, task_of
 from planners.textbook.referee import Referee
 
 MAX_SWEEPS = 1_000_000
@@ -54,7 +56,7 @@ def value_iteration(
 
 def iterative_evaluation(
     problem: Problem,
-    policy: ArrayLike,
+    policy: Policy,
     *,
     tol: float | None = None,
     until_change: float | None = None,
@@ -142,7 +144,7 @@ class Stop:
         if self.until_change is not None:
             positive("until_change", self.until_change)
         if self.sweeps is not None:
-            count("sweeps", self.sweeps, least=0)
+            whole("sweeps", self.sweeps, low=0)
 
     @property
     def is_textbook(self) -> bool:

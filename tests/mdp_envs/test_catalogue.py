@@ -149,7 +149,7 @@ def test_an_unknown_option_lists_the_known_ones():
     [
         ("Grid", {"size": 10**6}, "size must be from 2 to 4,000"),
         ("Grid", {"size": 5.5}, "size must be an integer"),
-        ("SlipGrid", {"slip": 1.2}, "slip must be a probability"),
+        ("SlipGrid", {"slip": 1.2}, "slip must be from 0 to 1"),
         ("Grid", {"step_reward": float("nan")}, "step_reward must be finite"),
         ("Grid", {"goal_ends": "no"}, "True or False"),
         ("Tokens", {"length": 500}, r"e\+239 states"),

@@ -426,7 +426,7 @@ def test_labels_that_are_numbers_are_not_taken_for_indices(written):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("state,action\nhome,taxi", "no row for state 'café'"),
+        ("state,action\nhome,taxi", "no action for state 'café'"),
         ("state,action\nhome,fly", "line 2: action is 'fly'"),
         ("state,action\nhome,taxi\nhome,walk", "lines 2 and 3"),
         ("state,action,probability\nhome,taxi,0.9", "line 2: the probabilities of state 'home'"),

@@ -81,7 +81,7 @@ def test_integers_are_actions_and_floats_are_probabilities():
         (print, {}, "policy_of"),
         ([0, 0], {"gamma": 1.5}, "gamma"),
         ([0, 0], {"horizon": 0}, "horizon must be at least 1"),
-        ([0, 0], {"horizon": 2.5}, "whole number"),
+        ([0, 0], {"horizon": 2.5}, "must be an integer"),
         ([0, 0], {"temperature": -1}, "temperature"),
         ([0, 0], {"temperature": 1, "reference": [1, -1]}, "negative"),
         ([0, 0], {"discount": 0.5}, "'discount'"),
