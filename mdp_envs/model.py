@@ -311,6 +311,17 @@ class MDP:
             )
         return frozen(frozen(self.sparse_P.toarray()).reshape(*self.mask.shape, self.n_states))
 
+    def moves(self) -> "csr_array":
+        """``(S, S)``: the graph of where a legal action can lead without ending the episode."""
+        from scipy.sparse import csr_array
+
+        table = self.table
+        goes_on = ~(table.terminated | self.terminal[table.next_state])
+        first, successor, p, _, _ = table.only(goes_on & self.mask.ravel().repeat(table.counts()))
+        graph = csr_array((p, successor, first[:: self.n_actions]), (self.n_states,) * 2, copy=True)
+        graph.sum_duplicates()
+        return graph
+
     @cached_property
     def _csr(self) -> tuple[NDArray, NDArray, NDArray]:
         from scipy.sparse import csr_array
