@@ -5,23 +5,23 @@ To see how they work, read ``q_learning.py`` and then ``loop.py``.
 
 from typing import Any
 
-from agents.choosing import best
-from agents.comparison import Comparison, Interval
-from agents.double_q_learning import DoubleQLearning
-from agents.experiments import compare
-from agents.learner import Learner
-from agents.loop import Step
-from agents.minimax_q_learning import MinimaxQLearning
-from agents.model_based import DynaQ, RMax
-from agents.monte_carlo import MonteCarlo
-from agents.observations import FeatureObservations
-from agents.q_learning import QLearning
-from agents.reading import policy_of, q_error, q_values_of
+from agents.algorithms.double_q_learning import DoubleQLearning
+from agents.algorithms.minimax_q_learning import MinimaxQLearning
+from agents.algorithms.model_based import DynaQ, RMax
+from agents.algorithms.monte_carlo import MonteCarlo
+from agents.algorithms.q_learning import QLearning
+from agents.algorithms.sarsa import ExpectedSarsa, Sarsa
+from agents.algorithms.soft_q_learning import SoftQLearning
+from agents.algorithms.td_lambda import TDLambda
+from agents.algorithms.uct import UCT
+from agents.core.choosing import best
+from agents.core.learner import Learner
+from agents.core.loop import Step
+from agents.experiments.compare import compare
+from agents.experiments.comparison import Comparison, Interval
+from agents.reading.observations import FeatureObservations
+from agents.reading.policies import policy_of, q_error, q_values_of
 from agents.registry import NAMES, load, make
-from agents.sarsa import ExpectedSarsa, Sarsa
-from agents.soft_q_learning import SoftQLearning
-from agents.td_lambda import TDLambda
-from agents.uct import UCT
 
 __all__ = [
     "NAMES",
@@ -54,6 +54,6 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name != "RegretCallback":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from agents.callback import RegretCallback  # only on demand, since it loads torch
+    from agents.sb3.callback import RegretCallback  # only on demand, since it loads torch
 
     return RegretCallback

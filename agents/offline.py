@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 
 import planners
 from agents import checks
-from agents.compiling import jitable, kernel
-from agents.structure import NEVER, restart_after
-from agents.worlds import Simulator, begin, move
+from agents.core.compiling import jitable, kernel
+from agents.core.horizons import NEVER, restart_after
+from agents.core.worlds import Simulator, begin, move
 from mdp_envs import MDP, model_of
 from mdp_envs.checks import flags, numbers
 from mdp_envs.foreign import time_limit

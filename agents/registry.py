@@ -6,17 +6,18 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
-from agents import archives, checks, sb3
-from agents.double_q_learning import DoubleQLearning
+from agents import checks, sb3
+from agents.algorithms.double_q_learning import DoubleQLearning
+from agents.algorithms.minimax_q_learning import MinimaxQLearning
+from agents.algorithms.model_based import DynaQ, RMax
+from agents.algorithms.monte_carlo import MonteCarlo
+from agents.algorithms.q_learning import QLearning
+from agents.algorithms.sarsa import ExpectedSarsa, Sarsa
+from agents.algorithms.soft_q_learning import SoftQLearning
+from agents.core.horizons import restart_after, training_gamma
+from agents.core.learner import Learner, as_environment
 from agents.language import FineTuner, fine_tuner
-from agents.learner import Learner, as_environment
-from agents.minimax_q_learning import MinimaxQLearning
-from agents.model_based import DynaQ, RMax
-from agents.monte_carlo import MonteCarlo
-from agents.q_learning import QLearning
-from agents.sarsa import ExpectedSarsa, Sarsa
-from agents.soft_q_learning import SoftQLearning
-from agents.structure import restart_after, training_gamma
+from agents.storage import archives
 from mdp_envs import MDP, model_of
 from mdp_envs.foreign import time_limit
 from mdp_envs.options import chance

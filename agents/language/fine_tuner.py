@@ -15,9 +15,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import log_softmax
 
-from agents import archives, checks
+from agents import checks
 from agents.language.batches import Batch, choose, draw
 from agents.language.task import Floats, Problem, TokenTask, log
+from agents.storage import archives
 from mdp_envs.options import amount, positive, whole
 from mdp_envs.policies import as_probabilities
 

@@ -14,7 +14,7 @@ from scipy import stats
 
 import agents
 import planners
-from agents.comparison import interval
+from agents.experiments.comparison import interval
 from mdp_envs import MDP
 from tests.agents.problems import tangle
 
@@ -199,7 +199,7 @@ def test_progress_is_shown_on_request(capsys):
 
 
 def elsewhere(env, seed):
-    return Stubborn(agents.learner.as_environment(BANDIT), seed)
+    return Stubborn(agents.core.learner.as_environment(BANDIT), seed)
 
 
 @pytest.mark.parametrize(

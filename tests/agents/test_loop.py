@@ -199,7 +199,9 @@ def test_cached_code_is_reused_never_stale_and_not_needed(tmp_path):
         shutil.copytree(source, tmp_path / source.name, ignore=shutil.ignore_patterns("*.nb?"))
     program = """
 import sys, agents, mdp_envs
-from agents import choosing, compiling, loop
+from agents.core import choosing
+from agents.core import compiling
+from agents.core import loop
 coin = mdp_envs.MDP.from_toy_text({0: {0: [(0.5, 0, 0, True), (0.5, 0, 1, True)]}})
 agent = agents.QLearning(coin, seed=0).learn(100_000)
 hits = compiling.loop_kernel(loop.run, agent.rule, agent.act).stats.cache_hits
@@ -218,7 +220,7 @@ print(f"{agent.Q[0, 0]:.1f}", len(hits), bool({"torch", "matplotlib"} & set(sys.
     assert output() == ["1.0", "0", "False"]
 
     # A read-only install. Files in place of the cache folders keep even root from writing.
-    blocked = tmp_path / "agents" / "__pycache__"
+    blocked = tmp_path / "agents" / "core" / "__pycache__"
     shutil.rmtree(blocked)
     blocked.touch()
     assert output(HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == ["1.0", "0", "False"]

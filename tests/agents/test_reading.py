@@ -42,7 +42,7 @@ def test_a_table_learned_on_renumbered_observations_is_put_back_in_order():
         def observation(self, state):
             return 3 - state
 
-    env = Reversed(agents.learner.as_environment(tangle()))
+    env = Reversed(agents.core.learner.as_environment(tangle()))
     agent = agents.QLearning(env, seed=0).learn(2000)
     plain = agents.QLearning(tangle(), seed=0).learn(2000)
     assert np.array_equal(agent.Q[::-1], plain.Q)

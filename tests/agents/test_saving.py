@@ -53,7 +53,7 @@ def test_an_own_rule_is_needed_to_learn_on_but_not_to_play(tmp_path):
 
 
 def test_masks_met_without_a_model_are_kept(tmp_path):
-    env = Hidden(agents.learner.as_environment(tangle()))
+    env = Hidden(agents.core.learner.as_environment(tangle()))
     agents.QLearning(env, seed=0).learn(200).save(tmp_path / "agent.npz")
     loaded = agents.load(tmp_path / "agent.npz", env)
     assert np.array_equal(loaded.mask, tangle().mask) and loaded.learn(10).num_timesteps == 210

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 import planners
 from agents import sb3
-from agents.learner import Learner
-from agents.loop import Table
-from agents.observations import check_actions, observations, observers
-from agents.structure import reachable
-from agents.uct import UCT
+from agents.algorithms.uct import UCT
+from agents.core.horizons import reachable
+from agents.core.learner import Learner
+from agents.core.loop import Table
+from agents.reading.observations import check_actions, observations, observers
 from mdp_envs import MDP, model_of
 from mdp_envs.policies import as_table, evenly
 from planners.tables.table import difference

@@ -4,7 +4,7 @@ from typing import Any
 
 import planners
 from agents import checks, sb3
-from agents.reading import has_q_values, policy_of, q_error
+from agents.reading.policies import has_q_values, policy_of, q_error
 from mdp_envs import model_of
 from mdp_envs.options import whole
 

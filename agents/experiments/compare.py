@@ -14,15 +14,16 @@ import joblib
 import numpy as np
 from tqdm import tqdm
 
-from agents import registry, runs, sb3
-from agents.comparison import Comparison
-from agents.fingerprints import SOURCE_DIGEST, fingerprint
-from agents.learner import Learner, as_environment
-from agents.measuring import Yardstick
-from agents.observations import observations, observers, offered_actions
-from agents.runs import Factory, Run
-from agents.structure import training_gamma
-from agents.td_lambda import TDLambda
+from agents import registry, sb3
+from agents.algorithms.td_lambda import TDLambda
+from agents.core.horizons import training_gamma
+from agents.core.learner import Learner, as_environment
+from agents.experiments import runs
+from agents.experiments.comparison import Comparison
+from agents.experiments.measuring import Yardstick
+from agents.experiments.runs import Factory, Run
+from agents.reading.observations import observations, observers, offered_actions
+from agents.storage.fingerprints import SOURCE_DIGEST, fingerprint
 from mdp_envs import MDP, model_of
 from mdp_envs.options import whole
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numba
 from numba.extending import is_jitted, register_jitable
 
-from agents.fingerprints import SOURCE_DIGEST, fingerprint, module_of
+from agents.storage.fingerprints import SOURCE_DIGEST, fingerprint, module_of
 from planners.compiling import compiled
 
 F = TypeVar("F", bound=Callable)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from agents.choosing import best
-from agents.compiling import jitable
-from agents.learner import Learner
-from agents.loop import Step, Table
+from agents.core.choosing import best
+from agents.core.compiling import jitable
+from agents.core.learner import Learner
+from agents.core.loop import Step, Table
 
 
 @jitable

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import logsumexp, softmax
 
-from agents.compiling import jitable
-from agents.learner import Learner
-from agents.loop import Step, Table
-from agents.q_learning import update
+from agents.algorithms.q_learning import update
+from agents.core.compiling import jitable
+from agents.core.learner import Learner
+from agents.core.loop import Step, Table
 from mdp_envs import MDP
 from mdp_envs.checks import weights
 from mdp_envs.options import positive

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents import checks
-from agents.choosing import argmax
-from agents.compiling import jitable, kernel
-from agents.spaces import Numbering
-from agents.worlds import Simulator, sample
+from agents.core.choosing import argmax
+from agents.core.compiling import jitable, kernel
+from agents.core.spaces import Numbering
+from agents.core.worlds import Simulator, sample
 from mdp_envs import MDP, model_of
 from mdp_envs.options import amount, chance, whole
 

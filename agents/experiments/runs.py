@@ -14,13 +14,14 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from agents import archives, checks, sb3
+from agents import checks, sb3
+from agents.core.learner import Learner
+from agents.core.loop import Table
+from agents.experiments.measuring import Yardstick
 from agents.language import FineTuner
-from agents.learner import Learner
-from agents.loop import Table
-from agents.measuring import Yardstick
-from agents.observations import observers, state_attribute
-from agents.reading import policy_of
+from agents.reading.observations import observers, state_attribute
+from agents.reading.policies import policy_of
+from agents.storage import archives
 from mdp_envs import MDPEnv
 
 Factory = Callable[..., Any]  # factory(env, seed=seed) returns an agent with learn(steps)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.compiling import jitable
+from agents.core.compiling import jitable
 
 Mask = NDArray[np.bool_]  # (S, A), true where the action is legal
 

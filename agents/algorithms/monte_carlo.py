@@ -6,9 +6,9 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.compiling import jitable
-from agents.learner import Learner
-from agents.loop import Step, Table
+from agents.core.compiling import jitable
+from agents.core.learner import Learner
+from agents.core.loop import Step, Table
 from mdp_envs import MDP
 
 LONGEST_RETURN = 10_000

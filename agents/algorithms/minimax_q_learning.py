@@ -6,11 +6,11 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.choosing import Mask, best, epsilon_greedy_as
-from agents.compiling import jitable
-from agents.learner import Learner
-from agents.loop import Step, Table
-from agents.q_learning import update
+from agents.algorithms.q_learning import update
+from agents.core.choosing import Mask, best, epsilon_greedy_as
+from agents.core.compiling import jitable
+from agents.core.learner import Learner
+from agents.core.loop import Step, Table
 from mdp_envs import MDP
 
 Signs = NDArray[np.float64]  # (S,), +1 where player 0 moves and -1 where player 1 does

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import planners
-from agents.loop import Table
-from agents.reading import distances, gamma_of, has_q_values, policy_of, q_values_of
+from agents.core.horizons import reachable
+from agents.core.loop import Table
+from agents.reading.policies import distances, gamma_of, has_q_values, policy_of, q_values_of
 from agents.sb3 import UnknownChances, is_model
-from agents.structure import reachable
 from mdp_envs import MDP, model_of
 from mdp_envs.foreign import time_limit
 from planners.tables.table import difference

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.compiling import is_ours
+from agents.core.compiling import is_ours
 from mdp_envs.files.disk import replacing
 from mdp_envs.files.npz import DAMAGE
 

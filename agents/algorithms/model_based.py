@@ -6,11 +6,11 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.choosing import best
-from agents.compiling import jitable
-from agents.learner import Learner
-from agents.loop import Step, Table
-from agents.q_learning import q_learning
+from agents.algorithms.q_learning import q_learning
+from agents.core.choosing import best
+from agents.core.compiling import jitable
+from agents.core.learner import Learner
+from agents.core.loop import Step, Table
 from mdp_envs import MDP
 from mdp_envs.options import amount, whole
 

@@ -6,11 +6,11 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.choosing import Mask, argmax
-from agents.compiling import jitable
-from agents.learner import Learner
-from agents.loop import Step, Table
-from agents.q_learning import update
+from agents.algorithms.q_learning import update
+from agents.core.choosing import Mask, argmax
+from agents.core.compiling import jitable
+from agents.core.learner import Learner
+from agents.core.loop import Step, Table
 from mdp_envs import MDP
 
 

@@ -6,12 +6,12 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from agents.choosing import Mask
-from agents.compiling import jitable
-from agents.learner import Learner
-from agents.loop import Step, Table
-from agents.q_learning import update
-from agents.schedules import Settings, Tally, step_size
+from agents.algorithms.q_learning import update
+from agents.core.choosing import Mask
+from agents.core.compiling import jitable
+from agents.core.learner import Learner
+from agents.core.loop import Step, Table
+from agents.core.schedules import Settings, Tally, step_size
 from mdp_envs import MDP
 from mdp_envs.options import chance
 from mdp_envs.policies import as_table

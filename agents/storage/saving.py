@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from agents import archives
-from agents.compiling import is_ours
+from agents.core.compiling import is_ours
+from agents.storage import archives
 
 if TYPE_CHECKING:
-    from agents.learner import Learner
+    from agents.core.learner import Learner
 
 KIND = "tabular agent"
 

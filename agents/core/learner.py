@@ -9,15 +9,16 @@ import numpy as np
 from numba.core.errors import NumbaError
 from numpy.typing import NDArray
 
-from agents import checks, saving
-from agents.choosing import epsilon_greedy
-from agents.compiling import compilable, kernel, loop_kernel
-from agents.loop import Position, Rule, Table, run
-from agents.observations import observers
-from agents.schedules import Settings, exploration_rates, patience_for
-from agents.spaces import Numbering
-from agents.structure import LOOPING_GAMMA, NEVER, restart_after, training_gamma
-from agents.worlds import Live, Simulator
+from agents import checks
+from agents.core.choosing import epsilon_greedy
+from agents.core.compiling import compilable, kernel, loop_kernel
+from agents.core.horizons import LOOPING_GAMMA, NEVER, restart_after, training_gamma
+from agents.core.loop import Position, Rule, Table, run
+from agents.core.schedules import Settings, exploration_rates, patience_for
+from agents.core.spaces import Numbering
+from agents.core.worlds import Live, Simulator
+from agents.reading.observations import observers
+from agents.storage import saving
 from mdp_envs import MDP, MDPEnv, model_of
 from mdp_envs.foreign import time_limit
 from mdp_envs.options import amount, chance, positive, whole

@@ -23,7 +23,7 @@ LIBRARY_FOLDERS = (
 )
 
 # This package's source and the sampler, as they were imported: all that decides what is learned.
-SOURCES = [*sorted(Path(__file__).parent.rglob("*.py")), Path(mdp_envs.sampling.__file__)]
+SOURCES = [*sorted(Path(__file__).parents[1].rglob("*.py")), Path(mdp_envs.sampling.__file__)]
 SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, SOURCES))).hexdigest()[:16]
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from agents.compiling import OPTIONS, jitable
-from agents.spaces import Numbering
+from agents.core.compiling import OPTIONS, jitable
+from agents.core.spaces import Numbering
 from mdp_envs import MDP
 from mdp_envs.sampling import draw, start_table
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.compiling import jitable
+from agents.core.compiling import jitable
 
 Visits = NDArray[np.int64]  # (S, A), how often each action was taken
 Tally = NDArray[np.int64]  # (2,): the STEPS taken in all, and the ENDINGS of episodes among them

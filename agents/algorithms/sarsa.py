@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from agents.choosing import best
-from agents.compiling import jitable
-from agents.learner import Learner
-from agents.loop import Step, Table
-from agents.q_learning import update
+from agents.algorithms.q_learning import update
+from agents.core.choosing import best
+from agents.core.compiling import jitable
+from agents.core.learner import Learner
+from agents.core.loop import Step, Table
 
 
 @jitable

@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.observations import check_actions, observations, observers, offered_actions
+from agents.reading.observations import check_actions, observations, observers, offered_actions
 from mdp_envs import model_of
 from mdp_envs.policies import as_probabilities
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.runs import Run
+from agents.experiments.runs import Run
 from mdp_envs import MDP
 from mdp_envs.files.disk import replacing
 from mdp_envs.files.names import cells_of

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.compiling import jitable
-from agents.schedules import ENDINGS, STEPS, Settings, Tally, Visits, exploration, step_size
-from agents.worlds import World, begin, move
+from agents.core.compiling import jitable
+from agents.core.schedules import ENDINGS, STEPS, Settings, Tally, Visits, exploration, step_size
+from agents.core.worlds import World, begin, move
 
 Table = NDArray[np.float64]  # (S, A)
 Position = tuple[int, int, int]  # the state, the action chosen there, and the time in the episode

@@ -1,0 +1,1 @@
+"""One file for each algorithm: an update rule and a small class. Start at ``q_learning.py``."""
