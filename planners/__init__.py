@@ -19,9 +19,10 @@ from planners.results import Evaluation, NotConverged, Solution
 from planners.scores import Score, score
 from planners.solving import solve
 from planners.textbook.backward_induction import backward_induction
+from planners.textbook.iterative_evaluation import iterative_evaluation
 from planners.textbook.linear_program import linear_program
 from planners.textbook.policy_iteration import modified_policy_iteration, policy_iteration
-from planners.textbook.value_iteration import iterative_evaluation, value_iteration
+from planners.textbook.value_iteration import value_iteration
 
 __all__ = [
     "AverageSolution",

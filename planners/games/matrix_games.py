@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mdp_envs import MDP
-from planners import highs
-from planners.tables.table import EPS, Flags, Values
+from planners.games import simplex
+from planners.tables.table import EPS, Flags, Values, largest
+
+DOUBTFUL = 1e-12  # a gap between the two guarantees, as a share of the spread of the payoffs
 
 
 class Equilibria(NamedTuple):
@@ -18,6 +20,8 @@ class Equilibria(NamedTuple):
 def legal_moves(mdp: MDP) -> tuple[Flags, Flags]:
     """Each player's own legal actions, ``(S, m)`` and ``(S, n)``."""
     mask = mdp.mask.reshape(-1, *mdp.joint_actions or ())
+    if mask.all():
+        return np.ones(mask.shape[:2], dtype=bool), np.ones(mask.shape[::2], dtype=bool)
     rows, columns = np.asarray(mask.any(axis=2)), np.asarray(mask.any(axis=1))
     tangled = (mask != rows[:, :, None] & columns[:, None, :]).any(axis=(1, 2))
     if tangled.any():
@@ -29,32 +33,39 @@ def legal_moves(mdp: MDP) -> tuple[Flags, Flags]:
 
 
 def equilibria(mdp: MDP, Q: Values) -> Equilibria:
-    """max_x min_y x' Q(s) y for every state, as one linear program; y is its dual."""
-    from scipy.sparse import csr_array
-
+    """max_x min_y x' Q(s) y, for every state."""
     rows, columns = legal_moves(mdp)
     (S, m), n = rows.shape, columns.shape[1]
-    payoff = np.where(mdp.mask, Q, np.nan).reshape(S, m, n)
-    least = np.nanmin(payoff, axis=(1, 2), keepdims=True)
-    spread = np.nanmax(payoff, axis=(1, 2), keepdims=True) - least
-    if not np.isfinite(spread).all():
+    legal = Q[np.arange(S), mdp.mask.argmax(axis=1)]  # stands in for what is illegal
+    payoff = np.where(mdp.mask, Q, legal[:, None])
+    if not np.isfinite(payoff).all():
         raise ValueError("a matrix game needs finite values")
-    # With payoffs scaled into [1, 2], x / value is the least u >= 0 with u' payoff >= 1.
-    scaled = 1 + (payoff - least) / np.where(spread > 0, spread, 1)
-    s, i, j = np.nonzero(~np.isnan(payoff))
-    matrix = csr_array((scaled[s, i, j], (s * n + j, s * m + i)), (S * n, S * m))
-    result = highs.minimise(np.ones(S * m), A_ub=-matrix, b_ub=-columns.ravel().astype(float))
-    x = _normalised(result.x.reshape(S, m) * rows)
-    y = _normalised(-result.ineqlin.marginals.reshape(S, n) * columns)
+    least = payoff.min(axis=1, keepdims=True)
+    spread = payoff.max(axis=1, keepdims=True) - least
+    scaled = (1 + (payoff - least) / np.where(spread > 0, spread, 1)).reshape(S, m, n)
+    payoff = payoff.reshape(S, m, n)
 
-    payoff = np.nan_to_num(payoff)
-    floor = np.einsum("si,sij->sj", x, payoff).min(axis=1, where=columns, initial=np.inf)
-    ceiling = np.einsum("sij,sj->si", payoff, y).max(axis=1, where=rows, initial=-np.inf)
-    error = np.abs(ceiling - floor).max() / 2 + 2 * (m + n + 2) * EPS * np.abs(payoff).max()
+    x, y = map(_normalised, simplex.in_floats(scaled, rows, columns))
+    floor, ceiling = _guarantees(payoff, rows, columns, x, y)
+    rounding = 2 * (m + n + 2) * EPS * largest(payoff)
+    hard = ~(ceiling - floor <= DOUBTFUL * spread[:, 0] + rounding)
+    if hard.any():
+        careful = simplex.in_decimals(scaled[hard], rows[hard], columns[hard])
+        x[hard], y[hard] = map(_normalised, careful)
+        floor, ceiling = _guarantees(payoff, rows, columns, x, y)
+    error = np.abs(ceiling - floor).max() / 2 + rounding
     joint = (x[:, :, None] * y[:, None, :]).reshape(S, m * n)
     return Equilibria((floor + ceiling) / 2, joint, float(error))
 
 
+def _guarantees(
+    payoff: Values, rows: Flags, columns: Flags, x: Values, y: Values
+) -> tuple[Values, Values]:
+    """The least that x earns, and the most that y concedes. The game's value lies between."""
+    floor = np.where(columns, np.einsum("si,sij->sj", x, payoff), np.inf).min(axis=1)
+    ceiling = np.where(rows, np.einsum("sij,sj->si", payoff, y), -np.inf).max(axis=1)
+    return floor, ceiling
+
+
 def _normalised(weights: Values) -> Values:
-    weights = np.maximum(weights, 0)
     return weights / weights.sum(axis=1, keepdims=True)

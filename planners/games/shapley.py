@@ -6,7 +6,7 @@ import numpy as np
 
 from planners.games.matrix_games import equilibria
 from planners.games.responses import respond
-from planners.horizon import as_history
+from planners.horizon import solve_horizon
 from planners.progress import Progress
 from planners.proofs.optimum import Tolerance
 from planners.proofs.undiscounted import check_game_ends
@@ -38,7 +38,7 @@ def solve_simultaneous(
 ) -> Solution:
     """If ``accelerated``, each V is what player 0's strategy guarantees (Hoffman and Karp)."""
     if task.objective.horizon is not None:
-        return _backwards(task, tolerance, history)
+        return solve_horizon(task, tolerance, history)
     check_game_ends(task.table, task.name)
     method = "Hoffman-Karp iteration" if accelerated else "Shapley iteration"
     V = np.zeros(task.mdp.n_states)
@@ -61,20 +61,3 @@ def solve_simultaneous(
     kept = np.stack(trail) if history else None
     solution = Solution(task, V, policy, float(bound * (1 + EPS)), iteration, method, history=kept)
     return accepted(solution, required)
-
-
-def _backwards(task: Task, tolerance: Tolerance, history: bool) -> Solution:
-    H, (S, A) = task.objective.horizon or 0, task.mdp.mask.shape
-    V, policy = np.zeros((H + 1, S)), np.empty((H, S, A))
-    error = bound = 0.0
-    with Progress("backward induction", "steps", H) as progress:
-        for h in reversed(range(H)):
-            table, mdp = task.at(h).table, task.at(h).mdp
-            V[h], policy[h], gap = equilibria(mdp, lookaheads(table, V[h + 1]))
-            rounding = table.precision * (np.abs(mdp.R).max() + np.abs(V[h + 1]).max())
-            error = (table.gamma * error + gap + rounding + table.noise.max(initial=0)) * (1 + EPS)
-            bound = max(bound, error)
-            progress.advance()
-    kept = as_history(V[:H]) if history else None
-    solution = Solution(task, V[:H], policy, float(bound), H, "backward induction", history=kept)
-    return accepted(solution, tolerance.required(V))

@@ -28,6 +28,13 @@ def backups(table: Table, V: Values) -> Values:
     return TV
 
 
+def backups_in_place(table: Table, V: Values) -> Values:
+    """As ``backups``, but each state sees the new values of those before it."""
+    V = V.copy()
+    kernels.fill_backups(table, V, V, 0, len(V))
+    return V
+
+
 def advantages(table: Table, V: Values) -> tuple[Values, Values]:
     """Q - V and a bound on its error, both ``(S, A)``. ``V`` must be finite."""
     gain, error = np.empty(table.R.shape), np.empty(table.R.shape)

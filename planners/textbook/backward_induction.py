@@ -2,7 +2,6 @@
 
 from typing import Unpack
 
-from planners.games.shapley import solve_simultaneous
 from planners.horizon import solve_horizon
 from planners.results import Solution
 from planners.task import Keywords, Problem, task_of
@@ -23,6 +22,4 @@ def backward_induction(
     task = task_of(problem, **objective)
     if task.objective.horizon is None:
         raise ValueError("backward_induction needs a `horizon`, or a list of models by step")
-    if task.mdp.joint_actions is not None:
-        return solve_simultaneous(task, task.tolerance(tol), accelerated=False, history=history)
     return solve_horizon(task, task.tolerance(tol), history)

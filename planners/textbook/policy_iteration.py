@@ -1,13 +1,12 @@
 """Policy iteration: evaluate a policy, improve it, and repeat."""
 
-from itertools import count
 from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mdp_envs.options import whole
-from mdp_envs.policies import as_probabilities
+from mdp_envs.policies import Policy, as_probabilities
 from planners.fast.search import in_turn, survey
 from planners.policies import policy_for, values_for
 from planners.progress import Progress
@@ -16,7 +15,7 @@ from planners.results import Solution
 from planners.tables.backups import backups
 from planners.tables.derived import binding, follow
 from planners.tables.residuals import improve
-from planners.tables.table import Table
+from planners.tables.table import Table, Values
 from planners.task import Keywords, Problem, Task, task_of
 from planners.textbook.referee import Referee
 
@@ -27,7 +26,7 @@ def policy_iteration(
     problem: Problem,
     *,
     tol: float | None = None,
-    policy0: ArrayLike | None = None,
+    policy0: Policy | None = None,
     history: bool = False,
     **objective: Unpack[Keywords],
 ) -> Solution:
@@ -41,24 +40,14 @@ def policy_iteration(
     referee = Referee(task, task.table, tol, history)
     table, exact = referee.table, Tolerance(None, task.tolerance(None).reward_scale, share=1e-4)
     policy = referee.finishing(_first_policy(task, table, policy0))
-    seen, least = set(), np.inf
+    improver = Improver(referee)
     with Progress("policy iteration", "policies") as progress:
-        for k in count(1):
-            V = finite_optimum(follow(table, policy), exact).V
+        while not improver.is_stable:
+            V = finite_optimum(follow(table, policy), exact).V  # a chain's optimum is its value
+            policy = improver.improved(policy, V)
             referee.record(V)
-            step = improve(table, V, policy if policy.ndim == 1 else policy.argmax(axis=1))
-            progress.advance(residual=step.worst)
-            seen.add(hash(policy.tobytes()))
-            held, policy = policy, referee.finishing(in_turn(table, step, policy))
-            if hash(policy.tobytes()) in seen and policy.ndim == held.ndim == 1:
-                # Only rounding moved player 0, and player 1 must not wait for that to stop.
-                policy = np.where(table.sign < 0, step.policy, held)
-            # A soft policy never repeats exactly: it is done when only rounding is left.
-            soft_done = table.temperature > 0 and (step.settled or (k > 50 and step.worst >= least))
-            if hash(policy.tobytes()) in seen or soft_done or k == MAX_ITERATIONS:
-                break
-            least = min(least, step.worst)
-    return referee.accepted(referee.result(V, k, "policy iteration", policy))
+            progress.advance()
+    return referee.accepted(referee.result(V, progress.done, "policy iteration", policy))
 
 
 def modified_policy_iteration(
@@ -76,10 +65,8 @@ def modified_policy_iteration(
     player 0 is held to pi during the sweeps, because holding both can cycle.
     """
     task = _stationary(problem, "modified_policy_iteration", objective)
-    referee, m = (
-        Referee(task, task.table, tol, history),
-        whole("evaluation_sweeps", evaluation_sweeps),
-    )
+    m = whole("evaluation_sweeps", evaluation_sweeps)
+    referee = Referee(task, task.table, tol, history)
     table = referee.table
     V, policy = referee.start(values_for(task, "V0", V0, table.sign.shape)), survey(table)[0]
     with Progress("modified policy iteration", "policies") as progress:
@@ -97,6 +84,33 @@ def modified_policy_iteration(
     return referee.accepted(solution, "its sweeps stalled or ran out, but planners.solve may do")
 
 
+class Improver:
+    """The greedy step of policy iteration, and the test of whether to take another."""
+
+    def __init__(self, referee: Referee) -> None:
+        self.referee, self.is_stable = referee, False
+        self.seen: set[int] = set()  # the hash of each policy so far
+        self.least = np.inf  # the smallest residual so far
+
+    def improved(self, held: np.ndarray, V: Values) -> np.ndarray:
+        table = self.referee.table
+        self.seen.add(hash(held.tobytes()))
+        step = improve(table, V, held if held.ndim == 1 else held.argmax(axis=1))
+        policy = self.referee.finishing(in_turn(table, step, held))
+        if self._repeats(policy) and policy.ndim == held.ndim == 1:
+            # Only rounding moved player 0, and player 1 must not wait for that to stop.
+            policy = np.where(table.sign < 0, step.policy, held)
+        # A soft policy never repeats exactly: it is done when only rounding is left.
+        stalled = len(self.seen) > 50 and step.worst >= self.least
+        soft_done = table.temperature > 0 and (step.settled or stalled)
+        self.is_stable = self._repeats(policy) or soft_done or len(self.seen) == MAX_ITERATIONS
+        self.least = min(self.least, step.worst)
+        return policy
+
+    def _repeats(self, policy: np.ndarray) -> bool:
+        return hash(policy.tobytes()) in self.seen
+
+
 def _stationary(problem: Problem, method: str, objective: Keywords) -> Task:
     task = task_of(problem, **objective)
     task.refuse(method, "a horizon", remedy="planners.backward_induction")
@@ -104,7 +118,7 @@ def _stationary(problem: Problem, method: str, objective: Keywords) -> Task:
     return task
 
 
-def _first_policy(task: Task, table: Table, given: ArrayLike | None) -> np.ndarray:
+def _first_policy(task: Task, table: Table, given: Policy | None) -> np.ndarray:
     myopic = survey(table)[0]
     if given is None:
         return myopic

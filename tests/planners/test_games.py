@@ -108,3 +108,26 @@ def test_simultaneous_moves_are_never_solved_as_one_players_choice():
             method(game)
     with pytest.raises(ValueError, match="temperature"):
         planners.solve(game, temperature=1)
+
+
+@pytest.mark.parametrize("nudge", [0, 1e-13, 1e-10, 1e-7, 1])
+@pytest.mark.parametrize("m, n", [(1, 3), (3, 3), (4, 7), (12, 9)])
+def test_matrix_games_are_solved_where_actions_all_but_coincide(m, n, nudge):
+    rng, S = np.random.default_rng(m), 300
+    payoff = rng.integers(0, 3, (S, m, n)).astype(float)
+    payoff[:, 0], payoff[::2, :, 0] = payoff[:, -1], payoff[::2, :, -1]
+    payoff += nudge * rng.normal(size=payoff.shape)
+    s, a = np.ogrid[:S, : m * n]
+    game = MDP.from_outcomes(
+        (S, m * n), s, a, s, 1.0, payoff.reshape(S, -1), True, gamma=1, joint_actions=(m, n)
+    )
+    best = planners.solve(game, horizon=1)
+    joint = best.policy.reshape(S, m, n)
+    earned = np.einsum("si,sij->sj", joint.sum(axis=2), payoff).min(axis=1)
+    conceded = np.einsum("sij,sj->si", payoff, joint.sum(axis=1)).max(axis=1)
+    assert max((best.V - earned).max(), (conceded - best.V).max()) <= best.error_bound < 1e-11
+
+
+def test_a_huge_horizon_is_refused_where_both_move_at_once():
+    with pytest.raises(ValueError, match="GiB"):
+        planners.solve(gym.make("BellmanInspection-v0"), horizon=10**7)
