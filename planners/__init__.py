@@ -10,7 +10,8 @@ beside this one hold the public functions. Beneath them, ``tables/`` applies the
 
 from planners.average import AverageSolution, average_reward
 from planners.chains import Stopping, occupancy, stopping
-from planners.constraints import ConstrainedSolution, Infeasible, constrained
+from planners.constraints.constrained import ConstrainedSolution, constrained
+from planners.constraints.occupancies import Infeasible
 from planners.evaluation import evaluate
 from planners.games.responses import best_response, exploitability
 from planners.games.shapley import shapley_iteration

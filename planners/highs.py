@@ -27,7 +27,7 @@ def minimise(cost: Values, **constraints: Any) -> Any:
     from scipy.optimize import linprog
 
     matrix = constraints["A_eq" if "A_eq" in constraints else "A_ub"]
-    if matrix.nnz > max(LONG_ROW * max(matrix.shape), 1_000_000):
+    if matrix.size > max(LONG_ROW * max(matrix.shape), 1_000_000):
         first = {"method": "highs-ipm", "options": TOLERANCES | {"presolve": False}}
     else:
         first = {"options": TOLERANCES}

@@ -1,7 +1,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from scipy.optimize import minimize_scalar
+from scipy.optimize import linprog, minimize_scalar
 
 import planners
 from mdp_envs import MDP, model_of
@@ -75,3 +75,26 @@ def test_a_budget_is_met_where_many_transitions_are_very_unlikely():
     )
     mdp = MDP.from_arrays(P / P.sum(2, keepdims=True), np.tile([0, 1], (100, 1)), gamma=0.99)
     assert planners.constrained(mdp, mdp.R, 30).start_value == pytest.approx(30)
+
+
+@pytest.mark.parametrize("K", [1, 3])
+def test_a_large_model_is_solved_by_mixing_policies(K):
+    mdp = model_of(gym.make("BellmanSlipGrid-v0", size=30, gamma=0.97))
+    (S, A), rng = mdp.mask.shape, np.random.default_rng(K)
+    costs = rng.random((K, S, A)) * 10.0 ** np.arange(K)[:, None, None]
+    budgets = 0.9 * (costs * planners.occupancy(mdp, planners.solve(mdp).policy)).sum(axis=(1, 2))
+    best = planners.constrained(mdp, costs, budgets)
+    flow = np.eye(S).repeat(A, axis=1) - 0.97 * mdp.sparse_P.T
+    whole = linprog(-mdp.R.ravel(), costs.reshape(K, -1), budgets, flow, mdp.initial)
+    assert best.method == "mixture of policies"
+    assert best.start_value == pytest.approx(-whole.fun, abs=1e-5)
+    assert best.multipliers == pytest.approx(-whole.ineqlin.marginals, rel=1e-3, abs=1e-6)
+    with pytest.raises(planners.Infeasible):
+        planners.constrained(mdp, costs, budgets / 100)
+
+
+def test_infeasible_is_said_where_one_program_gives_up():
+    mdp = model_of(gym.make("BellmanRandom-v0", n_states=300, gamma=0.9999))
+    costs = np.random.default_rng(0).random((3, *mdp.mask.shape))
+    with pytest.raises(planners.Infeasible):
+        planners.constrained(mdp, costs, [2000] * 3)

@@ -1,6 +1,8 @@
 """Constrained problems: the most reward within budgets on expected costs."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Unpack
 
 import numpy as np
@@ -9,7 +11,7 @@ from numpy.typing import ArrayLike
 import mdp_envs
 from mdp_envs import checks
 from mdp_envs.policies import as_probabilities
-from planners import highs
+from planners.constraints.occupancies import Plan, by_mixing, by_program
 from planners.proofs.optimum import RELATIVE_TOL, Optimum, Tolerance, optimum_of
 from planners.proofs.undiscounted import core_of
 from planners.results import NotConverged, accepted
@@ -17,9 +19,7 @@ from planners.tables.derived import follow
 from planners.tables.table import EPS, ZEROS, Table, Values, largest
 from planners.task import Keywords, Objective, Problem, Task, task_of
 
-
-class Infeasible(ValueError):
-    """No policy keeps within the budgets."""
+FEW_PAIRS = 1000  # for each budget; up to here, one linear program is quickest
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -30,7 +30,7 @@ class ConstrainedSolution:
     costs: Values  # (K,), its expected costs
     multipliers: Values  # (K,), the reward that one more unit of each budget would buy
     error_bound: float  # proved: no policy within the budgets earns this much more
-    method: str = "linear program over occupancies"
+    method: str
 
     def __repr__(self) -> str:
         return (
@@ -79,11 +79,21 @@ def constrained(
 
 
 def _solve(task: Task, C: Values, limits: Values, tolerance: Tolerance) -> ConstrainedSolution:
-    """The program knows only policies that finish. The proof covers all, or else it fails."""
+    """The search knows only policies that finish. The proof covers all, or else it fails."""
     core, C = core_of(task.table, task.name), C * task.table.available
     endless = (core.table.live != task.table.live).any() or core.merged
+    if not (pairs := np.count_nonzero(task.table.available)):
+        raise ValueError("every state is terminal, so there is nothing to choose")
+    first, second = (
+        partial(by_program, task, C, limits),
+        partial(by_mixing, task, C, limits, tolerance),
+    )
+    if pairs > FEW_PAIRS * len(limits):
+        first, second = second, first
     try:
-        return _best_that_finishes(task, C, limits, tolerance)
+        with suppress(NotConverged):  # each method fails on some problems that the other solves
+            return _proved(task, C, limits, tolerance, first())
+        return _proved(task, C, limits, tolerance, second())
     except (ValueError, NotConverged) as error:
         if not (endless or (core.repair and C.min() < 0)):
             raise
@@ -93,11 +103,11 @@ def _solve(task: Task, C: Values, limits: Values, tolerance: Tolerance) -> Const
         ) from error
 
 
-def _best_that_finishes(
-    task: Task, C: Values, limits: Values, tolerance: Tolerance
+def _proved(
+    task: Task, C: Values, limits: Values, tolerance: Tolerance, plan: Plan
 ) -> ConstrainedSolution:
-    table = task.table
-    d, multipliers = _occupancy(table, task.mdp.initial, C, limits)
+    """The policy that has the plan's occupancy, and how far it may be from the optimum."""
+    table, (d, multipliers, method) = task.table, plan
 
     def solved(table: Table) -> Optimum:
         return optimum_of(table, tolerance.tenth(), task.name)
@@ -117,34 +127,8 @@ def _best_that_finishes(
     sizes = largest(relaxed.V) + largest(earned.V) + multipliers @ np.abs(limits)
     rounding = (len(C) + 64) * EPS * sizes  # NumPy sums in pairs
     bound = float(abs(ceiling - value) + relaxed.error_bound + earned.error_bound + rounding)
-    solution = ConstrainedSolution(task.objective, policy, value, used, multipliers, bound)
+    solution = ConstrainedSolution(task.objective, policy, value, used, multipliers, bound, method)
     scales = np.maximum(np.abs(C).max(axis=(1, 2)), [largest(V) for V in spent])
     if not (used <= limits + RELATIVE_TOL * scales).all():
         raise NotConverged(f"the policy found spends {used}, over the budgets {limits}", solution)
     return accepted(solution, tolerance.required(earned.V), "HiGHS got no closer")
-
-
-def _occupancy(table: Table, start: Values, C: Values, limits: Values) -> tuple[Values, Values]:
-    """The best occupancy within the budgets, ``(S, A)``, and the budgets' multipliers."""
-    pairs, d = table.available, np.zeros(table.R.shape)
-    if not pairs.any():
-        raise ValueError("every state is terminal, so there is nothing to choose")
-    R, C = table.R[pairs], C[:, pairs]
-    unit, units = np.abs(R).max() or 1.0, np.where(C.any(axis=1), np.abs(C).max(axis=1), 1.0)
-    flow = highs.flow_matrix(table).T
-    boost = 1024 if table.probability.min(initial=1) < 1e-8 else 1  # HiGHS drops entries below 1e-9
-    try:
-        result = highs.minimise(
-            -R / unit,
-            A_ub=C / units[:, None],
-            b_ub=limits / units,
-            A_eq=boost * flow,
-            b_eq=boost * start[table.live],
-        )
-    except highs.NoSolution as error:
-        if not error.infeasible:
-            raise NotConverged(str(error), None) from None
-        policy = "policy" if table.gamma < 1 else "policy that finishes"
-        raise Infeasible(f"infeasible: no {policy} keeps its costs within {limits}") from None
-    d[pairs] = np.maximum(result.x, 0)
-    return d, np.maximum(-result.ineqlin.marginals, 0) * unit / units

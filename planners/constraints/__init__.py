@@ -1,0 +1,1 @@
+"""The most reward within budgets on expected costs."""
