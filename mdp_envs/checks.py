@@ -1,7 +1,7 @@
 """What a model must satisfy. Every error names the state and action at fault, and the remedy."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, KeysView, MutableSequence, Sequence, Set
+from collections.abc import Callable, Hashable, KeysView, Mapping, MutableSequence, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -100,12 +100,11 @@ def joint_shape(given: tuple[int, int] | None, n_actions: int) -> tuple[int, int
     return int(given[0]), int(given[1])
 
 
-def start_distribution(initial: ArrayLike | None, terminal: NDArray, states: Sequence) -> NDArray:
+def start_distribution(initial: Any, terminal: NDArray, states: Sequence) -> NDArray:
+    """From a state's number or name, ``{label: chance}``, an array of chances, or None."""
     S = len(terminal)
-    if isinstance(initial, str):
-        if initial not in states:
-            raise ValueError(f"initial is {initial!r}, but no state has that name")
-        initial = states.index(initial)
+    if isinstance(initial, str | Mapping):
+        initial = _by_label({initial: 1} if isinstance(initial, str) else initial, states)
     if initial is None:
         n_live = S - np.count_nonzero(terminal)
         return ~terminal / n_live if n_live else np.full(S, 1 / S)
@@ -115,12 +114,23 @@ def start_distribution(initial: ArrayLike | None, terminal: NDArray, states: Seq
             raise ValueError(
                 f"initial must be a state in 0..{S - 1} or a distribution, not {initial!r}"
             )
+        if isinstance(states, tuple | range) and initial in states and states[state] != initial:
+            raise ValueError(
+                f"initial={initial} may be the state labelled {initial}, or the one at that index, "
+                f"labelled {states[state]!r}: write initial={{label: 1}}"
+            )
         return (np.arange(S) == state).astype(float)
     distribution = weights("initial", initial, (S,))
     total = distribution.sum()
     if abs(total - 1) > SUM_TOLERANCE:
         raise ValueError(f"initial sums to {total:.8g}, not 1")
     return distribution if abs(total - 1) <= 8 * EPS else distribution / total
+
+
+def _by_label(chances: Mapping, states: Sequence) -> list:
+    if unknown := chances.keys() - states:
+        raise ValueError(f"initial names {unknown.pop()!r}, but no state has that name")
+    return [chances.get(label, 0) for label in states]
 
 
 def check_layout(table: Outcomes, shape: tuple[int, int], fault: Fault) -> None:

@@ -1,6 +1,6 @@
 """The model: one immutable, sparse Markov decision process."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -55,7 +55,7 @@ class MDP:
         shape: tuple[int, int],
         *,
         gamma: float,
-        initial: ArrayLike | None = None,
+        initial: ArrayLike | Mapping[Any, float] | None = None,
         terminal: ArrayLike | None = None,
         mask: ArrayLike | None = None,
         player: ArrayLike | None = None,
@@ -113,7 +113,7 @@ class MDP:
         ``R`` is ``(S,)``, paid on leaving, or ``(S, A)``, or has either of the shapes of ``P``.
         ``ending`` is the ``(S, A)`` chance of ending outside ``P``; where ``R`` is given by next
         state, such an ending pays nothing. The options are the attributes ``initial``
-        (a state or a distribution; by default uniform over the states that are not terminal),
+        (a state, ``{label: chance}`` or an array; by default uniform where not terminal),
         ``terminal``, ``mask``, ``player``, ``reference``, ``states`` and ``actions``.
 
         >>> MDP.from_arrays([[[0.5, 0.5]], [[0, 1]]], [1, 0], gamma=0.9)

@@ -1,8 +1,8 @@
-"""Policies for one step: ``(S,)`` actions or ``(S, A)`` probabilities."""
+"""Policies for one step: ``(S,)`` actions or ``(S, A)`` probabilities, or a dict of either."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +12,29 @@ from mdp_envs.model import MDP
 from mdp_envs.options import chance
 
 Policy = ArrayLike | Mapping[Any, Any]  # a mapping is {state: action} or {state: {action: chance}}
+
+
+class Choices(NamedTuple):
+    """What a policy is for."""
+
+    states: Sequence[Hashable]
+    actions: Sequence[Hashable]
+    mask: NDArray[np.bool_]  # (S, A)
+    unread: NDArray[np.bool_]  # (S,): the policy chooses nothing here, so anything is accepted
+
+    @classmethod
+    def of(cls, like: "Like") -> "Choices":
+        if isinstance(like, Choices):
+            return like
+        if isinstance(like, MDP):
+            return cls(like.states, like.actions, like.mask, like.terminal)
+        return cls(range(like[0]), range(like[1]), np.ones(like, bool), np.zeros(like[0], bool))
+
+    def first_fault(self, valid: NDArray[np.bool_]) -> int | None:
+        return None if (fine := valid | self.unread).all() else int(fine.argmin())
+
+
+Like = MDP | Choices | tuple[int, ...]  # the last is a shape, (S, A)
 
 
 def as_probabilities(policy: NDArray, n_actions: int) -> NDArray[np.float64]:
@@ -26,57 +49,36 @@ def evenly(allowed: NDArray[np.bool_]) -> NDArray[np.float64]:
     return allowed / allowed.sum(axis=1, keepdims=True)
 
 
-def as_table(policy: Policy, like: MDP | tuple[int, ...]) -> NDArray[np.float64]:
+def as_table(policy: Policy, like: Like) -> NDArray[np.float64]:
     """What ``checked`` returns, as ``(S, A)`` probabilities."""
-    return as_probabilities(checked(policy, like), _shape(like)[1])
+    choices = Choices.of(like)
+    return as_probabilities(checked(policy, choices), len(choices.actions))
 
 
-def checked(policy: Policy, like: MDP | tuple[int, ...]) -> NDArray:
-    """A private copy of a user's policy for a model, or for a shape ``(S, A)``.
-
-    Nothing is chosen in a terminal state, so whatever stands there is accepted.
+def checked(policy: Policy, like: Like) -> NDArray:
+    """A private copy of a user's policy, as actions or as probabilities.
 
     >>> checked({1: 0, 0: {0: 0.25, 1: 0.75}}, (2, 2))
     array([[0.25, 0.75],
            [1.  , 0.  ]])
     """
-    (S, A), array = _shape(like), as_array(policy, like)
+    choices = Choices.of(like)
+    (S, A), array = choices.mask.shape, as_array(policy, choices)
     if array.shape == (S,):
-        valid = (array >= 0) & (array < A) & (array == np.floor(array))
-        if not valid.all():
-            s = _first_fault(valid, like)
-            if s is not None:
-                raise ValueError(
-                    f"the policy takes action {array[s]} in {_describe(like, s)}, "
-                    f"but actions are whole numbers in 0..{A - 1}"
-                )
-            array = np.where(valid, array, 0)
-        return array.astype(np.int64)
-    if array.shape != (S, A):
-        raise ValueError(
-            f"a policy has shape {(S,)} for actions or {(S, A)} for probabilities. "
-            f"This one has {array.shape}"
-        )
-    chances = np.array(array, dtype=float, order="C")
-    valid = sums_to_one(chances)
-    if (s := _first_fault(valid, like)) is not None:
-        raise ValueError(
-            f"the policy's probabilities in {_describe(like, s)} are {chances[s]}, which sum "
-            f"to {chances[s].sum():.8g}: they must not be negative, and must sum to 1"
-        )
-    chances[~valid] = 1
-    return chances / chances.sum(axis=1, keepdims=True)
+        return _actions(array, choices)
+    if array.shape == (S, A):
+        return _probabilities(array, choices)
+    raise ValueError(
+        f"a policy has shape {(S,)} for actions or {(S, A)} for probabilities. "
+        f"This one has {array.shape}"
+    )
 
 
-def sums_to_one(chances: NDArray) -> NDArray[np.bool_]:
-    """For each row, whether it is a distribution, as nearly as people type one."""
-    with np.errstate(invalid="ignore"):
-        return (chances >= 0).all(axis=1) & (np.abs(chances.sum(axis=1) - 1) <= SUM_TOLERANCE)
-
-
-def as_array(policy: Policy, like: MDP | tuple[int, ...]) -> NDArray:
+def as_array(policy: Policy, like: Like) -> NDArray:
     """The numbers that a policy stands for, with their shape and their values still unchecked."""
-    array = _by_name(policy, like) if isinstance(policy, Mapping) else np.asarray(policy)
+    array = (
+        _by_name(policy, Choices.of(like)) if isinstance(policy, Mapping) else np.asarray(policy)
+    )
     if array.dtype.kind not in "biuf" or array.ndim == 0:
         raise TypeError(
             "a policy is an array of actions or of probabilities, or a dict from states to "
@@ -86,27 +88,56 @@ def as_array(policy: Policy, like: MDP | tuple[int, ...]) -> NDArray:
     return array
 
 
-def completed(chances: NDArray[np.float64], mdp: MDP) -> NDArray[np.float64]:
+def sums_to_one(chances: NDArray) -> NDArray[np.bool_]:
+    """For each row, whether it is a distribution, as nearly as people type one."""
+    is_whole = np.abs(np.einsum("sa->s", chances) - 1) <= SUM_TOLERANCE
+    return is_whole if chances.min() >= 0 else is_whole & (chances >= 0).all(axis=1)
+
+
+def completed(chances: NDArray[np.float64], like: Like) -> NDArray[np.float64]:
     """``chances``, with each empty row filled in. Only a state with no choice may have one."""
-    missing = ~chances.any(axis=1)
-    if (undecided := missing & ~mdp.terminal & (mdp.mask.sum(axis=1) > 1)).any():
-        raise ValueError(f"the policy has no action for {mdp.describe(int(undecided.argmax()))}")
-    chances[missing, mdp.mask[missing].argmax(axis=1)] = 1
+    choices, missing = Choices.of(like), ~chances.any(axis=1)
+    if (s := choices.first_fault(~missing | (choices.mask.sum(axis=1) == 1))) is not None:
+        raise ValueError(f"the policy has no action for state {choices.states[s]!r}")
+    chances[missing, choices.mask[missing].argmax(axis=1)] = 1
     return chances
 
 
-def _by_name(policy: Mapping[Any, Any], like: MDP | tuple[int, ...]) -> NDArray:
-    S, A = _shape(like)
-    state_of = _finder("state", like.states if isinstance(like, MDP) else range(S))
-    action_of = _finder("action", like.actions if isinstance(like, MDP) else range(A))
-    chances = np.zeros((S, A))
+def _actions(array: NDArray, choices: Choices) -> NDArray[np.int64]:
+    A = len(choices.actions)
+    valid = (array >= 0) & (array < A) & (array == np.floor(array))
+    if (s := choices.first_fault(valid)) is not None:
+        raise ValueError(
+            f"the policy takes action {array[s]} in state {choices.states[s]!r}, "
+            f"but actions are whole numbers in 0..{A - 1}"
+        )
+    return np.where(valid, array, 0).astype(np.int64)
+
+
+def _probabilities(array: NDArray, choices: Choices) -> NDArray[np.float64]:
+    chances = np.array(array, dtype=float, order="C")
+    valid = sums_to_one(chances)
+    if (s := choices.first_fault(valid)) is not None:
+        raise ValueError(
+            f"the policy's probabilities in state {choices.states[s]!r} are {chances[s]}, which "
+            f"sum to {chances[s].sum():.8g}: they must not be negative, and must sum to 1"
+        )
+    chances[~valid] = 1
+    return chances / chances.sum(axis=1, keepdims=True)
+
+
+def _by_name(policy: Mapping[Any, Any], choices: Choices) -> NDArray:
+    state_of, action_of = _finder("state", choices.states), _finder("action", choices.actions)
+    chances, named = np.zeros(choices.mask.shape), set()
     for state, choice in policy.items():
-        s = state_of(state)
-        if chances[s].any():
-            raise ValueError(f"the policy names {_describe(like, s)} twice")
+        if (s := state_of(state)) in named:
+            raise ValueError(f"the policy names state {choices.states[s]!r} twice")
+        named.add(s)
+        if choice is None and choices.unread[s]:
+            continue
         for action, p in choice.items() if isinstance(choice, Mapping) else [(choice, 1.0)]:
-            chances[s, action_of(action)] += chance(f"the chance of {action!r} in {state!r}", p)
-    chances = completed(chances, like) if isinstance(like, MDP) else chances
+            chances[s, action_of(action)] += chance("each chance of a policy", p)
+    chances = completed(chances, choices)
     is_certain = (np.count_nonzero(chances, axis=1) == 1) & (chances.max(axis=1) == 1)
     return chances.argmax(axis=1) if is_certain.all() else chances
 
@@ -128,16 +159,3 @@ def _finder(kind: str, labels: Sequence[Hashable]) -> Callable[[Any], int]:
             ) from None
 
     return find
-
-
-def _shape(like: MDP | tuple[int, ...]) -> tuple[int, ...]:
-    return like.mask.shape if isinstance(like, MDP) else like
-
-
-def _describe(like: MDP | tuple[int, ...], state: int) -> str:
-    return like.describe(state) if isinstance(like, MDP) else f"state {state}"
-
-
-def _first_fault(valid: NDArray[np.bool_], like: MDP | tuple[int, ...]) -> int | None:
-    fine = valid | like.terminal if isinstance(like, MDP) else valid
-    return None if fine.all() else int(fine.argmin())

@@ -4,12 +4,13 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdp_envs import rendering
 from mdp_envs.labels import Labels, Picture
 from mdp_envs.model import MDP
 from mdp_envs.options import whole
-from mdp_envs.outcomes import Outcomes
+from mdp_envs.outcomes import Outcomes, tabulate
 
 MAX_OUTCOMES = 100_000_000
 
@@ -55,19 +56,10 @@ def with_horizon(mdp: MDP | Sequence[MDP], horizon: int | None = None) -> MDP:
     steps = _steps(mdp, horizon)
     head, H = steps[0], len(steps)
     S, A = head.mask.shape
-    layers = [step.table for step in steps]
-    counts = [np.diff(layer.first) for layer in layers]
-    table = Outcomes(
-        np.concatenate([[0], *counts, np.zeros(S * A, dtype=int)]).cumsum().astype(np.int32),
-        np.concatenate([layer.next_state + (h + 1) * S for h, layer in enumerate(layers)]),
-        np.concatenate([layer.probability for layer in layers]),
-        np.concatenate([layer.rewards() for layer in layers]),
-        np.concatenate([layer.terminated for layer in layers]),
-    )
     padded = (*steps, steps[-1])  # the last layer is terminal, so any model's options suit it
     references = [step.reference for step in padded if step.reference is not None]
     return MDP(
-        table,
+        _stacked([step.table for step in steps], head.terminal, A),
         ((H + 1) * S, A),
         gamma=head.gamma,
         initial=np.pad(head.initial, (0, H * S)),
@@ -78,6 +70,28 @@ def with_horizon(mdp: MDP | Sequence[MDP], horizon: int | None = None) -> MDP:
         states=Timed(steps),
         actions=head.actions,
         joint_actions=head.joint_actions,
+    )
+
+
+def _stacked(layers: list[Outcomes], terminal: NDArray[np.bool_], A: int) -> Outcomes:
+    """Each layer leads into the next. Its terminal states stay put, as all of one more layer do."""
+    S = len(terminal)
+    state, action = np.ogrid[:S, :A]
+    last = tabulate((S, A), state, action, state, 1.0, 0.0)._replace(reward=np.zeros((S, A)))
+    successors = []
+    for h, layer in enumerate(layers):
+        moves_on = np.repeat(~terminal, np.diff(layer.first[::A]))
+        successors.append(layer.next_state + np.where(moves_on, np.int32((h + 1) * S), h * S))
+    successors.append(last.next_state + len(layers) * S)
+    layers = [*layers, last]
+    by_pair = all(layer.reward.ndim == 2 for layer in layers)
+    counts = np.concatenate([np.zeros(1, np.int32), *(layer.counts() for layer in layers)])
+    return Outcomes(
+        counts.cumsum(dtype=np.int32),
+        np.concatenate(successors),
+        np.concatenate([layer.probability for layer in layers]),
+        np.concatenate([layer.reward if by_pair else layer.rewards() for layer in layers]),
+        np.concatenate([layer.terminated for layer in layers]),
     )
 
 

@@ -1,16 +1,17 @@
 """A game against a fixed opponent, as an ordinary model for one player."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from mdp_envs import checks, rendering
+from mdp_envs import rendering
 from mdp_envs.labels import Labels, Picture
 from mdp_envs.model import MDP
 from mdp_envs.options import whole
+from mdp_envs.policies import Choices, Policy, as_table, evenly
 
 MAX_OUTCOMES = 20_000_000
 MAX_REPLIES = 10_000  # moves in a row by the opponent
@@ -52,19 +53,19 @@ class WithOpening(Labels):
         return state if state < self.game.n_states else int(self.game.initial.argmax())
 
 
-def versus(game: MDP, opponent: ArrayLike | None = None, *, player: int = 0) -> MDP:
+def versus(game: MDP, opponent: Policy | None = None, *, player: int = 0) -> MDP:
     """The model that ``player`` faces when the other side follows the policy ``opponent``.
 
     One step is a move of ours and all the replies to it. Rewards are our own, so player 1's are
-    the game's negated. ``opponent`` is ``(S,)`` actions or ``(S, A)`` probabilities, of which
-    only its own states are read; by default it plays uniformly among the legal actions.
+    the game's negated. ``opponent`` is any policy, of which only its own states are
+    read; by default it plays uniformly among the legal actions.
 
     States keep their numbers, so a policy for this model is also one for the game. The
     opponent's states are never seen, and are marked terminal. If the game can pay or end before
     our first move, as Pig can, the start is one more state, where any action lets it begin.
 
-    In a simultaneous-move game every state is both sides', and ``opponent`` covers that side's
-    actions alone.
+    In a simultaneous-move game every state is both sides', and ``opponent`` is a joint policy,
+    as the planners return, or else an array over that side's own actions.
     """
     if not isinstance(game, MDP) or not game.is_game:
         raise ValueError(f"expected the MDP of a two-player game, not {game}")
@@ -79,11 +80,11 @@ def versus(game: MDP, opponent: ArrayLike | None = None, *, player: int = 0) -> 
     return _in_turn(game, opponent, player)
 
 
-def _in_turn(game: MDP, opponent: ArrayLike | None, player: int) -> MDP:
+def _in_turn(game: MDP, opponent: Policy | None, player: int) -> MDP:
     """Follow each of our moves, and the start, through the opponent's replies."""
     S, A = game.mask.shape
     theirs = (game.player != player) & ~game.terminal
-    policy = _probabilities(game, opponent, game.mask, theirs)
+    policy = _probabilities(game, opponent, theirs)
     if (policy * ~game.defined).any():
         s, a = np.argwhere(policy * ~game.defined)[0].tolist()
         raise ValueError(f"the opponent plays {game.describe(s, a)}, which has no outcome")
@@ -158,11 +159,17 @@ def _merged(paths: Paths) -> Paths:
     return paths.take(new)._replace(probability=np.bincount(new.cumsum() - 1, paths.probability))
 
 
-def _at_once(game: MDP, sides: tuple[int, int], opponent: ArrayLike | None, player: int) -> MDP:
+def _at_once(game: MDP, sides: tuple[int, int], opponent: Policy | None, player: int) -> MDP:
     """Average the opponent's half of each joint action away."""
     S, A = game.mask.shape
     legal = game.mask.reshape(S, *sides)
-    policy = _probabilities(game, opponent, np.asarray(legal.any(axis=1 + player)), ~game.terminal)
+    if opponent is None or isinstance(opponent, Mapping) or np.shape(opponent) == (S, A):
+        both = _probabilities(game, opponent, ~game.terminal)
+        policy = both.reshape(S, *sides).sum(axis=1 + player)
+    else:
+        theirs = np.asarray(legal.any(axis=1 + player))
+        own = Choices(game.states, range(theirs.shape[1]), theirs, game.terminal)
+        policy = as_table(opponent, own) * ~game.terminal[:, None]
     state, joint = np.divmod(game.outcomes.rows(), A)
     halves = np.divmod(joint, sides[1])
     _, next_state, probability, reward, ended = game.outcomes
@@ -182,22 +189,8 @@ def _at_once(game: MDP, sides: tuple[int, int], opponent: ArrayLike | None, play
     )
 
 
-def _probabilities(game: MDP, given: ArrayLike | None, legal: NDArray, moves: NDArray) -> NDArray:
+def _probabilities(game: MDP, given: Policy | None, moves: NDArray[np.bool_]) -> NDArray:
     """The opponent's policy as probabilities in the states where it ``moves``, and 0 elsewhere."""
-    S, A = legal.shape
-    table = legal / legal.sum(axis=1, keepdims=True) if given is None else np.asarray(given)
-    if table.shape == (S,) and table.dtype.kind in "iu":
-        table = table[:, None] == np.arange(A)
-    if table.shape != (S, A):
-        raise ValueError(
-            f"the opponent must be {(S,)} integer actions or {(S, A)} probabilities, "
-            f"not {table.dtype} of shape {table.shape}"
-        )
-    table = checks.weights("opponent", np.where(moves[:, None], table, 0), (S, A))
-    totals = np.where(moves, table.sum(axis=1), 1)
-    if (wrong := np.abs(totals - 1) > checks.SUM_TOLERANCE).any():
-        raise ValueError(
-            f"in {game.describe(int(np.argmax(wrong)))} the opponent must have an action in "
-            f"0..{A - 1}, or probabilities that sum to 1"
-        )
-    return table / totals[:, None]
+    choices = Choices.of(game)._replace(unread=~moves)
+    table = evenly(game.mask) if given is None else as_table(given, choices)
+    return table * moves[:, None]

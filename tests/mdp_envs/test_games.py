@@ -147,8 +147,8 @@ def test_a_predictable_opponent_loses_the_inspection_game(player):
     [
         (tic_tac_toe_vs_random(), {}, "two-player game"),
         (nim().replace(gamma=0.9), {}, "discounted too"),
-        (nim(), {"opponent": np.zeros(241)}, "integer actions"),
-        (nim(), {"opponent": np.full(241, 12)}, r"an action in 0\.\.11"),
+        (nim(), {"opponent": np.full(241, 0.5)}, "whole numbers"),
+        (nim(), {"opponent": np.full(241, 12)}, r"whole numbers in 0\.\.11"),
         (nim(), {"opponent": np.ones((241, 12))}, "sum to 1"),
     ],
 )

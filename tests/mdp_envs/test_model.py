@@ -244,3 +244,12 @@ def test_a_name_stands_for_one_state_and_can_be_the_start():
 def test_terminal_states_of_a_function_are_given_by_a_function():
     with pytest.raises(TypeError, match="terminal must be a function of the state"):
         MDP.from_function(lambda s, a: [(1, 1, 0)], initial=0, actions=[0], gamma=1, terminal={1})
+
+
+def test_a_start_is_never_guessed_between_a_label_and_an_index():
+    mdp = MDP.from_arrays(np.eye(3)[:, None], [0, 0, 0], gamma=0.5, states=[1, 2, 3])
+    assert mdp.replace(initial={1: 0.25, 2: 0.75}).initial.tolist() == [0.25, 0.75, 0]
+    with pytest.raises(ValueError, match="labelled 1, or the one at that index, labelled 2"):
+        mdp.replace(initial=1)
+    with pytest.raises(ValueError, match="no state has that name"):
+        mdp.replace(initial={0: 1})
