@@ -15,8 +15,7 @@ from bellman_lab.assignments.submissions import code_file
 
 def setup(root: Path) -> None:
     """Grade the solution, which also compiles the planners into the image."""
-    with (sandbox := _sandbox(root)).closed():
-        rehearse(load(root / "source"), sandbox)
+    rehearse(load(root / "source"), _sandbox(root))
 
 
 def run(root: Path) -> None:
@@ -29,8 +28,8 @@ def run(root: Path) -> None:
     else:
         # A group may have answered the tasks of any of its members.
         candidates = students if course.issued else students[:1]
-        with (sandbox := _sandbox(root)).closed():
-            reports = [grade_student(course, student, file, sandbox) for student in candidates]
+        sandbox = _sandbox(root)
+        reports = [grade_student(course, student, file, sandbox) for student in candidates]
         report, visibility = max(reports, key=lambda r: r.score), course.settings.visibility
     text = json.dumps(_results(report, visibility), indent=1)
     (root / "results" / "results.json").write_text(text, "utf-8")
@@ -38,7 +37,11 @@ def run(root: Path) -> None:
 
 def _sandbox(root: Path) -> Sandbox:
     names = "source", "submission", "results", "submission_metadata.json"  # it has earlier marks
-    return Sandbox(strongest(), [root / name for name in names if (root / name).exists()])
+    sandbox = Sandbox(strongest(), [root / name for name in names if (root / name).exists()])
+    for path in sandbox.hidden():  # the container is ours, and its kernel may lack Landlock
+        if path.is_relative_to(root.resolve()):
+            path.chmod(path.stat().st_mode & 0o700)
+    return sandbox
 
 
 def _students(course: Course, users: list[dict[str, Any]]) -> list[Student]:

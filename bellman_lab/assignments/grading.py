@@ -37,12 +37,11 @@ def grade_class(
         entry: (entry.student, entry.file) for entry in entries if entry.student and entry.file
     }
     sandbox = Sandbox(isolation, [course.folder, folder])
-    with sandbox.closed():
-        rehearse(course, sandbox)
-        workers = Parallel(min(jobs or cpu_count(), max(len(ready), 1)), return_as="generator")
-        done = workers(delayed(grade_student)(course, *work, sandbox) for work in ready.values())
-        progress = tqdm(done, total=len(ready), disable=None, leave=False)
-        reports = dict(zip(ready, progress, strict=True))
+    rehearse(course, sandbox)
+    workers = Parallel(min(jobs or cpu_count(), max(len(ready), 1)), return_as="generator")
+    done = workers(delayed(grade_student)(course, *work, sandbox) for work in ready.values())
+    progress = tqdm(done, total=len(ready), disable=None, leave=False)
+    reports = dict(zip(ready, progress, strict=True))
     return [(entry, reports.get(entry)) for entry in entries]
 
 

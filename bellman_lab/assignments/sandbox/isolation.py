@@ -1,25 +1,27 @@
 """Keeping a submission away from the secret, the solution, the results and other submissions."""
 
 import os
+import shlex
 import shutil
-import stat
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
+
+from bellman_lab.assignments.sandbox.confinement import landlock_version
 
 PACKAGES = "mdp_envs", "planners", "agents", "bellman_lab"
-SYSTEM = "/usr", "/lib", "/lib64", "/bin", "/etc/ld.so.cache", "/etc/alternatives"
 SPARE_USERS = range(40_000, 60_000)
 
 
 class Isolation(Enum):
     BUBBLEWRAP = "in bubblewrap"
+    LANDLOCK = "as another user, under Landlock"
     OTHER_USER = "as another user"
     NONE = "without isolation"
 
@@ -31,7 +33,7 @@ def strongest() -> Isolation:
         if trial.returncode == 0:
             return Isolation.BUBBLEWRAP
     if is_root():
-        return Isolation.OTHER_USER
+        return Isolation.LANDLOCK if landlock_version() else Isolation.OTHER_USER
     raise OSError(
         "submissions cannot be isolated here: install bubblewrap (Linux) and allow it user "
         "namespaces, grade as root in a container, or pass --trust-code to run them as you"
@@ -39,7 +41,7 @@ def strongest() -> Isolation:
 
 
 def is_root() -> bool:
-    return hasattr(os, "geteuid") and os.geteuid() == 0
+    return sys.platform == "linux" and os.geteuid() == 0
 
 
 def package_folder(name: str) -> Path:
@@ -56,13 +58,21 @@ def libraries() -> list[str]:
     return [str(folder) for folder in folders if folder.is_dir()]
 
 
+def shown() -> list[str]:
+    """All that a submission needs to see: Python, its libraries and the system's."""
+    prefixes = "/", "/usr", "/usr/local", Path(sys.base_prefix).resolve()
+    system = [str(Path(prefix, name)) for prefix in prefixes for name in ("lib", "lib64")]
+    python = [str(Path(sys.executable).resolve()), *libraries()]
+    return list(dict.fromkeys([*system, "/etc/ld.so.cache", "/etc/alternatives", *python]))
+
+
 @dataclass(frozen=True)
 class Sandbox:
     isolation: Isolation
-    private: Sequence[Path] = ()  # folders that a submission must not see into
+    private: Sequence[Path] = ()  # what a submission must not see into
 
     def hidden(self) -> list[Path]:
-        """The private folders and our own packages, which hold the planners and the solutions."""
+        """The private paths and our own packages, which hold the planners and the solutions."""
         return sorted({path.resolve() for path in (*self.private, *map(package_folder, PACKAGES))})
 
     def command(self, program: str) -> list[str]:
@@ -71,51 +81,48 @@ class Sandbox:
         python = [str(executable), "-I", "-S", "-B", "-u", "-X", "utf8", "-c", program]
         if self.isolation is not Isolation.BUBBLEWRAP:
             return python
-        command = [shutil.which("bwrap") or "bwrap", "--die-with-parent"]
+        command, visible = [shutil.which("bwrap") or "bwrap", "--die-with-parent"], shown()
         command += [f"--unshare-{space}" for space in ("pid", "net", "ipc", "uts")]
-        shown = [*SYSTEM, str(Path(sys.base_prefix).resolve()), str(executable), *libraries()]
-        for path in dict.fromkeys(shown):
+        for path in visible:
             command += ["--ro-bind-try", path, path]
-        exposed = {folder for folder in self.hidden() if any(map(folder.is_relative_to, shown))}
+        # One folder can show in two places: /lib is often a link to /usr/lib.
+        exposed = {
+            path / folder.relative_to(path.resolve())
+            for path in map(Path, visible)
+            for folder in self.hidden()
+            if folder.is_relative_to(path.resolve())
+        }
         for folder in sorted(exposed):
             if exposed.isdisjoint(folder.parents):
                 command += ["--tmpfs", str(folder), "--remount-ro", str(folder)]
         command += ["--proc", "/proc", "--dev", "/dev", "--remount-ro", "/dev", "--remount-ro", "/"]
         return [*command, "--chdir", "/", *python]
 
-    def user(self) -> int | None:
-        """An id that no account has, for root to hand the submission over to.
-
-        It follows from the calling thread, so submissions that run at once get different ones.
-        """
-        if self.isolation is Isolation.NONE or not is_root():
-            return None
-        import pwd
-
-        taken = {number for account in pwd.getpwall() for number in account[2:4]}
-        spare = [user for user in SPARE_USERS if user not in taken]
-        return spare[threading.get_native_id() % len(spare)]
-
-    @contextmanager
-    def closed(self) -> Iterator[None]:
-        """Where only permissions keep a submission out, withdraw them from others meanwhile."""
-        with ExitStack() as restore:
-            if self.isolation is Isolation.OTHER_USER:
-                for path in self.hidden():
-                    restore.enter_context(_owner_only(path))
-            yield
+    def restrictions(self) -> dict[str, Any]:
+        """What the program must then give up itself, as keywords of ``confinement.confine``."""
+        hidden = list(map(str, self.hidden()))
+        if self.isolation is Isolation.OTHER_USER:
+            _require_closed(hidden)
+        view = {"shown": shown(), "hidden": hidden}
+        return {
+            "user": _spare_user() if is_root() and self.isolation is not Isolation.NONE else None,
+            "offline": self.isolation in (Isolation.LANDLOCK, Isolation.OTHER_USER),
+            "view": view if self.isolation is Isolation.LANDLOCK else None,
+        }
 
 
-@contextmanager
-def _owner_only(path: Path) -> Iterator[None]:
-    import fcntl
+def _require_closed(paths: list[str]) -> None:
+    if still_open := [path for path in paths if Path(path).stat().st_mode & 0o077]:
+        raise OSError(
+            "with neither bubblewrap nor Landlock, only permissions keep a submission out: "
+            f"install bubblewrap, or run `chmod go= {shlex.join(still_open)}`"
+        )
 
-    with ExitStack() as restore:
-        handle = os.open(path, os.O_RDONLY)
-        restore.callback(os.close, handle)
-        fcntl.flock(handle, fcntl.LOCK_EX)  # or another grader could reopen it before we finish
-        mode = stat.S_IMODE(path.stat().st_mode)
-        if mode & 0o077:
-            path.chmod(mode & ~0o077)
-            restore.callback(path.chmod, mode)
-        yield
+
+def _spare_user() -> int:
+    """An id that no account has. Each thread has its own, so no two running submissions share."""
+    import pwd
+
+    taken = {number for account in pwd.getpwall() for number in account[2:4]}
+    spare = [user for user in SPARE_USERS if user not in taken]
+    return spare[threading.get_native_id() % len(spare)]

@@ -1,4 +1,4 @@
-"""The grader's end of a running submission: it keeps the limits, and believes nothing."""
+"""The grader's end of a running submission: it enforces the limits, and checks every reply."""
 
 import json
 import math
@@ -34,10 +34,23 @@ class Process:
     def __init__(self, sandbox: Sandbox, limits: Limits, calls: int) -> None:
         """Start an empty process. If that fails no student is at fault, so it is an OSError."""
         self.limits, self.last_printed, self.stopped_because = limits, b"", ""
-        program = Path(__file__).with_name("runner.py").read_text("utf-8")
+        orders = {
+            "libraries": libraries(),
+            "forbidden": PACKAGES,
+            "confinement": Path(__file__).with_name("confinement.py").read_text("utf-8"),
+            "restrictions": sandbox.restrictions(),
+            "limits": {
+                "RLIMIT_AS": limits.memory_mb * 2**20,
+                "RLIMIT_CPU": math.ceil(limits.seconds * (calls + 1)) + 10,  # if the grader dies
+                "RLIMIT_NPROC": 0,
+                "RLIMIT_FSIZE": 0,
+                "RLIMIT_CORE": 0,
+                "RLIMIT_NOFILE": 256,
+            },
+        }
         needed = {name: os.environ[name] for name in ["SYSTEMROOT"] if name in os.environ}
         self.child: Any = subprocess.Popen(
-            sandbox.command(program),
+            sandbox.command(Path(__file__).with_name("runner.py").read_text("utf-8")),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -47,18 +60,9 @@ class Process:
         )
         self.listener = threading.Thread(target=self._listen, daemon=True)
         self.listener.start()
-        hard_limits = {
-            "RLIMIT_AS": limits.memory_mb * 2**20,
-            "RLIMIT_CPU": math.ceil(limits.seconds * (calls + 1)) + 10,  # in case the grader dies
-            "RLIMIT_NPROC": 0,
-            "RLIMIT_FSIZE": 0,
-            "RLIMIT_CORE": 0,
-            "RLIMIT_NOFILE": 256,
-        }
-        orders = {"user": sandbox.user(), "libraries": libraries(), "forbidden": PACKAGES}
         try:
             with self._within(STARTUP_SECONDS):
-                self._exchange(orders | {"limits": hard_limits})
+                self._exchange(orders)
         except Failure as failure:
             self.close()
             last_words = self.last_printed.decode(errors="replace").strip().rpartition("\n")[2]

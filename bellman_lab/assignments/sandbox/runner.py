@@ -88,34 +88,12 @@ class Importer:
         pass
 
 
-def become(user: int) -> None:
-    """Give up root, but keep a way to the libraries, which may lie in root's private folders."""
-    handles = {path: os.open(path, os.O_RDONLY) for path in sys.path if os.access(path, os.R_OK)}
-    os.setgroups([])
-    os.setgid(user)
-    os.setuid(user)
-    closed = sorted((p for p in handles if not os.access(p, os.R_OK)), key=len, reverse=True)
-
-    def reachable(path: str) -> str:
-        folder = next((folder for folder in closed if path.startswith(folder)), None)
-        return f"/proc/self/fd/{handles[folder]}{path[len(folder) :]}" if folder else path
-
-    for paths in [sys.path, *(getattr(module, "__path__", []) for module in sys.modules.values())]:
-        paths[:] = map(reachable, paths)
-
-
 def confine(orders: dict[str, Any]) -> None:
-    if sys.platform != "win32":
-        import resource
-
-        if orders["user"]:
-            become(orders["user"])
-        for name, limit in orders["limits"].items():
-            if name != "RLIMIT_AS" or sys.platform != "darwin":  # macOS has no such limit
-                kind = getattr(resource, name)
-                present = resource.getrlimit(kind)[1]
-                limit = limit if present == resource.RLIM_INFINITY else min(limit, present)
-                resource.setrlimit(kind, (limit, limit))
+    """Have the system restrict this process, and explain the commonest refusals in words."""
+    sys.path += orders["libraries"]
+    confinement: dict[str, Any] = {}
+    exec(orders["confinement"], confinement)
+    confinement["confine"](orders["limits"], **orders["restrictions"])
 
     def explain(event: str, arguments: tuple) -> None:
         if event in STARTS_A_PROCESS:
@@ -224,9 +202,7 @@ def call(line: Line, namespace: dict[str, Any], request: dict[str, Any]) -> Any:
 
 def main() -> None:
     line = Line()
-    orders = line.receive()
-    sys.path += orders["libraries"]
-    confine(orders)
+    confine(line.receive())
     import numpy  # noqa: F401  (if this fails, the fault is not the submission's)
 
     line.send(ready=True)

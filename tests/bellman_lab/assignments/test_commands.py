@@ -5,13 +5,17 @@ import json
 import os
 import subprocess
 import sys
+from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
 import pytest
 
 from bellman_lab.assignments.roster import Student, read_roster
+from bellman_lab.assignments.sandbox.isolation import is_root
 from bellman_lab.assignments.submissions import collect
+from bellman_lab.assignments.wheel import own_wheel
 from mdp_envs import MDP
 from tests.bellman_lab.assignments import samples
 
@@ -304,6 +308,46 @@ def test_the_zip_grades_from_its_own_wheel(run):
         (0, 50, "failed", "text"),
         (50, 50, "passed", "text"),
     ]
+
+
+OLD_KERNEL = """
+from pathlib import Path
+from bellman_lab.assignments import autograder
+from bellman_lab.assignments.sandbox import confinement, isolation
+confinement.refuse_calls(["landlock_create_ruleset"])
+assert isolation.strongest() is isolation.Isolation.OTHER_USER
+autograder.run(Path.cwd())
+"""
+CURIOUS = """
+import socket
+def refused(action, *arguments):
+    try:
+        action(*arguments)
+    except PermissionError:
+        return True
+assert all(refused(open, name) for name in {names}) and refused(socket.socket)
+"""
+
+
+@pytest.mark.skipif(not is_root(), reason="only root can become another user")
+def test_gradescope_without_bubblewrap_or_landlock(run, monkeypatch):
+    with TemporaryDirectory() as name:  # open to all, as /autograder may be
+        root = Path(name)
+        root.chmod(0o755)
+        monkeypatch.chdir(root)
+        run("new beyond source")
+        Path("source/instructor").chmod(0o755)
+        ZipFile(BytesIO(own_wheel()[1])).extractall("site-packages")
+        users = json.dumps({"users": [{"sid": 17}]})
+        write({"submission_metadata.json": users, "results/earlier.json": ""})
+        private = ["source/instructor/secret.txt", "site-packages/planners/__init__.py"]
+        private += ["submission_metadata.json", "results/earlier.json"]
+        curious = CURIOUS.format(names=[str(root / name) for name in private])
+        write({"submission/work.py": RIGHT + curious})
+        bare = os.environ | {"PATH": "", "PYTHONPATH": str(root / "site-packages")}
+        subprocess.run([sys.executable, "-c", OLD_KERNEL], env=bare, check=True)
+        tests = json.loads(Path("results/results.json").read_text())["tests"]
+    assert [test["output"] for test in tests] == ["Right on 3 of 3 instances."] * 2
 
 
 def test_a_design_map_needs_pits_that_cost_something(run):

@@ -1,8 +1,9 @@
 """The guards, against small submissions that misbehave."""
 
 import os
+import select
 import shutil
-import threading
+import socket
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,16 +14,17 @@ from bellman_lab.assignments.draws import Draws
 from bellman_lab.assignments.grading import grade
 from bellman_lab.assignments.kinds.learning import train
 from bellman_lab.assignments.sandbox import isolation
+from bellman_lab.assignments.sandbox.confinement import landlock_version
 from bellman_lab.assignments.sandbox.isolation import Isolation, Sandbox
 from bellman_lab.assignments.settings import Problems, validated
 
 
-@pytest.fixture(params=[Isolation.BUBBLEWRAP, Isolation.OTHER_USER], ids=lambda kind: kind.name)
+@pytest.fixture(params=[Isolation.BUBBLEWRAP, Isolation.LANDLOCK], ids=lambda kind: kind.name)
 def sandbox(request):
     if request.param is Isolation.BUBBLEWRAP and not shutil.which("bwrap"):
         pytest.skip("bubblewrap is not installed")
-    if request.param is Isolation.OTHER_USER and not isolation.is_root():
-        pytest.skip("only root can become another user")
+    if request.param is Isolation.LANDLOCK and not (isolation.is_root() and landlock_version()):
+        pytest.skip("it takes root, and a kernel with Landlock")
     with TemporaryDirectory() as name:  # open to all, so that only the sandbox protects it
         Path(name).chmod(0o755)
         yield Sandbox(request.param, [Path(name)])
@@ -35,9 +37,8 @@ def attempt(sandbox, body, top="", seconds=20, case=None):
     questions = {"first": {"points": 1}, "second": {"points": 1}}
     data = {"format": 1, "title": "", "limits": {"seconds": seconds}, "questions": questions}
     anything = Case({}, judge=lambda answer: None)
-    with sandbox.closed():
-        cases = {"first": [case or anything], "second": [anything]}
-        return grade(file, cases, validated(data), sandbox)
+    cases = {"first": [case or anything], "second": [anything]}
+    return grade(file, cases, validated(data), sandbox)
 
 
 @pytest.mark.parametrize(
@@ -105,22 +106,45 @@ def test_our_source_is_out_of_reach(sandbox, package):
     assert attempt(sandbox, body).score == 1
 
 
-@pytest.mark.parametrize("sandbox", [Isolation.OTHER_USER], indirect=True)
-def test_a_grader_that_finishes_does_not_reopen_a_folder_to_another(sandbox):
-    folder, finished, modes = sandbox.private[0], threading.Event(), []
+def test_an_open_copy_of_our_source_is_out_of_reach_too(sandbox):
+    with TemporaryDirectory() as name:
+        Path(name).chmod(0o777)
+        copy = shutil.copy(isolation.package_folder("planners") / "__init__.py", name)
+        Path(copy).chmod(0o666)
+        uses = f"open({copy!r})", f"os.listdir({name!r})", f"os.truncate({copy!r}, 0)"
+        for body in *uses[: 3 if landlock_version() >= 3 else 2], f"open({name!r} + '/new', 'w')":
+            assert attempt(sandbox, body).score == 1
+            assert attempt(Sandbox(Isolation.NONE, sandbox.private), body).score == 2
 
-    def second_grader():
-        with sandbox.closed():
-            finished.wait()
-            modes.append(folder.stat().st_mode & 0o777)
 
-    second = threading.Thread(target=second_grader)
-    with sandbox.closed():
-        second.start()
-        second.join(0.2)
-    finished.set()
-    second.join()
-    assert [*modes, folder.stat().st_mode & 0o777] == [0o700, 0o755]
+@pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM], ids=["tcp", "udp"])
+def test_nothing_reaches_a_listener(sandbox, kind):
+    with socket.socket(type=kind) as listener:
+        listener.bind(("127.0.0.1", 0))
+        if kind == socket.SOCK_STREAM:
+            listener.listen()
+        body = f"import socket; s = socket.socket(type={int(kind)}); "
+        body += f"s.connect({listener.getsockname()}); s.send(b'x')"
+        attempt(sandbox, body)
+        assert not select.select([listener], [], [], 0)[0]
+        attempt(Sandbox(Isolation.NONE, sandbox.private), body)
+        assert select.select([listener], [], [], 10)[0]
+
+
+def test_no_mode_changes_while_a_submission_runs(sandbox):
+    """So a grader that is killed has nothing to restore."""
+    paths, during = sandbox.hidden(), []
+    before = [path.stat().st_mode for path in paths]
+    watch = Case({}, judge=lambda _: during.extend(path.stat().st_mode for path in paths))
+    attempt(sandbox, "pass", case=watch)
+    assert during == before
+
+
+def test_where_only_permissions_protect_it_an_open_folder_is_refused(tmp_path):
+    tmp_path.chmod(0o755)
+    with pytest.raises(OSError, match=f"chmod go= .*{tmp_path.name}"):
+        attempt(Sandbox(Isolation.OTHER_USER, [tmp_path]), "pass")
+    assert tmp_path.stat().st_mode & 0o777 == 0o755
 
 
 PLOT = """
@@ -180,7 +204,8 @@ def test_training_keeps_to_the_budget_and_never_sees_the_model(sandbox, body, me
 @pytest.mark.skipif(not isolation.is_root(), reason="it changes the effective user")
 def test_with_no_isolation_to_be_had_grading_is_refused(monkeypatch):
     monkeypatch.setenv("PATH", "")
-    assert isolation.strongest() is Isolation.OTHER_USER
+    expected = Isolation.LANDLOCK if landlock_version() else Isolation.OTHER_USER
+    assert isolation.strongest() is expected
     os.seteuid(65534)
     try:
         with pytest.raises(OSError, match="--trust-code"):
