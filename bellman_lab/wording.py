@@ -1,13 +1,7 @@
-"""Numbers, names and choices as short text, and the few states worth listing from many."""
+"""Names, numbers and choices as short text."""
 
+import math
 from collections.abc import Sequence
-from itertools import islice
-
-import numpy as np
-from numpy.typing import NDArray
-
-from bellman_lab.boards import LISTED
-from mdp_envs import MDP
 
 
 def printable(name: object) -> str:
@@ -21,52 +15,51 @@ def printable(name: object) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(name))
 
 
+def shortened(text: str, longest: int) -> str:
+    """``text``, cut to at most ``longest`` characters.
+
+    >>> shortened("layout=S....G", 10)
+    'layout=...'
+    """
+    return text if len(text) <= longest else text[: longest - 3] + "..."
+
+
+def listed(items: Sequence[str], most: int) -> str:
+    """The first few ``items``, and a sign that there are more.
+
+    >>> listed(["up", "down", "left"], 2)
+    'up, down, ...'
+    """
+    return ", ".join(items if len(items) <= most else [*items[:most], "..."])
+
+
+def counted(n: int, noun: str) -> str:
+    """``n`` with its noun.
+
+    >>> counted(1, "seed"), counted(5_478, "state")
+    ('1 seed', '5,478 states')
+    """
+    return f"1 {noun}" if n == 1 else f"{n:,} {noun}s"
+
+
 def number(value: float, digits: int = 8) -> str:
     """So many significant digits, or all that stand before the point; a dash for NaN.
 
-    >>> number(2 / 3, 3), number(80961.5, 3), number(-np.inf)
-    ('0.667', '80,962', '-inf')
+    >>> number(2 / 3, 3), number(80961.5, 3), number(-0.0), number(-math.inf)
+    ('0.667', '80,962', '0', '-inf')
     """
-    if np.isnan(value):
+    if math.isnan(value):
         return "-"
-    return f"{value:,.0f}" if 10**digits - 1 < abs(value) < 1e9 else f"{value + 0.0:,.{digits}g}"
+    return f"{value:,.0f}" if 10**digits - 1 < abs(value) < 1e9 else f"{value:z,.{digits}g}"
 
 
-def without_specks(V: NDArray) -> NDArray:
-    """``V`` for reading, with 0 for what is only the rounding of its largest finite entry."""
-    return np.where(np.abs(V) < 1e-15 * np.abs(V).max(initial=0, where=np.isfinite(V)), 0.0, V)
+def choice(chances: Sequence[float], actions: Sequence[object], most: int = 3) -> str:
+    """What a policy does in one state, the likeliest action first.
 
-
-def choice(rule: NDArray, actions: Sequence[object], most: int = 3) -> str:
-    """What a policy does in one state: ``rule`` is an action, or a chance for each.
-
-    >>> choice(np.array([0.25, 0, 0.75]), ["rest", "walk", "run"])
-    'run 75%, rest 25%'
+    >>> choice([0.25, 0, 0.75], ["rest", "walk", "run"])
+    'run (75%), rest (25%)'
     """
-    if np.ndim(rule) == 0 or np.count_nonzero(rule) == 1:
-        return printable(actions[int(np.argmax(rule) if np.ndim(rule) else rule)])
-    likeliest = [a for a in np.argsort(-rule, kind="stable")[:most] if rule[a] > 0]
-    shown = ", ".join(f"{printable(actions[a])} {100 * rule[a]:.3g}%" for a in likeliest)
-    return shown + ", ..." * int(np.count_nonzero(rule) > most)
-
-
-def worth_listing(mdp: MDP, policy: NDArray | None, most: int = 20) -> list[int]:
-    """All the states if they are few. Otherwise those that the policy meets first from the start,
-    and, if there is room, some that lie one move off its path."""
-    if mdp.n_states <= LISTED:
-        return list(range(mdp.n_states))
-    starts = np.argsort(-mdp.initial, kind="stable")[: most // 3]
-    met = starts[mdp.initial[starts] > 0].tolist()
-    first, next_state = mdp.table.first, mdp.table.next_state
-
-    def meet(s: int, rule: NDArray) -> None:
-        for row in s * mdp.n_actions + (np.flatnonzero(rule) if np.ndim(rule) else rule[None]):
-            following = np.unique(next_state[first[row] : first[row + 1]]).tolist()
-            new = (t for t in following if t not in met and not mdp.terminal[t])
-            met.extend(islice(new, most - len(met)))
-
-    for s in met:  # it grows as it is read: a breadth-first search
-        meet(s, mdp.mask[s] if policy is None else policy[s])
-    for s in met[::-1]:
-        meet(s, mdp.mask[s])
-    return met
+    taken = sorted((a for a, p in enumerate(chances) if p > 0), key=lambda a: -chances[a])
+    if len(taken) == 1:
+        return printable(actions[taken[0]])
+    return listed([f"{printable(actions[a])} ({100 * chances[a]:.3g}%)" for a in taken], most)

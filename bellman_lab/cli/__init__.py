@@ -1,36 +1,27 @@
-"""The ``bellman`` command. Each subcommand has a module, and loads what is slow only when run."""
+"""The ``bellman`` command. ``commands.py`` declares it, and each command has a module."""
 
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stderr, redirect_stdout
 
 import typer
 
-from bellman_lab.assignments.cli import app as assignment
-from bellman_lab.cli import check, compare, listing, score, solve, terminal
+from bellman_lab.cli import terminal
+from bellman_lab.cli.commands import app
 
 MISTAKE, INTERRUPTED = 2, 130  # exit statuses; 1 is for a check or a limit that is not met
-
-app = typer.Typer(
-    help="Solve Markov decision processes exactly, and score learning against the optimum.",
-    epilog="Start with: bellman compare BellmanSlipGrid-v0",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command("list")(listing.list_problems)
-app.command()(solve.solve)
-app.command()(compare.compare)
-app.command()(score.score)
-app.command()(check.check)
-app.add_typer(assignment, name="assignment")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. Whatever goes wrong is told in one line."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    with warnings.catch_warnings():
+    with (
+        redirect_stdout(terminal.Unbreakable(sys.stdout)),
+        redirect_stderr(terminal.Unbreakable(sys.stderr)),
+        warnings.catch_warnings(),
+    ):
         warnings.showwarning = lambda message, *_, **__: terminal.warn(str(message))
         try:
             status = app(arguments or ["--help"], prog_name="bellman", standalone_mode=False)

@@ -1,28 +1,18 @@
 """``bellman check``"""
 
-from typing import Annotated
+from typer import Exit
 
-from typer import Exit, Option
-
-from bellman_lab.cli import options, terminal
-from bellman_lab.cli.problems import open_problem
-from mdp_envs.audit import check_steps
+from bellman_lab.cli import reports, terminal
+from bellman_lab.cli.problems import Problem
+from mdp_envs import check_steps
 
 
-def check(
-    name: options.ProblemName,
-    settings: options.Settings = None,
-    steps: Annotated[int, Option(min=1, help="How long to play.")] = 100_000,
-    seed: Annotated[int, Option(min=0, help="The seed of the environment.")] = 0,
-    as_json: options.AsJson = False,
-) -> None:
-    """Test an environment's step() against its table. Exit with status 1 if they disagree."""
-    problem = open_problem(name, settings, table_gamma=1.0)  # no step depends on the discount
+def run(problem: Problem, steps: int, seed: int, as_json: bool) -> None:
     audit = check_steps(problem.env, steps=steps, seed=seed)
     if as_json:
         live = ~audit.mdp.terminal
         report = {
-            "problem": name,
+            "problem": problem.name,
             "settings": problem.settings,
             "ok": audit.ok,
             "steps": audit.tries.sum(),
@@ -30,7 +20,7 @@ def check(
             "pairs_tried": (audit.tries[live] > 0).sum(),
             "mismatches": [m._asdict() | {"text": audit.describe(m)} for m in audit.mismatches],
         }
-        terminal.show_json(report)
+        reports.show(report)
     else:
         verdict, *details = str(audit).split("\n")
         terminal.show(f"{problem.title}: {verdict}", style="green" if audit.ok else "bold red")

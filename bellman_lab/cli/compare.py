@@ -3,124 +3,100 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
-from typer import Option
+from rich.table import Table
 
-from bellman_lab.cli import options, saving, terminal
-from bellman_lab.cli.problems import Problem, open_problem
-from bellman_lab.wording import number, printable
+import agents
+from agents import Comparison, Interval, registry
+from bellman_lab.cli import reports, saving, terminal
+from bellman_lab.cli.problems import Problem
+from bellman_lab.wording import counted, number, printable
+from mdp_envs import MDP
 from mdp_envs.options import amount
 
-if TYPE_CHECKING:
-    from agents import Comparison, Interval
-
 TABULAR_BUDGET, DEEP_BUDGET = (500_000, 10), (20_000, 3)  # steps and seeds
-QUICK_STEPS, QUICK_STATES = 20_000_000, 1_000  # less tabular work is done before workers start
-SHOWN = {
+SHORT_STEPS, SHORT_STATES = 20_000_000, 1_000  # so little is done before workers could start
+TITLES = {
     "regret": "regret",
     "exploitability": "exploitability",
     "episode_return": "episode return",
     "cumulative_regret": "cumulative regret",
     "q_error": "max Q error",
 }
-RUNNING = "Running"
 
 
-def compare(
-    name: options.ProblemName,
-    settings: options.Settings = None,
-    gamma: options.Gamma = None,
-    time_limit: options.TimeLimit = None,
-    names: Annotated[
-        str | None,
-        Option(
-            "--agents",
-            metavar="A,B",
-            help="Such as q_learning,ppo,dqn. By default q_learning,sarsa, or minimax_q in a game.",
-        ),
-    ] = None,
-    steps: Annotated[
-        int | None, Option(min=1, help="For each run: 500,000, or 20,000 beside a deep agent.")
-    ] = None,
-    seeds: Annotated[
-        int | None, Option(min=1, help="Runs of each agent: 10, or 3 beside a deep agent.")
-    ] = None,
-    checkpoints: Annotated[int, Option(min=1, help="How often each run is scored.")] = 20,
-    threshold: Annotated[
-        float | None, Option(min=0, help="Show the steps taken to reach this regret.")
-    ] = None,
-    out: Annotated[
-        Path, Option(metavar="FOLDER", help="For the CSV and the figure. Nothing is replaced.")
-    ] = Path("results"),
-    workers: Annotated[
-        int | None,
-        Option(
-            min=1, help="Processes. All cores, unless the job is short.", rich_help_panel=RUNNING
-        ),
-    ] = None,
-    dask: Annotated[
-        str | None,
-        Option(metavar="ADDRESS", help="Run on this Dask scheduler.", rich_help_panel=RUNNING),
-    ] = None,
-    resume: Annotated[
-        Path | None,
-        Option(
-            metavar="FOLDER",
-            help="Keep each finished run here, and do none of them again.",
-            rich_help_panel=RUNNING,
-        ),
-    ] = None,
-    as_json: options.AsJson = False,
+class Experiment(NamedTuple):
+    agents: list[str]
+    steps: int
+    seeds: int
+    checkpoints: list[int]
+    is_short: bool
+
+
+def plan(
+    mdp: MDP, typed_agents: str | None, steps: int | None, seeds: int | None, checkpoints: int
+) -> Experiment:
+    """Check the agents, and fill in the defaults that suit them."""
+    if typed_agents is None:
+        typed_agents = "minimax_q" if mdp.is_game else "q_learning,sarsa"
+    names = [name.strip().lower() for name in typed_agents.split(",")]
+    for name in names:
+        registry.check_fit(name, mdp)
+    if len(set(names)) < len(names):
+        raise ValueError(f"--agents names an agent twice: {typed_agents}")
+
+    is_deep = any(name in registry.DEEP for name in names)
+    usual_steps, usual_seeds = DEEP_BUDGET if is_deep else TABULAR_BUDGET
+    steps, seeds = steps or usual_steps, seeds or usual_seeds
+    is_small = steps * seeds * len(names) <= SHORT_STEPS and mdp.n_states <= SHORT_STATES
+    return Experiment(names, steps, seeds, _spread(checkpoints, steps), is_small and not is_deep)
+
+
+def run(
+    problem: Problem,
+    experiment: Experiment,
+    threshold: float | None,
+    out: Path,
+    workers: int | None,
+    dask: str | None,
+    resume: Path | None,
+    as_json: bool,
 ) -> None:
-    """Train agents over many seeds, and score them exactly as they learn."""
-    import agents
-    from agents import registry
-
-    problem = open_problem(name, settings, gamma, time_limit)
-    if names is None:
-        names = "minimax_q" if problem.mdp.is_game else "q_learning,sarsa"
-    entrants = [agent.strip().lower() for agent in names.split(",")]
-    for agent in entrants:
-        registry.check_fit(agent, problem.mdp)
-    if len(set(entrants)) < len(entrants):
-        raise ValueError(f"--agents names an agent twice: {names}")
     if threshold is not None:
-        amount("--threshold", threshold)
-    is_deep = any(agent in registry.DEEP for agent in entrants)
-    budget = DEEP_BUDGET if is_deep else TABULAR_BUDGET
-    steps, seeds = steps or budget[0], seeds or budget[1]
-    is_short = steps * seeds * len(entrants) <= QUICK_STEPS and problem.mdp.n_states <= QUICK_STATES
-    if is_short and not is_deep and workers is None and dask is None:
+        amount("--threshold", threshold, 0)
+    if experiment.is_short and workers is None and dask is None:
         workers = 1
-
     saving.prepare(out)
     with _cluster(dask):
-        report = problem.introduce(gamma)
-        if not as_json:
-            problem.headline()
+        problem.introduce(as_json)
         results = agents.compare(
             problem.env,
-            entrants,
-            steps=steps,
-            seeds=seeds,
-            checkpoints=_spread(checkpoints, steps),
-            gamma=gamma,
+            experiment.agents,
+            steps=experiment.steps,
+            seeds=experiment.seeds,
+            checkpoints=experiment.checkpoints,
             n_jobs=workers,
             resume=resume,
+            **problem.objective,
         )
 
-    table, figure = saving.claim(out, problem.title.replace(name, Path(name).stem, 1))
-    results.to_csv(table)  # first of all: the rest can be made from it, or soon again
+    without_folder = problem.title.replace(problem.name, Path(problem.name).stem, 1)
+    table, picture = saving.claim(out, without_folder)
+    results.to_csv(table)  # first of all, since it is what took long to make
+    finals = {agent: _finals(results, agent, threshold) for agent in results.agents}
     if not as_json:
-        _show(results, threshold)
-        terminal.show(f"Wrote {table}")
-    _draw(figure, problem, results)
+        terminal.show(f"After {counted(results.steps[-1], 'step')} of training", "")
+        terminal.show(_table(results, finals, threshold), "", *_notes(results), f"Wrote {table}")
+    figure = saving.plotting().comparison(problem.env, results)[0, 0].figure
+    saving.save_figure(figure, f"{printable(problem.title)}, gamma={results.gamma:.15g}", picture)
     if as_json:
-        terminal.show_json(report | _report(results, threshold) | {"csv": table, "figure": figure})
+        files = {"csv": table, "figure": picture}
+        reports.show(problem.report | _report(results, finals, threshold) | files)
     else:
-        terminal.show(f"Wrote {figure}")
+        terminal.show(f"Wrote {picture}")
 
 
 def _spread(checkpoints: int, steps: int) -> list[int]:
@@ -129,7 +105,7 @@ def _spread(checkpoints: int, steps: int) -> list[int]:
     >>> _spread(4, 500_000)
     [1000, 7937, 62996, 500000]
     """
-    first = min(max(steps / 500, 100), max(steps / 10, 1))
+    first = max(steps / 500, min(steps / 10, 100), 1)
     return sorted({round(step) for step in np.geomspace(steps, first, min(checkpoints, steps))})
 
 
@@ -139,8 +115,6 @@ def _cluster(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    import joblib
-
     try:
         from distributed import Client
     except ImportError:
@@ -149,14 +123,17 @@ def _cluster(address: str | None) -> Iterator[None]:
         yield
 
 
-def _figures(results: "Comparison", agent: str, threshold: float | None) -> dict[str, "Interval"]:
-    figures = {metric: results.final(agent, metric) for metric in results.metrics}
+Finals = dict[str, dict[str, Interval]]  # by agent, and then by metric
+
+
+def _finals(results: Comparison, agent: str, threshold: float | None) -> dict[str, Interval]:
+    finals = {metric: results.final(agent, metric) for metric in results.metrics}
     if threshold is not None:
-        figures["steps_to_threshold"] = results.steps_to(agent, threshold)
-    return figures
+        finals["steps_to_threshold"] = results.steps_to(agent, threshold)
+    return finals
 
 
-def _report(results: "Comparison", threshold: float | None) -> dict[str, Any]:
+def _report(results: Comparison, finals: Finals, threshold: float | None) -> dict[str, Any]:
     return {
         "gamma": results.gamma,
         "optimal_value": results.optimal_value,
@@ -166,45 +143,38 @@ def _report(results: "Comparison", threshold: float | None) -> dict[str, Any]:
         "seeds": results.seeds,
         "checkpoints": results.steps,
         "agents": {
-            agent: {m: x._asdict() for m, x in _figures(results, agent, threshold).items()}
+            agent: {metric: final._asdict() for metric, final in finals[agent].items()}
             | {"training_gamma": runs[0].training_gamma, "curve": results.curve(agent)._asdict()}
             for agent, runs in results.runs.items()
         },
     }
 
 
-def _show(results: "Comparison", threshold: float | None) -> None:
-    figures = {agent: _figures(results, agent, threshold) for agent in results.agents}
-    titles = SHOWN | {"steps_to_threshold": f"steps to reach {threshold}"}
+def _table(results: Comparison, finals: Finals, threshold: float | None) -> Table:
     n = len(results.seeds)
-    mean = f"mean of {n} seeds" if n > 1 else "one seed"
-    table = terminal.table("exact score", "agent", mean, "95% interval" * (n > 1), numeric=[mean])
+    headers = [f"mean of {n} seeds", "95% interval"] if n > 1 else ["one seed"]
+    table = terminal.table("exact score", "agent", *headers, numeric=headers[:1])
+    titles = {metric: title for metric, title in TITLES.items() if metric in results.metrics}
+    if threshold is not None:
+        titles["steps_to_threshold"] = f"steps to reach {threshold:g}"
     for metric, title in titles.items():
-        known = {a: x for a in figures if (x := figures[a].get(metric)) and not np.isnan(x.mean)}
         style = "bold cyan" if metric == results.metrics[0] else None
-        for i, (agent, (middle, low, high)) in enumerate(known.items()):
-            between = f"{number(low, 4)} to {number(high, 4)}" * (n > 1)
-            table.add_row(title * (i == 0), agent, number(middle, 4), between, style=style)
+        known = [agent for agent in finals if not np.isnan(finals[agent][metric].mean)]
+        for agent in known:
+            mean, low, high = (number(x, 4) for x in finals[agent][metric])
+            cells = [mean, f"{low} to {high}"] if n > 1 else [mean]
+            table.add_row(title if agent == known[0] else "", agent, *cells, style=style)
         table.add_section()
+    return table
 
-    terminal.show(f"After {results.steps[-1]:,} steps of training", table)
-    terminal.show(
-        f"The optimal value at gamma={results.gamma:.15g} is {number(results.optimal_value)}."
-    )
-    if results.optimal_episode_return is not None:
-        terminal.show(
-            f"The best episode return, undiscounted over {results.time_limit:,} "
-            f"step{'s' * (results.time_limit != 1)}, is {number(results.optimal_episode_return)}."
-        )
+
+def _notes(results: Comparison) -> Iterator[str]:
+    yield f"The optimal value at gamma={results.gamma:.15g} is {number(results.optimal_value)}."
+    if results.time_limit is not None and results.optimal_episode_return is not None:
+        steps, best = counted(results.time_limit, "step"), number(results.optimal_episode_return)
+        yield f"The best episode return, undiscounted over {steps}, is {best}."
     trained_at = results.runs[results.agents[0]][0].training_gamma
     if trained_at != results.gamma:
-        terminal.show(f"Episodes can loop, so the agents trained at gamma={trained_at:.15g}.")
-    if any(np.isinf(row[results.metrics[0]].mean) for row in figures.values()):
-        terminal.show("A policy that may never finish can lose without limit: try --gamma 0.99.")
-
-
-def _draw(path: Path, problem: Problem, results: "Comparison") -> None:
-    figure = saving.plotting().comparison(problem.env, results)[0, 0].figure
-    title = f"{printable(problem.title)}, gamma={results.gamma:.15g}"
-    figure.suptitle(title, size=14, weight="bold", parse_math=False)
-    saving.save_figure(figure, path)
+        yield f"Episodes can loop, so the agents trained at gamma={trained_at:.15g}."
+    if any(np.isinf(results.values(agent)[:, -1]).any() for agent in results.agents):
+        yield "A policy that may never finish can lose without limit: try --gamma 0.99."

@@ -1,26 +1,24 @@
 """From what is typed on the command line to an environment and an objective."""
 
-import ast
 import inspect
 import sys
 import warnings
 from collections.abc import Hashable
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from bellman_lab.cli import terminal
-from mdp_envs import MDP, MDPEnv, files, goal_warnings, model_of
+from bellman_lab.cli.settings import read_settings
+from bellman_lab.wording import counted, listed, shortened
+from mdp_envs import MDP, MDPEnv, files, goal_warnings, model_of, time_limit
 from mdp_envs.files.formats import TABLES
-from mdp_envs.foreign import time_limit
 from mdp_envs.options import chance
-
-WORDS = {"true": True, "false": False, "none": None}
+from mdp_envs.policies import as_probabilities
 
 
 @dataclass(frozen=True)
@@ -28,119 +26,101 @@ class Problem:
     name: str  # the id or the path, as typed
     settings: dict[str, Any]
     env: gym.Env
+    objective: dict[str, Any]  # the keywords of a planner
     without_rows: tuple[Hashable, ...] = ()  # states of a CSV that are terminal for want of rows
 
-    @property
+    @cached_property
     def mdp(self) -> MDP:
         return model_of(self.env)
 
     @property
     def title(self) -> str:
-        """The name with its settings, each cut short if it is long."""
-        pairs = (f"{name}={value}" for name, value in self.settings.items())
-        return " ".join([self.name, *(p if len(p) <= 30 else p[:27] + "..." for p in pairs)])
+        """The name with its settings."""
+        settings = (shortened(f"{name}={value}", 30) for name, value in self.settings.items())
+        return " ".join([self.name, *settings])
 
-    def objective(
-        self, gamma: float | None, horizon: int | None, temperature: float, reference: Path | None
-    ) -> dict[str, Any]:
-        """The keywords of a planner."""
-        weights = None
+    def with_objective(
+        self, horizon: int | None, temperature: float, reference: Path | None
+    ) -> "Problem":
+        objective = self.objective | {"horizon": horizon, "temperature": temperature}
         if reference is not None:
             if temperature == 0:
                 raise ValueError("--reference has no effect without a --temperature")
-            weights = files.load_policy(reference, self.mdp)
-            weights = np.eye(self.mdp.n_actions)[weights] if weights.ndim == 1 else weights
-        return {
-            "gamma": gamma,
-            "horizon": horizon,
-            "temperature": temperature,
-            "reference": weights,
-        }
+            policy = files.load_policy(reference, self.mdp)
+            objective["reference"] = as_probabilities(policy, self.mdp.n_actions)
+        return replace(self, objective=objective)
 
-    def introduce(self, gamma: float | None, horizon: int | None = None) -> dict[str, Any]:
-        """Warn of likely mistakes, and return the part of a report that names the problem."""
-        mdp, limit = self.mdp, time_limit(self.env)
-        cautions = goal_warnings(mdp, gamma=gamma, time_limit=horizon or limit)
-        cautions = [c.replace("gamma=", "--gamma ") for c in cautions]
-        remedy = "--horizon" if horizon else "--time-limit"
-        cautions = [c.replace("a limit of", remedy) for c in cautions]
-        if rowless := self.without_rows:
-            names = ", ".join(map(repr, rowless[:20])) + ", ..." * (len(rowless) > 20)
-            cautions.append(f"Terminal for lack of rows ({len(rowless):,}), or misspelt: {names}")
-        for caution in cautions:
+    @cached_property
+    def cautions(self) -> list[str]:
+        """What is probably a mistake, with its remedy as it would be typed."""
+        gamma, horizon = self.objective["gamma"], self.objective.get("horizon")
+        limit_option = "--horizon" if horizon else "--time-limit"
+        found = [
+            caution.replace("gamma=", "--gamma ").replace("a limit of", limit_option)
+            for caution in goal_warnings(
+                self.mdp, gamma=gamma, time_limit=horizon or time_limit(self.env)
+            )
+        ]
+        if names := [repr(state) for state in self.without_rows]:
+            states = counted(len(names), "state")
+            found.append(f"{states} with no rows, so terminal or misspelt: {listed(names, 20)}")
+        return found
+
+    def introduce(self, as_json: bool) -> None:
+        """Give the cautions and, for a person, the name and the size."""
+        for caution in self.cautions:
             terminal.warn(caution)
+        if not as_json:
+            size = f"{counted(self.mdp.n_states, 'state')}, {counted(self.mdp.n_actions, 'action')}"
+            players = ", two players" if self.mdp.is_game else ""
+            terminal.show(f"{self.title}: {size}{players}", style="bold")
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """The part of a JSON report that describes the problem."""
         return {
             "problem": self.name,
             "settings": self.settings,
-            "n_states": mdp.n_states,
-            "n_actions": mdp.n_actions,
-            "time_limit": limit,
-            "states_without_rows": rowless,
-            "warnings": cautions,
+            "n_states": self.mdp.n_states,
+            "n_actions": self.mdp.n_actions,
+            "time_limit": time_limit(self.env),
+            "states_without_rows": self.without_rows,
+            "warnings": self.cautions,
         }
-
-    def headline(self) -> None:
-        S, A = self.mdp.mask.shape
-        size = f"{S:,} state{'s' * (S != 1)}, {A:,} action{'s' * (A != 1)}"
-        terminal.show(f"{self.title}: {size}" + ", two players" * self.mdp.is_game, style="bold")
 
 
 def open_problem(
     name: str,
-    typed: list[str] | None,
+    typed_settings: list[str] | None,
     gamma: float | None = None,
     limit: int | None = None,
-    table_gamma: float | None = None,
+    csv_gamma: float | None = None,
 ) -> Problem:
     """The environment with this id, or the one whose model is in this file.
 
-    ``table_gamma`` is the discount of a CSV for which none is given.
+    ``csv_gamma`` is the discount of a CSV for which none is given.
     """
-    path = Path(name)
-    is_table = path.suffix.lower() in TABLES
-    settings = read_settings(typed or [], names=["initial"] if is_table else [])
+    path, objective = Path(name), {"gamma": gamma}
+    is_csv = path.suffix.lower() in TABLES
+    settings = read_settings(typed_settings or [], state_names=["initial"] if is_csv else [])
     if gamma is not None:
-        chance("gamma", gamma)
+        chance("--gamma", gamma)
         if "gamma" in settings:
             raise ValueError("the discount is given twice: keep --gamma, and drop --set gamma")
-    if path.suffix.lower() not in files.SUFFIXES and (name in gym.registry or not path.is_file()):
-        return Problem(name, settings, _make(name, settings, limit))
+    is_file = path.suffix.lower() in files.SUFFIXES or (path.is_file() and name not in gym.registry)
+    if not is_file:
+        return Problem(name, settings, _make(name, settings, limit), objective)
 
-    gamma = table_gamma if is_table and gamma is None else gamma
-    if is_table and gamma is None and "gamma" not in settings and path.exists():
+    keywords: dict[str, Any] = {"gamma": csv_gamma if is_csv and gamma is None else gamma}
+    keywords |= settings
+    if is_csv and keywords["gamma"] is None and path.exists():
         raise ValueError(f"{name} holds no discount: give one with --gamma, which is 1 for none")
-    keywords: dict[str, Any] = {"gamma": gamma, **settings}
     try:
         mdp, without_rows = files.read(path, **keywords)
     except TypeError as error:
         raise TypeError(f"{name}: {_about_options(error)}") from None
     env = MDPEnv(mdp) if limit is None else gym.wrappers.TimeLimit(MDPEnv(mdp), limit)
-    return Problem(name, settings, env, without_rows)
-
-
-def read_settings(typed: list[str], names: list[str]) -> dict[str, Any]:
-    """Each ``name=value`` as Python would read it, or else as text. ``names`` name a state.
-
-    >>> read_settings(["size=10", "is_slippery=false", "map_name=8x8", "wind=[0, 1]"], [])
-    {'size': 10, 'is_slippery': False, 'map_name': '8x8', 'wind': [0, 1]}
-    """
-    settings: dict[str, Any] = {}
-    for setting in typed:
-        name, equals, text = (part.strip() for part in setting.partition("="))
-        if not equals or not name.isidentifier():
-            raise ValueError(f"--set takes NAME=VALUE, such as size=10, not {setting!r}")
-        if name in settings:
-            raise ValueError(f"--set gives {name} twice")
-        settings[name] = text if name in names and text[:1] != "{" else _value(text)
-    return settings
-
-
-def _value(text: str) -> Any:
-    if "#" not in text or text[0] in "[({'\"":  # a wall in a map, which Python takes for a comment
-        with suppress(ValueError, SyntaxError, TypeError), warnings.catch_warnings(action="ignore"):
-            value = ast.literal_eval(text)
-            return text if value is ... else value
-    return WORDS.get(text.lower(), text)
+    return Problem(name, settings, env, objective, without_rows)
 
 
 def _make(name: str, settings: dict[str, Any], limit: int | None) -> gym.Env:

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -37,13 +38,10 @@ def claim(folder: Path, title: str) -> tuple[Path, Path]:
     for n in count(1):
         stem = name if n == 1 else f"{name}-{n}"
         table, figure = folder / f"{stem}.csv", folder / f"{stem}.png"
-        if figure.exists():
-            continue
-        try:
-            table.touch(exist_ok=False)
-        except FileExistsError:
-            continue
-        break
+        if not figure.exists():
+            with suppress(FileExistsError):
+                table.touch(exist_ok=False)
+                break
     return table, figure
 
 
@@ -57,9 +55,10 @@ def plotting() -> Any:
     return plots
 
 
-def save_figure(figure: Any, path: Path) -> None:
+def save_figure(figure: Any, title: str, path: Path) -> None:
     from matplotlib.pyplot import close
 
+    figure.suptitle(title.replace("$", r"\$"), size=13, wrap=True)  # a name is no mathematics
     with replacing(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
     close(figure)

@@ -1,104 +1,93 @@
 """``bellman score``"""
 
-import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
-from typer import Argument, Exit, Option
+from typer import Exit
 
-from bellman_lab.cli import options, terminal
-from bellman_lab.cli.problems import Problem, open_problem
+import planners
+from bellman_lab.cli import reports, terminal
+from bellman_lab.cli.policies import read_policy
+from bellman_lab.cli.problems import Problem
 from bellman_lab.wording import number, printable
+from mdp_envs import time_limit
+from mdp_envs.options import amount
 
 WORST_STATES = 5
 
 
-def score(
-    name: options.ProblemName,
-    path: Annotated[
-        Path,
-        Argument(
-            metavar="POLICY",
-            help="A table in .npy or .csv, a saved agent, or a Stable-Baselines3 .zip.",
-            exists=True,
-            dir_okay=False,
-        ),
-    ],
-    settings: options.Settings = None,
-    gamma: options.Gamma = None,
-    horizon: options.Horizon = None,
-    temperature: options.Temperature = 0.0,
-    reference: options.Reference = None,
-    time_limit: options.TimeLimit = None,
-    stochastic: Annotated[
-        bool, Option("--stochastic", help="Score an agent as it explores, not its best actions.")
-    ] = False,
-    max_regret: Annotated[
-        float | None,
-        Option(min=0, help="Exit with status 1 if the regret, or exploitability, is greater."),
-    ] = None,
-    as_json: options.AsJson = False,
+class Verdict(NamedTuple):
+    figures: dict[str, float]  # the first is the headline: regret, or exploitability
+    objective: Any
+    error_bound: float
+    losses: list[tuple[Any, float]]  # the states that lose most, each with its regret
+
+
+def run(
+    problem: Problem, path: Path, stochastic: bool, max_regret: float | None, as_json: bool
 ) -> None:
-    """Measure exactly how far a policy falls short of the optimum."""
-    import planners
-    from bellman_lab.cli.policies import read_policy
-
-    if max_regret is not None and math.isnan(max_regret):
-        raise ValueError("--max-regret must be a number, not nan")
-    problem = open_problem(name, settings, gamma, time_limit)
-    objective = problem.objective(gamma, horizon, temperature, reference)
-    policy, mdp = read_policy(path, problem.env, stochastic, horizon), problem.mdp
-    if mdp.is_game:
-        result: Any = planners.evaluate(mdp, policy, **objective)
-        figures = {
-            "exploitability": planners.exploitability(mdp, policy, **objective),
-            "value": result.start_value,
-            "optimal_value": planners.solve(mdp, **objective).start_value,
-        }
-        losses = []
-    else:
-        result = planners.score(mdp, policy, **objective)
-        names = "regret", "value", "optimal_value", "normalized", "worst_regret"
-        figures = {figure: getattr(result, figure) for figure in names}
-        losses = _worst(problem, result.regret_by_state)
-    report = problem.introduce(gamma, horizon) | terminal.about(result.objective)
-    limit = report["time_limit"]
-    if limit is not None and horizon is None and not mdp.is_game:
-        episode = planners.score(mdp, policy, gamma=1, horizon=limit)
-        figures |= {
-            "episode_return": episode.value,
-            "optimal_episode_return": episode.optimal_value,
-        }
-
-    metric, loss = next(iter(figures.items()))
+    if max_regret is not None:
+        amount("--max-regret", max_regret, 0)
+    policy = read_policy(path, problem.env, stochastic, problem.objective["horizon"])
+    verdict = _judge_game(problem, policy) if problem.mdp.is_game else _judge(problem, policy)
+    metric, loss = next(iter(verdict.figures.items()))
     passed = None if max_regret is None else loss <= max_regret
+
+    problem.introduce(as_json)
     if as_json:
-        extra = {"error_bound": result.error_bound, "worst_states": losses, "passed": passed}
-        terminal.show_json(report | {"policy": path} | figures | extra)
+        reports.show(problem.report | {"policy": path} | _report(verdict) | {"passed": passed})
     else:
-        problem.headline()
-        _show(result, figures, losses, limit)
+        _show(verdict, time_limit(problem.env))
     if passed is False:
         terminal.complain(f"the {metric}, {loss}, is more than --max-regret {max_regret}")
         raise Exit(1)
 
 
-def _worst(problem: Problem, lost: NDArray) -> list[dict[str, Any]]:
+def _judge(problem: Problem, policy: NDArray) -> Verdict:
+    mdp, limit = problem.mdp, time_limit(problem.env)
+    score = planners.score(mdp, policy, **problem.objective)
+    names = "regret", "value", "optimal_value", "normalized", "worst_regret"
+    figures = {name: getattr(score, name) for name in names}
+    if limit is not None and score.objective.horizon is None:
+        episode = planners.score(mdp, policy, gamma=1, horizon=limit)
+        figures["episode_return"] = episode.value
+        figures["optimal_episode_return"] = episode.optimal_value
+    lost = score.regret_by_state
     worst = (-lost).argsort(kind="stable")[:WORST_STATES].tolist()
-    return [{"state": str(problem.mdp.states[s]), "regret": lost[s]} for s in worst if lost[s] > 0]
+    losses = [(mdp.states[s], lost[s]) for s in worst if lost[s] > 0]
+    return Verdict(figures, score.objective, score.error_bound, losses)
 
 
-def _show(result: Any, figures: dict[str, float], losses: list[dict], limit: int | None) -> None:
-    facts = {
-        name.replace("_", " "): number(value)
-        + (f" (undiscounted, time limit {limit:,})" if "episode" in name else "")
-        for name, value in figures.items()
+def _judge_game(problem: Problem, policy: NDArray) -> Verdict:
+    game, objective = problem.mdp, problem.objective
+    played, best = planners.evaluate(game, policy, **objective), planners.solve(game, **objective)
+    figures = {
+        "exploitability": planners.exploitability(game, policy, **objective),
+        "value": played.start_value,
+        "optimal_value": best.start_value,
     }
-    facts |= {"objective": str(result.objective), "error bound": f"{result.error_bound:.1e}"}
-    terminal.show(terminal.facts(facts))
-    if losses:
+    return Verdict(figures, best.objective, max(played.error_bound, best.error_bound), [])
+
+
+def _report(verdict: Verdict) -> dict[str, Any]:
+    return {
+        **reports.about(verdict.objective),
+        **verdict.figures,
+        "error_bound": verdict.error_bound,
+        "worst_states": [{"state": str(state), "regret": lost} for state, lost in verdict.losses],
+    }
+
+
+def _show(verdict: Verdict, limit: int | None) -> None:
+    facts = {}
+    for name, value in verdict.figures.items():
+        note = f" (undiscounted, time limit {limit:,})" if "episode" in name else ""
+        facts[name.replace("_", " ")] = number(value) + note
+    facts |= {"objective": str(verdict.objective), "error bound": f"{verdict.error_bound:.1e}"}
+    terminal.show("", terminal.facts(facts))
+    if verdict.losses:
         table = terminal.table("loses most in state", "regret", numeric=["regret"])
-        for loss in losses:
-            table.add_row(printable(loss["state"]), number(loss["regret"], 4))
-        terminal.show(table)
+        for state, lost in verdict.losses:
+            table.add_row(printable(state), number(lost, 4))
+        terminal.show("", table)

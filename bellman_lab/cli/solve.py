@@ -2,75 +2,66 @@
 
 import csv
 import io
-from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
-from typer import Option
 
+import planners
 from bellman_lab.boards import Board, board_of
-from bellman_lab.cli import options, saving, terminal
-from bellman_lab.cli.problems import Problem, open_problem
-from bellman_lab.wording import choice, number, printable, without_specks, worth_listing
+from bellman_lab.cli import reports, saving, terminal
+from bellman_lab.cli.problems import Problem
+from bellman_lab.excerpts import without_specks, worth_listing
+from bellman_lab.wording import choice, number, printable
 from mdp_envs import MDP
 from mdp_envs.files.disk import ENCODING, replacing
 from mdp_envs.files.names import cells_of
-
-if TYPE_CHECKING:
-    from planners import Solution
+from mdp_envs.policies import as_probabilities
+from planners import Solution
 
 ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
 LARGEST_MAP = 12  # cells a side
 
 
-def solve(
-    name: options.ProblemName,
-    settings: options.Settings = None,
-    gamma: options.Gamma = None,
-    horizon: options.Horizon = None,
-    temperature: options.Temperature = 0.0,
-    reference: options.Reference = None,
-    time_limit: options.TimeLimit = None,
-    tol: Annotated[float | None, Option(help="The error bound to prove.")] = None,
-    table: Annotated[
-        Path | None, Option("--csv", metavar="FILE", help="Write every state's value and action.")
-    ] = None,
-    plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw them, as .png, .pdf or .svg.")
-    ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace those files.")] = False,
-    as_json: options.AsJson = False,
+def run(
+    problem: Problem,
+    tol: float | None,
+    table: Path | None,
+    plot: Path | None,
+    overwrite: bool,
+    as_json: bool,
 ) -> None:
-    """Find the optimal values and policy, with a proved bound on their error."""
-    import planners
-
-    problem = open_problem(name, settings, gamma, time_limit)
-    if table is not None and table.resolve() == Path(name).resolve():
-        raise ValueError(f"--csv would replace the problem itself, {name}: choose another name")
+    if table is not None and table.resolve() == Path(problem.name).resolve():
+        raise ValueError(f"--csv would replace the problem itself, {table}: choose another name")
     saving.check_target(table, (".csv",), overwrite)
     saving.check_target(plot, saving.PICTURES, overwrite)
-    objective = problem.objective(gamma, horizon, temperature, reference)
-    best = planners.solve(problem.env, tol=tol, **objective)
-    report = problem.introduce(gamma, horizon)
+    best = planners.solve(problem.mdp, tol=tol, **problem.objective)
 
-    V, policy = (best.V, best.policy) if horizon is None else (best.V[0], best.policy[0])
     if table is not None:
         _write_csv(table, problem.mdp, best)
     if plot is not None:
-        _draw(plot, problem, best, V, policy)
+        _draw(plot, problem, best)
+    problem.introduce(as_json)
     if as_json:
-        terminal.show_json(report | _report(problem.mdp, best))
+        reports.show(problem.report | _report(problem.mdp, best))
         return
-    _show(problem, best, without_specks(V), policy)
-    terminal.show(*(f"Wrote {path}" for path in (table, plot) if path is not None))
+    _show(problem, best)
+    if written := [str(path) for path in (table, plot) if path is not None]:
+        terminal.show("", f"Wrote {' and '.join(written)}")
 
 
-def _report(mdp: MDP, best: "Solution") -> dict[str, Any]:
-    return terminal.about(best.objective) | {
+def _first_step(best: Solution) -> tuple[NDArray, NDArray]:
+    """V and the policy, without the step axis that a horizon gives them."""
+    if best.objective.horizon is None:
+        return best.V, best.policy
+    return best.V[0], best.policy[0]
+
+
+def _report(mdp: MDP, best: Solution) -> dict[str, Any]:
+    return reports.about(best.objective) | {
         "start_value": best.start_value,
         "error_bound": best.error_bound,
         "method": best.method,
@@ -82,76 +73,82 @@ def _report(mdp: MDP, best: "Solution") -> dict[str, Any]:
     }
 
 
-def _show(problem: Problem, best: "Solution", V: NDArray, policy: NDArray) -> None:
+def _show(problem: Problem, best: Solution) -> None:
     mdp, board = problem.mdp, board_of(problem.env)
-    problem.headline()
     facts = {
-        "start value": number(best.start_value) + ", for player 0" * mdp.is_game,
+        "start value": number(best.start_value) + (", for player 0" if mdp.is_game else ""),
         "objective": str(best.objective),
         "error bound": f"{best.error_bound:.1e}",
         "method": best.method,
     }
-    terminal.show(terminal.facts(facts))
+    terminal.show("", terminal.facts(facts), "")
     if best.objective.horizon is not None:
         terminal.show("At the first step:")
-    is_map = board is not None and set(board.actions) == set(ARROWS)
-    if board is not None and is_map and max(board.state.shape) <= LARGEST_MAP and policy.ndim == 1:
-        terminal.show(_map(board, V, policy))
+
+    V, policy = _first_step(best)
+    V = without_specks(V)
+    if board is not None and (grid := _map(board, V, policy)):
+        terminal.show(grid)
         return
-    states, rows = (
-        worth_listing(mdp, policy),
-        terminal.table("state", "value", "action", numeric=["value"]),
-    )
-    actions = mdp.actions if board is None else board.actions
-    for s in states:
-        action = Text("(terminal)", "dim") if mdp.terminal[s] else choice(policy[s], actions)
-        rows.add_row(printable(mdp.states[s]), number(V[s]), action)
-    terminal.show(rows)
+    states, actions = worth_listing(mdp, policy), mdp.actions if board is None else board.actions
+    table = terminal.table("state", "value", "action", numeric=["value"])
+    for s, chances in zip(states, as_probabilities(policy[states], mdp.n_actions), strict=True):
+        action = Text("(terminal)", "dim") if mdp.terminal[s] else choice(chances.tolist(), actions)
+        table.add_row(printable(mdp.states[s]), number(V[s]), action)
+    terminal.show(table)
     if len(states) < mdp.n_states:
-        terminal.show(f"These are {len(states)} states near the start. --csv FILE writes them all.")
+        terminal.show("", f"These {len(states)} states are near the start. --csv FILE writes all.")
 
 
-def _map(board: Board, V: NDArray, policy: NDArray) -> Table:
-    """The grid, with each cell's value above its arrow."""
+def _map(board: Board, V: NDArray, policy: NDArray) -> Table | None:
+    """The grid with each cell's value above its arrow, or None if it cannot be shown so."""
     rows, columns = board.state.shape
-    grid = terminal.table(*[""] * columns)
-    grid.box, grid.padding = None, (0, 1, 1, 1)
-    for column in grid.columns:
-        column.justify = "center"
+    if set(board.actions) != set(ARROWS) or policy.ndim > 1 or max(rows, columns) > LARGEST_MAP:
+        return None
 
-    def cell(place: tuple[int, int]) -> Text:
+    def cell(place: tuple[int, int], digits: int) -> Text:
         s, word = board.state[place], board.word(place)
         if s < 0:
             return Text(word, "dim")
         below = ARROWS[board.actions[policy[s]]] if board.has_choice[place] else word
-        return Text.assemble(number(V[s], 4 if columns <= 8 else 3), "\n", (below, "bold cyan"))
+        return Text.assemble(number(V[s], digits), "\n", (below, "bold cyan"))
 
-    for row in range(rows):
-        grid.add_row(*(cell((row, column)) for column in range(columns)))
-    return grid
+    for digits, gap in (4, 2), (3, 2), (3, 1):  # ever tighter
+        grid = Table.grid(*(Column(justify="center") for _ in range(columns)), padding=(1, gap))
+        for row in range(rows):
+            grid.add_row(*(cell((row, column), digits) for column in range(columns)))
+        if terminal.fits(grid):
+            return grid
+    return None
 
 
-def _write_csv(path: Path, mdp: MDP, best: "Solution") -> None:
+def _write_csv(path: Path, mdp: MDP, best: Solution) -> None:
     """A row for each state, or for each action that has a chance: ``bellman score`` reads it."""
     is_mixed = best.policy.ndim > best.V.ndim
-    *place, action = np.nonzero(best.policy if is_mixed else np.ones((*best.V.shape, 1), bool))
-    action = action if is_mixed else best.policy.ravel()
-    columns: dict[str, NDArray] = {"step": place[0]} if best.V.ndim > 1 else {}
+    if is_mixed:
+        *place, action = np.nonzero(best.policy)
+    else:
+        place, action = list(np.indices(best.V.shape).reshape(best.V.ndim, -1)), best.policy.ravel()
+
+    # A place is [state], or with a horizon [step, state].
+    columns: dict[str, NDArray] = {} if best.objective.horizon is None else {"step": place[0]}
     columns["state"] = np.array(cells_of(mdp.states), dtype=object)[place[-1]]
     columns["action"] = np.array(cells_of(mdp.actions), dtype=object)[action]
     if is_mixed:
         columns["probability"] = best.policy[*place, action]
     columns["value"] = best.V[*place]
+
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))
     with replacing(path) as file:
-        text = io.StringIO()
-        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        csv.writer(text).writerows(chain([columns], rows))
         file.write(text.getvalue().encode(ENCODING))
 
 
-def _draw(path: Path, problem: Problem, best: "Solution", V: NDArray, policy: NDArray) -> None:
+def _draw(path: Path, problem: Problem, best: Solution) -> None:
     plots = saving.plotting()
     figure, ax = plots.panels(size=(8, 6))
-    plots.values(problem.env, V, policy, ax=ax, label="V*" + " at step 0" * (best.V.ndim > 1))
-    figure.suptitle(f"{printable(problem.title)}\n{best.objective}", parse_math=False)
-    saving.save_figure(figure, path)
+    label = "V*" if best.objective.horizon is None else "V* at step 0"
+    plots.values(problem.env, *_first_step(best), ax=ax, label=label)
+    saving.save_figure(figure, f"{printable(problem.title)}\n{best.objective}", path)

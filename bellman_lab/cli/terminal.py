@@ -1,13 +1,12 @@
 """Printing: results go to standard output, and everything else to standard error."""
 
-import json
-import math
+import io
+import os
 import re
-import sys
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, TextIO
 
-import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
@@ -18,7 +17,35 @@ from bellman_lab.wording import printable
 COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")  # Gymnasium colours its warnings
 
 
-def show(*things: Any, style: str | None = None) -> None:
+class Unbreakable:
+    """A stream that can always be written to, so that printing never stops the work.
+
+    Once the reader has gone, as ``head`` does, the rest is dropped. A character that the encoding
+    lacks is escaped.
+    """
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
+            stream.reconfigure(errors="backslashreplace")
+
+    def write(self, text: str) -> int:
+        try:
+            self.stream.write(text)
+            self.stream.flush()
+        except BrokenPipeError:
+            with Path(os.devnull).open("w") as nowhere:
+                os.dup2(nowhere.fileno(), self.stream.fileno())
+        return len(text)
+
+    def flush(self) -> None:
+        """``write`` has done so already."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
+def show(*things: str | Table, style: str | None = None) -> None:
     """Print tables, or lines of text. Text is never read as markup, and never broken in two."""
     for thing in things:
         if isinstance(thing, str):
@@ -35,58 +62,38 @@ def complain(message: str) -> None:
     _aside("error", "red", message)
 
 
-def table(*headers: str, numeric: Iterable[str] = ()) -> Table:
+def table(*headers: str, numeric: Collection[str] = ()) -> Table:
     """An empty table. In a narrow terminal its cells fold, and lose no digits."""
     columns = (
         Column(header, justify="right" if header in numeric else "left", overflow="fold")
         for header in headers
     )
-    return Table(*columns, box=box.SIMPLE_HEAD, show_header=any(headers), pad_edge=False)
+    return Table(
+        *columns, box=box.SIMPLE_HEAD, show_header=any(headers), show_edge=False, pad_edge=False
+    )
 
 
 def facts(rows: dict[str, str]) -> Table:
     """Names with their values. The first is the headline."""
     listed = table("", "")
-    for i, row in enumerate(rows.items()):
-        listed.add_row(*row, style=None if i else "bold")
+    for name, value in rows.items():
+        listed.add_row(name, value)
+    listed.rows[0].style = "bold"
     return listed
 
 
-def about(objective: Any) -> dict[str, Any]:
-    """The part of a report that says which objective it answers."""
-    parts = {name: getattr(objective, name) for name in ("gamma", "horizon", "temperature")}
-    return {"objective": str(objective), **parts}
-
-
-def show_json(report: Any) -> None:
-    print(json.dumps(plain(report), allow_nan=False))
-
-
-def plain(value: Any) -> Any:
-    """``value`` as JSON can hold it. Python's ``float`` and JavaScript's ``Number`` read it back.
-
-    >>> plain({"V": np.array([1, -np.inf, np.nan])})
-    {'V': [1.0, '-Infinity', None]}
-    """
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist() if np.isfinite(value).all() else plain(value.tolist())
-    if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else "-" * (value < 0) + "Infinity"
-    return value if value is None or isinstance(value, str | int | float) else str(value)
+def fits(table: Table) -> bool:
+    """Whether the terminal is wide enough for ``table`` to need no folding."""
+    console = _console()
+    unlimited = console.options.update_width(10_000)
+    return console.measure(table, options=unlimited).maximum <= console.width
 
 
 def _aside(kind: str, colour: str, message: str) -> None:
-    line = printable(re.sub(r"\s*\n\s*", " ", COLOUR_CODE.sub("", message)).strip())
-    text = Text.assemble((f"{kind}: ", f"bold {colour}"), line.removeprefix("WARN: "))
+    line = re.sub(r"\s*\n\s*", " ", COLOUR_CODE.sub("", message)).strip().removeprefix("WARN: ")
+    text = Text.assemble((f"{kind}: ", f"bold {colour}"), printable(line))
     _console(stderr=True).print(text, soft_wrap=True)
 
 
 def _console(stderr: bool = False) -> Console:
-    stream = sys.stderr if stderr else sys.stdout
-    if getattr(stream, "errors", None) == "strict" and hasattr(stream, "reconfigure"):
-        stream.reconfigure(errors="backslashreplace")  # a name that its encoding lacks
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
@@ -12,32 +13,50 @@ from bellman_lab.plots.states import common_view, values
 from mdp_envs.options import whole
 
 
+class Movie(FuncAnimation):
+    """An animation that a notebook shows as a player, whatever matplotlib's settings."""
+
+    def __init__(self, figure: Any, draw: Any, frames: list[int]) -> None:
+        super().__init__(figure, draw, frames, interval=300)
+        self.figure = figure
+
+    def _repr_html_(self) -> str:
+        player = self.to_jshtml()
+        plt.close(self.figure)  # or the last frame would show again, below the player
+        return player
+
+
 def animate(
     problem: Any, result: planners.Evaluation, *, ax: Axes | None = None, frames: int = 30
-) -> FuncAnimation:
+) -> Movie:
     """Animate a result made with ``history=True``: each V, with the policy that is greedy for it.
 
-    A longer history is thinned to ``frames``, most of them early, where most happens. Keep the
-    animation with ``.save("sweeps.gif")``, or show it in a notebook with ``.to_jshtml()``.
+    A longer history is thinned to ``frames``, most of them early, where most happens. At the end
+    of a notebook's cell the animation shows itself. Elsewhere, keep it with ``.save("V.gif")``.
     """
-    history, objective = result.history, result.objective
+    history = getattr(result, "history", None)
     if history is None:
         raise ValueError("this result has no history: call value_iteration(..., history=True)")
     shown = _thinned(len(history), whole("frames", frames, 2))
-    view = common_view(problem, history[shown], result.policy)
+    view = common_view(problem, history[shown], _policy_at(problem, result, history, shown[-1]))
     axes = ax or panels()[1]
 
-    def draw(k: int) -> list:
-        policy = result.policy  # of an evaluation, which holds it fixed
-        if isinstance(result, planners.Solution):
-            policy = planners.greedy(problem, history[k], **vars(objective))
+    def draw(k: int) -> None:
         axes.clear()
-        values(problem, history[k], policy, ax=axes, **view)
+        values(problem, history[k], _policy_at(problem, result, history, k), ax=axes, **view)
         axes.set_title(f"{result.method}: step {k:,} of {len(history) - 1:,}")
-        return []
 
     draw(0)
-    return FuncAnimation(axes.figure, draw, shown, interval=300)  # type: ignore[arg-type]
+    return Movie(axes.figure, draw, shown)
+
+
+def _policy_at(problem: Any, result: planners.Evaluation, history: np.ndarray, k: int) -> Any:
+    """The policy that goes with iterate ``k``."""
+    if result.objective.horizon is not None:  # the iterate has k steps to go
+        return result.policy[-k] if k else None
+    if isinstance(result, planners.Solution):
+        return planners.greedy(problem, history[k], **vars(result.objective))
+    return result.policy  # an evaluation holds it fixed
 
 
 def _thinned(n: int, frames: int) -> list[int]:
@@ -48,5 +67,5 @@ def _thinned(n: int, frames: int) -> list[int]:
     """
     if n <= frames:
         return list(range(n))
-    extra = (n - frames) * np.linspace(0, 1, frames) ** 6
-    return (np.arange(frames) + extra.round().astype(int)).tolist()
+    skipped = (n - frames) * np.linspace(0, 1, frames) ** 6
+    return (np.arange(frames) + skipped.round().astype(int)).tolist()

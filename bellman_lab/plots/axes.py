@@ -1,6 +1,6 @@
 """New axes, and the look that all plots share."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -9,16 +9,25 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from bellman_lab.wording import printable
+from bellman_lab.wording import printable, shortened
 
 # Only the pale part of each scale, so that dark numbers and arrows can be read on all of it.
 VALUE_COLOURS = ListedColormap(plt.colormaps["YlGnBu"](np.linspace(0, 0.6, 256)))
 LOSS_COLOURS = ListedColormap(plt.colormaps["BuPu"](np.linspace(0.03, 0.56, 256)))
 
-Limits = tuple[float, float]
+Limits = tuple[float, float]  # the least and the greatest number of a scale
+Size = tuple[float, float]  # width and height
 
 
-def panels(rows: int = 1, columns: int = 1, size: Limits = (5.6, 4.4)) -> tuple[Figure, Any]:
+class Paint(NamedTuple):
+    colour: str
+    colour_name: str
+
+
+INFINITIES = {-np.inf: Paint("#b8bec6", "grey"), np.inf: Paint("#f9b572", "orange")}
+
+
+def panels(rows: int = 1, columns: int = 1, size: Size = (5.6, 4.4)) -> tuple[Figure, Any]:
     """``plt.subplots``, with ``size`` inches for each panel and a layout that avoids overlaps."""
     inches = size[0] * columns, size[1] * rows
     layout = ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1)
@@ -28,7 +37,7 @@ def panels(rows: int = 1, columns: int = 1, size: Limits = (5.6, 4.4)) -> tuple[
     return figure, axes
 
 
-def room(ax: Axes) -> Limits:
+def room(ax: Axes) -> Size:
     """Roughly the width and height, in points, that ``ax`` will have when it is laid out."""
     box, scale = ax.get_position(original=True), 72 / ax.figure.dpi
     return box.width * ax.figure.bbox.width * scale, box.height * ax.figure.bbox.height * scale
@@ -36,8 +45,7 @@ def room(ax: Axes) -> Limits:
 
 def literal(name: object, longest: int = 200) -> str:
     """A user's name for something, cut to length, and safe from being read as mathematics."""
-    text = printable(name)
-    return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")
+    return shortened(printable(name), longest).replace("$", r"\$")
 
 
 def finite_range(numbers: np.ndarray) -> Limits:

@@ -4,16 +4,20 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, NullFormatter
 
 import planners
-from agents import Comparison
+from agents import Comparison, Interval
 from bellman_lab.boards import board_of
 from bellman_lab.plots.axes import literal, panels
 from bellman_lab.plots.states import common_view, regret_map, values
 from bellman_lab.wording import number
 from mdp_envs import model_of
 from mdp_envs.pictures.canvas import MUTED, RULE
+
+LABELS = {"q_error": "max |Q − Q*|", "mean_q_error": "mean |Q − Q*|"}
+MARKERS = {np.inf: "^", -np.inf: "v"}
 
 
 def regret_curves(
@@ -28,33 +32,24 @@ def regret_curves(
     curves = {agent: results.curve(agent, metric) for agent in results.agents}
     ax = ax or panels()[1]
     key = {}
-    for i, (agent, (mean, low, high)) in enumerate(curves.items()):
-        (line,) = ax.plot(steps, _finite(mean), marker="o", markersize=3, linewidth=1.8)
-        ax.fill_between(steps, _finite(low), _finite(high), color=line.get_color(), alpha=0.2, lw=0)
-        key[literal(agent, 30)] = line
-        for infinity, edge, marker in (
-            (np.inf, 0.98 - 0.03 * i, "^"),
-            (-np.inf, 0.02 + 0.03 * i, "v"),
-        ):
-            if len(at := steps[mean == infinity]):
-                look: dict = {"color": line.get_color(), "transform": ax.get_xaxis_transform()}
-                (marks,) = ax.plot(at, np.full(len(at), edge), marker, **look)
-                ax.margins(y=0.1 + 0.06 * len(curves))  # to keep the marks clear of the curves
-                key[f"{literal(agent, 30)}: {infinity:+}"] = marks
+    for rank, (agent, curve) in enumerate(curves.items()):
+        key[literal(agent, 30)] = _curve(ax, steps, curve, rank)
+    means = np.array([curve.mean for curve in curves.values()])
+    for infinity, marker in MARKERS.items():
+        if infinity in means:
+            key[f"{infinity:+}"] = Line2D([], [], color=MUTED, marker=marker, linestyle="none")
+            ax.margins(y=0.1 + 0.06 * len(curves))  # to keep the marks clear of the curves
 
-    best = {"value": results.optimal_value, "episode_return": results.optimal_episode_return}
-    if (optimum := best.get(metric)) is not None and np.isfinite(optimum):
+    optima = {"value": results.optimal_value, "episode_return": results.optimal_episode_return}
+    if (optimum := optima.get(metric)) is not None and np.isfinite(optimum):
         key["optimum"] = ax.axhline(optimum, color=MUTED, linestyle="--")
-    if metric not in (*best, "normalized"):
-        _scale_for_losses(ax, np.array([curve.mean for curve in curves.values()]))
-    if not any(np.isfinite(curve.mean).any() for curve in curves.values()):
+    if metric not in (*optima, "normalized"):
+        _scale_for_losses(ax, means)
+    if not np.isfinite(means).any():
         ax.set_yticks([])  # a scale would lend the infinite marks a size
-    gaps = np.diff(steps)
-    if steps[0] > 0 and len(gaps) > 1 and gaps[-1] > 10 * gaps[0]:
-        ax.set_xscale("log")
-        ax.xaxis.set_minor_formatter(NullFormatter())
-    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-    ax.set(xlabel="steps of training", ylabel=f"exact {metric.replace('_', ' ')}")
+    _scale_for_steps(ax, steps)
+    label = LABELS.get(metric, f"exact {metric.replace('_', ' ')}")
+    ax.set(xlabel="steps of training", ylabel=label)
     ax.grid(color=RULE, linewidth=0.5)
     ax.legend(key.values(), key, framealpha=0.9, edgecolor="none")
     return ax
@@ -71,27 +66,28 @@ def comparison(
     if not model_of(problem).same_as(results.mdp):
         raise ValueError("these results are of another problem: pass the one that was compared")
     agent = results.agents[0] if agent is None else agent
-    final, metric, name = results.values(agent)[:, -1], results.metrics[0], literal(agent, 30)
-    median = np.argsort(final, kind="stable")[len(final) // 2]
+    final, metric = results.values(agent)[:, -1], results.metrics[0]
+    name, n = literal(agent, 30), len(results.seeds)
+    median = np.argsort(final, kind="stable")[n // 2]
     policy = results.policies(agent)[median]
     best = planners.solve(problem, gamma=results.gamma)
     learned = planners.evaluate(problem, policy, gamma=results.gamma)
 
     axes = panels(2, 2, _panel_size(problem))[1] if axes is None else axes
     first, second, third, fourth = np.ravel(axes)
-    view = common_view(problem, best.V, best.policy)
+    view = common_view(problem, np.stack([best.V, learned.V]), best.policy)
     values(problem, best.V, best.policy, ax=first, label="V*", **view)
     first.set_title(f"The optimum\nstart value {number(best.start_value, 6)}")
     values(problem, learned.V, policy, ax=second, label="exact value of the policy", **view)
-    second.set_title(f"Learned by {name}, median seed\n{metric} {number(final[median], 3)}")
+    learner = f"{name}, median seed" if n > 1 else name
+    second.set_title(f"Learned by {learner}\n{metric} {number(final[median], 3)}")
     regret_curves(results, ax=third)
-    n = len(final)
     third.set_title(f"Mean of {n} seeds, with 95% intervals" if n > 1 else "One seed")
     if results.mdp.is_game:
         regret_curves(results, "mean_q_error", ax=fourth).set_title("Distance from Q*")
     else:
         regret_map(problem, results.regret_by_state(agent).mean(axis=0), ax=fourth)
-        fourth.set_title(f"Where {name} loses" + ", mean of seeds" * (n > 1))
+        fourth.set_title(f"Where {name} loses, mean of seeds" if n > 1 else f"Where {name} loses")
     return axes
 
 
@@ -105,8 +101,26 @@ def _panel_size(problem: Any) -> tuple[float, float]:
     return (5.4, 4.4) if columns <= 8 else (6.6, 5.4)
 
 
-def _finite(numbers: np.ndarray) -> np.ndarray:
-    return np.where(np.isfinite(numbers), numbers, np.nan)
+def _curve(ax: Axes, steps: np.ndarray, curve: Interval, rank: int) -> Line2D:
+    """A mean within its band. Infinite means are marked on the edge, in a row for each rank."""
+    mean, low, high = np.where(np.isfinite(curve), curve, np.nan)
+    (line,) = ax.plot(steps, mean, marker="o", markersize=3, linewidth=1.8)
+    ax.fill_between(steps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+    inset = 0.02 + 0.03 * rank  # as a share of the height
+    for infinity, marker in MARKERS.items():
+        if len(at := steps[curve.mean == infinity]):
+            height = np.full(len(at), 1 - inset if infinity > 0 else inset)
+            ax.plot(at, height, marker, color=line.get_color(), transform=ax.get_xaxis_transform())
+    return line
+
+
+def _scale_for_steps(ax: Axes, steps: np.ndarray) -> None:
+    """Logarithmic where the checkpoints spread out."""
+    gaps = np.diff(steps)
+    if steps[0] > 0 and len(gaps) > 1 and gaps[-1] > 10 * gaps[0]:
+        ax.set_xscale("log")
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
 def _scale_for_losses(ax: Axes, means: np.ndarray) -> None:

@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
-from bellman_lab.boards import LISTED, board_of
+from bellman_lab.boards import board_of
+from bellman_lab.excerpts import FEW_STATES, without_specks, worth_listing
 from bellman_lab.plots import charts, maps
 from bellman_lab.plots.axes import LOSS_COLOURS, VALUE_COLOURS, Limits, finite_range, panels
-from bellman_lab.wording import without_specks, worth_listing
 from mdp_envs import MDP, model_of
-from mdp_envs.policies import as_table, evenly
+from mdp_envs.policies import Policy, as_table, evenly
 
 WORST_STATES = 15
 
@@ -20,14 +20,14 @@ WORST_STATES = 15
 def values(
     problem: Any,
     V: ArrayLike,
-    policy: ArrayLike | None = None,
+    policy: Policy | None = None,
     *,
     ax: Axes | None = None,
     label: str = "value",
     limits: Limits | None = None,
     states: Sequence[int] | None = None,
 ) -> Axes:
-    """Draw ``V``, ``(S,)``, and with it a policy: actions, probabilities or ``optimal_actions``.
+    """Draw ``V``, ``(S,)``, with a policy: actions, probabilities, a dict or ``optimal_actions``.
 
     A grid is a heat map with arrows, as are FrozenLake, CliffWalking and Taxi when ``problem`` is
     the environment. Many numbered states are dots. Any other problem has a bar for each state,
@@ -35,12 +35,13 @@ def values(
     these states. ``limits`` is the range of the scale, for plots that are to be compared.
     """
     mdp, board = model_of(problem), board_of(problem)
-    V, chances = _by_state("V", V, mdp), None if policy is None else _chances(policy, mdp)
+    V = _by_state("V", V, mdp)
+    chances = None if policy is None else _chances(policy, mdp)
     ax = ax or panels()[1]
     if states is None and board is not None:
         maps.heat_map(ax, board, V, label, VALUE_COLOURS, limits)
         if chances is not None:
-            maps.arrows(ax, board, chances)
+            maps.policy(ax, board, chances)
     elif states is None and _has_dots(mdp):
         charts.dots(ax, mdp, V, chances, label, limits)
     else:
@@ -57,42 +58,42 @@ def regret_map(problem: Any, regret_by_state: ArrayLike, *, ax: Axes | None = No
     mdp, board, label = model_of(problem), board_of(problem), "regret lost in the state"
     lost = _by_state("regret_by_state", regret_by_state, mdp)
     ax = ax or panels()[1]
+    worst = [s for s in np.argsort(-lost, kind="stable")[:WORST_STATES].tolist() if lost[s] > 0]
     if board is not None:
         maps.heat_map(ax, board, lost, label, LOSS_COLOURS, finite_range(np.append(lost, 0)))
+        maps.rings(ax, board, worst)
     else:
-        worst = np.argsort(-lost, kind="stable")[:WORST_STATES].tolist()
         charts.bars(ax, mdp, worst, lost, None, label, LOSS_COLOURS, None)
+        if not lost.any():
+            ax.text(0.5, 0.5, "nothing is lost", ha="center", transform=ax.transAxes)
     return ax
 
 
 def common_view(problem: Any, V: NDArray, policy: NDArray) -> dict[str, Any]:
-    """Keywords for ``values`` that give several plots the scale and states of this one.
-
-    ``V`` may have a leading axis, such as that of a history.
-    """
+    """Keywords for ``values`` that give every row of ``V`` the same scale and states."""
     mdp, board = model_of(problem), board_of(problem)
     if board is not None:
-        return {"limits": finite_range(V[..., board.state[board.state >= 0]])}
+        return {"limits": finite_range(V[:, board.state[board.state >= 0]])}
     states = None if _has_dots(mdp) else worth_listing(mdp, policy)
-    return {"limits": finite_range(V if states is None else V[..., states]), "states": states}
+    return {"limits": finite_range(V if states is None else V[:, states]), "states": states}
 
 
 def _has_dots(mdp: MDP) -> bool:
-    return mdp.n_states > LISTED and mdp.states == range(mdp.n_states)
+    return mdp.n_states > FEW_STATES and mdp.states == range(mdp.n_states)
 
 
 def _by_state(name: str, numbers: ArrayLike, mdp: MDP) -> NDArray[np.float64]:
     array = np.asarray(numbers, dtype=float)
     if array.shape != (mdp.n_states,):
-        step = f": choose one step or seed, as in {name}[0]" * (array.shape[1:] == (mdp.n_states,))
-        raise ValueError(f"{name} must have shape ({mdp.n_states},), not {array.shape}{step}")
+        has_extra_axis = array.shape[1:] == (mdp.n_states,)
+        remedy = f": choose one step or seed, as in {name}[0]" if has_extra_axis else ""
+        raise ValueError(f"{name} must have shape ({mdp.n_states},), not {array.shape}{remedy}")
     if np.isnan(array).any():
         raise ValueError(f"{name} is NaN in {mdp.describe(int(np.isnan(array).argmax()))}")
     return without_specks(array)
 
 
-def _chances(policy: ArrayLike, mdp: MDP) -> NDArray[np.float64]:
-    table = np.asarray(policy)
-    if table.dtype == bool and table.shape == mdp.mask.shape:
-        table = evenly(table | mdp.terminal[:, None])
-    return as_table(table, mdp)
+def _chances(policy: Policy, mdp: MDP) -> NDArray[np.float64]:
+    if isinstance(policy, np.ndarray) and policy.dtype == bool and policy.shape == mdp.mask.shape:
+        policy = evenly(policy | mdp.terminal[:, None])  # optimal_actions: show every tie
+    return as_table(policy, mdp)

@@ -69,6 +69,13 @@ def test_values_and_arrows_lie_in_their_cells():
     assert ax.yaxis_inverted()  # so that rows down is down
 
 
+def test_a_policy_may_be_a_dict():
+    env = gym.make("BellmanGrid-v0", size=2)
+    policy = {(0, 0): {"down": 0.5, "right": 0.5}, (0, 1): "down", (1, 0): "up", (1, 1): "up"}
+    drawn = arrows_of(plots.values(env, np.zeros(4), policy))
+    assert drawn == [(0, 0, 0, 1), (0, 0, 1, 0), (0, 1, 1, 0), (1, 0, -1, 0)]
+
+
 def test_tied_actions_each_get_an_arrow():
     env = gym.make("BellmanGrid-v0", size=2)
     best = planners.solve(env)
@@ -80,6 +87,13 @@ def test_a_large_grid_is_thinned():
     env = gym.make("BellmanGrid-v0", size=300)
     ax = plots.values(env, np.arange(90_000), np.ones(90_000, dtype=int))
     assert 100 < len(arrows_of(ax)) < 1000 and not ax.texts
+
+
+def test_a_loss_in_one_tiny_cell_is_ringed():
+    lost = np.zeros((300, 300))
+    lost[7, 250] = 1
+    ax = plots.regret_map(gym.make("BellmanGrid-v0", size=300), lost.ravel())
+    assert ax.collections[-1].get_offsets().tolist() == [[250, 7]]
 
 
 def test_states_named_by_coordinates_lie_there():
@@ -101,6 +115,13 @@ def test_bars_show_values_names_and_choices():
     ax.figure.canvas.draw()  # which would fail if a name were read as mathematics
     assert [bar.get_width() for bar in ax.patches] == [2, 4]
     assert ax.get_yticklabels()[1].get_text() == "_b"
+
+
+def test_an_infinite_bar_runs_to_the_edge():
+    mdp = MDP.from_arrays(np.eye(3)[:, None], [1, 0, -1], gamma=1)
+    ax = plots.values(mdp, [np.inf, 0, -np.inf])
+    left, right = ax.get_xlim()
+    assert [bar.get_width() for bar in ax.patches] == [right, 0, left]
 
 
 @pytest.mark.parametrize("name", ["BellmanSlipGrid-v0", "BellmanShop-v0"])
@@ -138,6 +159,29 @@ def test_curves_show_the_mean_its_interval_and_infinities():
     assert band.vertices[:, 1].max() == results.final("q_learning", "cumulative_regret").high
     with pytest.raises(ValueError, match="another problem"):
         plots.comparison(gym.make("BellmanCliff-v0"), results)
+
+
+def test_the_optimum_and_the_learned_values_share_a_scale_that_holds_both():
+    env = gym.make("BellmanGrid-v0")
+    results = agents.compare(env, "q_learning", steps=1, seeds=1, n_jobs=1)
+    for ax in plots.comparison(env, results)[0]:
+        assert ax.images[-1].get_clim() == pytest.approx((-1 / 0.1, 10 / 0.1))
+
+
+def test_an_animation_shows_itself_once_in_a_notebook(tmp_path):
+    env = gym.make("BellmanGrid-v0", size=2)
+    animation = plots.animate(env, planners.value_iteration(env, history=True), frames=3)
+    assert animation._repr_html_().count("data:image/png") == 3 and not plt.get_fignums()
+    animation.save(tmp_path / "sweeps.gif", writer="pillow", dpi=40)
+    assert Image.open(tmp_path / "sweeps.gif").n_frames == 3
+
+
+def test_backward_induction_is_animated_up_to_its_first_step(tmp_path):
+    env = gym.make("BellmanGrid-v0", layout=["S.G"], gamma=1)
+    ax, plan = plt.subplot(), planners.backward_induction(env, horizon=3, history=True)
+    plots.animate(env, plan, ax=ax).save(tmp_path / "steps.gif", writer="pillow", dpi=40)
+    np.testing.assert_allclose(ax.images[-1].get_array(), [[-1 - 1 + 10, -1 + 10 + 10, 30]])
+    assert arrows_of(ax) == [(0, 0, 0, 1), (0, 1, 0, 1)]
 
 
 def test_the_animation_runs_from_the_first_iterate_to_the_last(tmp_path):

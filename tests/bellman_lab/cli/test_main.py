@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,11 +9,20 @@ import pytest
 from mdp_envs import CATALOGUE
 
 
-def test_help_and_list_load_nothing_slow():
+@pytest.mark.parametrize(
+    ("line", "unneeded"),
+    [
+        ("--help", {"numpy", "gymnasium"}),
+        ("solve --help", {"numpy", "gymnasium"}),
+        ("list", {"numba", "matplotlib", "torch", "scipy"}),
+        ("solve BellmanTwoStates-v0", {"matplotlib", "torch", "agents"}),
+    ],
+)
+def test_a_command_loads_only_what_it_needs(line, unneeded):
     code = (
         "import sys; from bellman_lab.cli import main\n"
-        "assert main(['--help']) == main(['list']) == 0\n"
-        "sys.exit(' '.join({'numba', 'matplotlib', 'torch', 'scipy'} & set(sys.modules)) or 0)"
+        f"assert main({line.split()}) == 0\n"
+        f"sys.exit(' '.join({unneeded} & set(sys.modules)) or 0)"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
@@ -22,6 +32,25 @@ def test_the_process_exits_with_the_status():
     command = [sys.executable, "-m", "bellman_lab", "list", "Nothing-v0"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "written"),
+    [
+        ("compare BellmanTwoStates-v0 --steps 200 --seeds 2 --out .", 0, {".csv", ".png"}),
+        ("solve BellmanGrid-v0 --horizon 2 --csv best.csv --json", 0, {".csv"}),
+        ("check Taxi-v4 --set fickle_passenger=true --steps 20000", 1, set()),
+        ("list Nothing-v0", 2, set()),
+    ],
+)
+def test_a_closed_pipe_loses_no_file_and_no_status(line, status, written, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "bellman_lab", *line.split()]
+    done = subprocess.run(command, stdout=writer, stderr=writer, cwd=tmp_path)
+    os.close(writer)
+    assert done.returncode == status
+    assert {path.suffix for path in tmp_path.iterdir() if path.stat().st_size} == written
 
 
 def test_no_arguments_show_the_help(bellman):
@@ -40,6 +69,7 @@ def test_list_shows_every_id_and_its_options(bellman):
     ("line", "cause"),
     [
         ("slove", "slove"),
+        ("list BellmanGrd-v0", "did you mean BellmanGrid-v0"),
         ("solve", "PROBLEM"),
         ("solve BellmanGrid-v0 --gama 1", "--gama"),
         ("solve BellmanGrid-v0 --gamma high", "--gamma"),

@@ -39,6 +39,14 @@ def test_a_grid_is_printed_as_a_map(bellman):
     assert [line.split() for line in lines[-2:]] == [["100", "89", "79.1"], ["goal", "←", "←"]]
 
 
+def test_a_wide_map_is_tightened_or_listed_but_never_folded(bellman, monkeypatch):
+    line = "solve BellmanGrid-v0 --set layout=S..........G --gamma 0.999"
+    V = [-(1 - 0.999**n) / 0.001 + 0.999**n * 10_000 for n in range(11, -1, -1)]
+    assert bellman(line).out.splitlines()[-2].split() == [f"{v:,.0f}" for v in V]
+    monkeypatch.setenv("COLUMNS", "50")
+    assert f"{V[0]:,.8g}   right" in bellman(line).out
+
+
 def test_a_reference_policy_is_read_from_a_file(bellman):
     np.save("first.npy", [0, 0])  # the only policy at finite KL from it is itself
     report = bellman("solve BellmanTwoStates-v0 --temperature 1 --reference first.npy --json").json

@@ -1,0 +1,48 @@
+"""What is worth showing of a result: a few states of many, and values without their rounding."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdp_envs import MDP
+
+FEW_STATES = 30  # so few are all listed
+LISTED = 20  # of more, so many are
+
+
+def worth_listing(mdp: MDP, policy: NDArray | None) -> list[int]:
+    """All the states if they are few, or else those that ``policy`` meets first from the start.
+
+    If there is room, states that lie one move off its path follow.
+    """
+    if mdp.n_states <= FEW_STATES:
+        return list(range(mdp.n_states))
+    starts = np.argsort(-mdp.initial, kind="stable")[: LISTED // 3]
+    met = starts[mdp.initial[starts] > 0].tolist()
+
+    def follow(s: int, rule: NDArray) -> None:
+        actions = np.flatnonzero(rule).tolist() if np.ndim(rule) else [int(rule)]
+        for a in actions:
+            new = [t for t in _next_states(mdp, s, a) if t not in met and not mdp.terminal[t]]
+            met.extend(new[: LISTED - len(met)])
+
+    for s in met:  # it grows as it is read: a breadth-first search
+        follow(s, mdp.mask[s] if policy is None else policy[s])
+    for s in met[::-1]:
+        follow(s, mdp.mask[s])
+    return met
+
+
+def without_specks(V: NDArray) -> NDArray:
+    """``V``, with 0 for what is only the rounding of its largest finite entry.
+
+    >>> without_specks(np.array([100, 3e-15, 1e-9])).tolist()
+    [100.0, 0.0, 1e-09]
+    """
+    largest = np.abs(V).max(initial=0, where=np.isfinite(V))
+    return np.where(np.abs(V) < 1e-15 * largest, 0.0, V)
+
+
+def _next_states(mdp: MDP, s: int, a: int) -> list[int]:
+    row = s * mdp.n_actions + a
+    start, stop = mdp.table.first[row : row + 2]
+    return np.unique(mdp.table.next_state[start:stop]).tolist()
