@@ -34,6 +34,7 @@ truth = planners.evaluate(mdp, target).V
 X = np.column_stack([np.diag([2.0] * 6 + [1]), [1] * 6 + [2]])
 w0 = np.array([1.0, 1, 1, 1, 1, 1, 10, 1])
 
+# D: how often each state is updated.
 off_policy = np.full(7, 1 / 7)
 visits = planners.occupancy(mdp, target).sum(axis=1)
 on_policy = visits / visits.sum()
@@ -65,25 +66,29 @@ values = {
 }
 errors = {name: np.abs(V - truth).max(axis=1) for name, V in values.items()}
 
+for name, error in errors.items():
+    print(f"{name:26} error {error[0]:g} at first, {error[-1]:.3g} at sweep {len(error) - 1:,}")
+
+check("the features can represent the true values, and any others", np.linalg.matrix_rank(X) == 7)
+for name, error in errors.items():
+    if name == "all three":
+        check("with all three, the error passes a million", error[-1] > 1e6)
+    else:
+        check(f"{name}: the error falls below 0.1", error[-1] < 0.1)
+
+# The update is linear, w += alpha * A w, so a smaller step would only slow the growth down.
+A = X.T @ np.diag(off_policy) @ (mdp.gamma * mdp.P[:, SOLID] @ X - X)
+growth = np.linalg.eigvals(A).real.max()
+check(f"no step size helps, as the update has the eigenvalue {growth:+.3f}", growth > 1e-6)
+
 figure, (left, right) = plots.panels(1, 2)
 for i, name in (7, "$w_8$"), (0, "$w_1$ to $w_6$"), (6, "$w_7$"):
     left.plot(weights[:35, i], label=name)
 left.set(xlabel="sweep", ylabel="weight", title="Approximation + bootstrapping + off-policy data")
+left.legend()
 for name, error in errors.items():
     right.loglog(np.arange(1, len(error)), error[1:], label=name)
-    print(f"{name:26} error {error[0]:g} at first, {error[-1]:.3g} at sweep {len(error) - 1:,}")
 right.set(xlabel="sweep", ylabel="greatest error in V", ylim=(1e-3, 1e5))
 right.set_title("Remove any one, and it converges")
-left.legend()
 right.legend(loc="upper right", fontsize="small")
-
-# The update is linear, w += alpha * A w, so a smaller step would only slow the growth down.
-A = X.T @ (off_policy[:, None] * (mdp.gamma * mdp.P[:, SOLID] @ X - X))
-growth = np.linalg.eigvals(A).real.max()
-
-check("the features can represent the true values, and any others", np.linalg.matrix_rank(X) == 7)
-check("with all three, the error passes a million", errors.pop("all three")[-1] > 1e6)
-check(f"no step size helps, as the update has the eigenvalue {growth:+.3f}", growth > 1e-6)
-for name, error in errors.items():
-    check(f"{name}: the error falls below 0.1", error[-1] < 0.1)
 save(figure, "baird")

@@ -23,6 +23,7 @@ mdp = model_of(gym.make("BellmanGrid-v0", layout=MAP, slip=0.1, cliff_reward=-1)
 cost = np.zeros(mdp.R.shape)
 cost[13:17] = 1  # any action in the four cells above the cliff
 
+# Solve it for many budgets.
 budgets = np.linspace(0.2, 4, 39)
 found = [planners.constrained(mdp, cost, budget) for budget in budgets]
 rewards = np.array([solution.start_value for solution in found])
@@ -31,10 +32,9 @@ prices = np.array([solution.multipliers[0] for solution in found])
 slopes = np.diff(rewards) / np.diff(budgets)
 between = (prices[1:] - 1e-6 <= slopes) & (slopes <= prices[:-1] + 1e-6)
 check("each slope lies between the prices at its two ends", all(between))
-free = planners.solve(mdp).start_value
-check(
-    "a budget that is not used up has no price", prices[-1] == 0 and np.isclose(rewards[-1], free)
-)
+unconstrained = planners.solve(mdp).start_value
+check("a budget that is not used up costs nothing", np.isclose(rewards[-1], unconstrained))
+check("and it has no price", prices[-1] == 0)
 
 # Charge the price instead of imposing the budget, and refund what the budget would have cost.
 budget, solution, price = budgets[13], found[13], prices[13]
@@ -46,15 +46,11 @@ check("one constraint makes the policy random in one state", mixed == 1)
 
 figure, (left, middle, right) = plots.panels(1, 3, size=(4.9, 3.8))
 left.plot(budgets, rewards, ".-")
-left.set(
-    xlabel="budget of steps beside the cliff",
-    ylabel="best reward within the budget",
-    title="What a budget buys",
-)
+left.set(ylabel="best reward within the budget", title="What a budget buys")
 middle.plot(budgets, prices, ".")
-middle.set(
-    xlabel="budget of steps beside the cliff", ylabel="multiplier λ", title="Its price is the slope"
-)
+middle.set(ylabel="multiplier λ", title="Its price is the slope")
+for ax in left, middle:
+    ax.set_xlabel("budget of steps beside the cliff")
 V = planners.evaluate(mdp, solution.policy).V
 plots.values(mdp, V, solution.policy, ax=right).set_title(f"The policy for a budget of {budget:g}")
 save(figure, "constraint_price")

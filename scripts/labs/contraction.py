@@ -26,7 +26,7 @@ for i, gamma in enumerate([0.5, 0.7, 0.9, 0.99]):
     check(f"gamma={gamma}: the largest ratio is {max(ratios):.6f}", max(ratios) <= gamma + 1e-12)
     left.scatter(np.full(200, gamma), ratios, color=f"C{i}", alpha=0.3, marker="_", s=200)
 
-    # The bound is on the error, not on the size of a step. The goal makes it exact here.
+    # Run value iteration, and hold its true error against the bound. The goal attains it.
     iterates = planners.value_iteration(env, gamma=gamma, sweeps=30, history=True).history
     assert iterates is not None
     errors = np.abs(iterates - planners.solve(env, gamma=gamma).V).max(axis=1)

@@ -16,28 +16,28 @@ from bellman_lab.lab import check, save
 
 env = gym.make("mdp_envs:BellmanSlipGrid-v0")
 gammas = np.array([0.5, 0.7, 0.9, 0.97, 0.99, 0.997])
-horizons = 1 / (1 - gammas)
 methods = {
     "value iteration": partial(planners.value_iteration, env, until_change=1e-6),
     "policy iteration": partial(planners.policy_iteration, env),
 }
-figure, (left, right) = plots.panels(1, 2)
 
-counts = {}
+counts, seconds = {}, {}
 for name, method in methods.items():
-    counts[name] = [method(gamma=gamma).iterations for gamma in gammas]
-    seconds = [min(repeat(partial(method, gamma=gamma), number=1, repeat=3)) for gamma in gammas]
-    left.loglog(horizons, counts[name], "o-", label=name)
-    right.loglog(horizons, 1000 * np.array(seconds), "o-", label=name)
+    runs = [partial(method, gamma=gamma) for gamma in gammas]
+    counts[name] = [run().iterations for run in runs]
+    seconds[name] = np.array([min(repeat(run, number=1, repeat=3)) for run in runs])
 
-predicted = np.ceil(1 + np.log(1e-7) / np.log(gammas))
+predicted = np.ceil(1 + np.log(1e-7) / np.log(gammas)).astype(int)
 for gamma, sweeps, expected in zip(gammas, counts["value iteration"], predicted, strict=True):
-    check(
-        f"gamma={gamma}: {sweeps} sweeps, and the formula says {expected:.0f}", sweeps == expected
-    )
+    check(f"gamma={gamma}: {sweeps} sweeps, and the formula says {expected}", sweeps == expected)
 most = max(counts["policy iteration"])
 check(f"policy iteration never needs more than {most} policies", most < min(predicted))
 
+figure, (left, right) = plots.panels(1, 2)
+horizons = 1 / (1 - gammas)
+for name in methods:
+    left.loglog(horizons, counts[name], "o-", label=name)
+    right.loglog(horizons, 1000 * seconds[name], "o-", label=name)
 left.set(ylabel="sweeps, or policies", title="Iterations")
 right.set(ylabel="milliseconds", title="Wall time on this computer")
 for ax in left, right:

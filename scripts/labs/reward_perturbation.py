@@ -24,6 +24,7 @@ def consequences(error: np.ndarray) -> tuple[float, float]:
     return np.abs(found.V - best.V).max(), planners.score(true, found.policy).worst_regret
 
 
+# For each delta, try random errors of up to that size, and then the same error everywhere.
 deltas = np.geomspace(0.01, 10, 100)
 bounds = deltas / (1 - true.gamma)
 moved, lost = np.transpose([consequences(rng.uniform(-d, d, true.R.shape)) for d in deltas])

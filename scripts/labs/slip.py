@@ -16,11 +16,10 @@ MAP = [
     "S....G",
     ".HHHH.",
 ]
+SLIPS = 0, 0.05, 0.3
 START, UP, RIGHT = 12, 0, 3
 
-worlds = {
-    slip: gym.make("mdp_envs:BellmanGrid-v0", layout=MAP, slip=slip) for slip in (0, 0.05, 0.3)
-}
+worlds = {slip: gym.make("mdp_envs:BellmanGrid-v0", layout=MAP, slip=slip) for slip in SLIPS}
 best = {slip: planners.solve(env) for slip, env in worlds.items()}
 
 check("on firm ground the first move is along the pits", best[0].policy[START] == RIGHT)

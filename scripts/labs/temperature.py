@@ -34,17 +34,14 @@ nodes, weights = np.polynomial.legendre.leggauss(120)
 actions, weights = 4 * nodes, 4 * weights
 dial = MDP.from_arrays(np.ones((1, 120, 1)), [-((actions - 1) ** 2)], gamma=0.9)
 
-figure, (left, middle, right) = plots.panels(1, 3, size=(4.9, 4.2))
+densities = {}
 for beta in 0.1, 0.3, 0.6:
     found = planners.solve(dial, temperature=beta, reference=weights)
+    densities[beta] = found.policy[0] / weights
     exact = beta * np.log(np.sqrt(np.pi * beta)) / (1 - dial.gamma)
-    check(
-        f"beta={beta}: quadrature gives the integral, {exact:.6f}", abs(found.V[0] - exact) < 1e-6
-    )
-    right.plot(actions, found.policy[0] / weights, ".-", label=f"β = {beta}")
-right.set(xlim=(-1, 3), xlabel="action", ylabel="density of the policy", title="Continuous actions")
-right.legend()
+    check(f"beta={beta}: the sum gives the integral, {exact:.6f}", abs(found.V[0] - exact) < 1e-6)
 
+figure, (left, middle, right) = plots.panels(1, 3, size=(4.9, 4.2))
 left.semilogx(betas, earned, ".-", label="soft optimum")
 left.axhline(hard, color="black", linestyle="--", label="V*")
 left.axhline(uniform, color="black", linestyle=":", label="uniform policy")
@@ -52,4 +49,8 @@ left.set(xlabel="temperature β", ylabel="reward earned, without entropy", title
 left.legend(loc="center left")
 warm = planners.solve(env, temperature=1)
 plots.values(env, warm.V, warm.policy, ax=middle, label="soft V*").set_title("The policy at β = 1")
+for beta, density in densities.items():
+    right.plot(actions, density, ".-", label=f"β = {beta}")
+right.set(xlim=(-1, 3), xlabel="action", ylabel="density of the policy", title="Continuous actions")
+right.legend()
 save(figure, "temperature")

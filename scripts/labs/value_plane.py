@@ -30,8 +30,8 @@ check(f"V* = {best.round(6)} is the best in both states", np.allclose(cloud.max(
 on_corners = all(np.isclose(V, corners).all(axis=1).any() for V in jumps)
 check("policy iteration lands on corners only", on_corners)
 check(f"it reaches V* with policy number {len(jumps)}", np.allclose(jumps[-1], best))
-left = np.abs(sweeps[-1] - best).max()
-check(f"60 sweeps of value iteration still leave an error of {left:.3f}", left > 0.01)
+error = np.abs(sweeps[-1] - best).max()
+check(f"60 sweeps of value iteration still leave an error of {error:.3f}", error > 0.01)
 
 figure, ax = plots.panels(size=(7, 6))
 ax.scatter(*cloud.T, s=5, color="silver", label="stochastic policies")
