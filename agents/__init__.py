@@ -1,6 +1,6 @@
 """Agents that learn from samples, and experiments that score them against the exact optimum.
 
-To see how they work, read ``q_learning.py`` and then ``loop.py``.
+To see how they work, read ``algorithms/q_learning.py`` and then ``core/loop.py``.
 """
 
 from typing import Any
@@ -20,7 +20,8 @@ from agents.core.loop import Step
 from agents.experiments.compare import compare
 from agents.experiments.comparison import Comparison, Interval
 from agents.reading.observations import FeatureObservations
-from agents.reading.policies import policy_of, q_error, q_values_of
+from agents.reading.policies import policy_of
+from agents.reading.values import q_error, q_values_of
 from agents.registry import NAMES, load, make
 
 __all__ = [

@@ -1,15 +1,26 @@
-"""Checks of the numbers and problems that agents are given."""
+"""Checks of the seeds and problems that agents are given, and errors that several files raise."""
 
 import secrets
 from typing import Any
 
-from mdp_envs import MDP
+import gymnasium as gym
+
+from mdp_envs import MDP, MDPEnv
 from mdp_envs.options import whole
 
 
 def seed(value: Any) -> int:
     """``value`` as a seed, or if it is None a fresh one."""
     return secrets.randbits(63) if value is None else whole("seed", value, 0)
+
+
+def environment(env: Any) -> gym.Env:
+    """``env``, or if it is a model, an environment on it."""
+    if isinstance(env, MDP):
+        return MDPEnv(env)
+    if not isinstance(env, gym.Env):
+        raise TypeError(f"expected an MDP or one environment, as gym.make returns, not {env!r}")
+    return env
 
 
 def game_refusal(algorithm: str) -> ValueError:
@@ -25,4 +36,14 @@ def takes_turns(algorithm: str, mdp: MDP) -> None:
         raise ValueError(
             f"{algorithm} needs players who take turns, but here both move at once: "
             "planners.solve finds the mixed optimum of such a game"
+        )
+
+
+class UnknownChances(TypeError):
+    """An agent does not show how it samples actions. The argument is its name."""
+
+    def __str__(self) -> str:
+        return (
+            f"the chances with which {self.args[0]} samples actions are unknown: "
+            "use deterministic=True, or pass a function that returns them"
         )

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 import planners
 from agents import checks
+from agents.core.choosing import draw_action
 from agents.core.compiling import jitable, kernel
-from agents.core.horizons import NEVER, restart_after
+from agents.core.horizons import longest_episode
 from agents.core.worlds import Simulator, begin, move
 from mdp_envs import MDP, model_of
 from mdp_envs.checks import flags, numbers
-from mdp_envs.foreign import time_limit
 from mdp_envs.options import amount, whole
-from mdp_envs.policies import as_table
+from mdp_envs.policies import Policy, as_table
 from mdp_envs.sampling import refusal
 
 
@@ -63,7 +63,7 @@ class EstimatedModel:
         """``(S, A)``: the legal pairs, outside terminal states, that the log never shows."""
         return (self.counts == 0) & self.mdp.mask & ~self.mdp.terminal[:, None]
 
-    def evaluate(self, policy: ArrayLike, *, horizon: int | None = None) -> OfflineValue:
+    def evaluate(self, policy: Policy, *, horizon: int | None = None) -> OfflineValue:
         """The direct method's estimate of the value of ``policy`` at the start.
 
         If the unseen pairs are all worth x more than was assumed, it is ``unseen_weight * x`` low.
@@ -96,10 +96,12 @@ def estimate_model(
             raise TypeError("with sizes (S, A), give gamma= and initial=: a log holds neither")
         S, A = whole("S", like[0]), whole("A", like[1])
     else:
-        (S, A), options = model_of(like).mask.shape, model_of(like).options | options
+        mdp = model_of(like)
+        (S, A), options = mdp.mask.shape, mdp.options | options
     log = _checked(log, S, A)
     counts = np.bincount(log.state * A + log.action, minlength=S * A).reshape(S, A)
 
+    # Both kinds of outcome are columns: state, action, next state, probability, reward, ending.
     sizes = S, A, S, 2
     codes = np.ravel_multi_index((log.state, log.action, log.next_state, log.terminated), sizes)
     outcomes, which, n = np.unique(codes, return_inverse=True, return_counts=True)
@@ -115,7 +117,7 @@ def estimate_model(
 
 def collect(
     problem: MDP | gym.Env,
-    policy: ArrayLike,
+    policy: Policy,
     steps: int,
     *,
     seed: int | None = None,
@@ -129,24 +131,19 @@ def collect(
     table = as_table(policy, mdp)
     if (undefined := (table > 0) & ~mdp.defined).any():
         raise refusal(mdp, *np.argwhere(undefined)[0])
-    limit = time_limit(problem) if isinstance(problem, gym.Env) else None
-    if episode_steps is None:
-        episode_steps = limit or restart_after(mdp.gamma)
-    episode_steps = min(whole("episode_steps", episode_steps), limit or NEVER)
-
-    cuts = np.cumsum(table, axis=1)
+    episode_steps = longest_episode(problem, mdp.gamma, episode_steps)
     log = Log(*(np.empty(steps, dtype) for dtype in (np.int64, np.int64, float, np.int64, bool)))
-    kernel(_fill)(log, Simulator.of(mdp, checks.seed(seed)), cuts / cuts[:, -1:], episode_steps)
+    kernel(_fill)(log, Simulator.of(mdp, checks.seed(seed)), table, episode_steps)
     return log
 
 
 @jitable
-def _fill(log: Log, world: Simulator, cuts: NDArray[np.float64], episode_steps: int) -> None:
+def _fill(log: Log, world: Simulator, policy: NDArray[np.float64], episode_steps: int) -> None:
     state, age = begin(world), 0
     for t in range(len(log.state)):
-        action = np.searchsorted(cuts[state], world.rng.random(), side="right")
+        action = draw_action(policy, state, world.rng.random())
         log.state[t], log.action[t] = state, action
-        state, log.reward[t], log.terminated[t], _ = move(world, state, int(action))
+        state, log.reward[t], log.terminated[t], _ = move(world, state, action)
         log.next_state[t], age = state, age + 1
         if log.terminated[t] or age == episode_steps:
             state, age = begin(world), 0

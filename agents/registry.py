@@ -1,8 +1,8 @@
-"""Agents by name, with settings that learn problems of this size."""
+"""Making an agent from its name, or from a file."""
 
 from copy import deepcopy
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
 
@@ -14,20 +14,14 @@ from agents.algorithms.monte_carlo import MonteCarlo
 from agents.algorithms.q_learning import QLearning
 from agents.algorithms.sarsa import ExpectedSarsa, Sarsa
 from agents.algorithms.soft_q_learning import SoftQLearning
-from agents.core.horizons import restart_after, training_gamma
-from agents.core.learner import Learner, as_environment
+from agents.core.horizons import longest_episode, training_gamma
+from agents.core.learner import Learner
 from agents.language import FineTuner, fine_tuner
+from agents.sb3.presets import DEEP, AllLegal
 from agents.storage import archives
 from mdp_envs import MDP, model_of
 from mdp_envs.foreign import time_limit
 from mdp_envs.options import chance
-
-
-class Deep(NamedTuple):
-    package: str
-    algorithm: str
-    settings: dict[str, Any]
-
 
 TABULAR: dict[str, type[Learner]] = {
     "q_learning": QLearning,
@@ -39,27 +33,6 @@ TABULAR: dict[str, type[Learner]] = {
     "dyna_q": DynaQ,
     "r_max": RMax,
     "minimax_q": MinimaxQLearning,
-}
-
-# The library's own defaults suit millions of steps and small returns. DQN would renew its target
-# network only every 10,000 steps, and a critic's large gradients, clipped together with the
-# actor's, would leave the actor almost still.
-_ACTOR_CRITIC = {"max_grad_norm": 1e6, "normalize_advantage": True, "learning_rate": 3e-3}
-_PPO = _ACTOR_CRITIC | {"n_steps": 250, "batch_size": 125, "gae_lambda": 0.5, "ent_coef": 0.01}
-_A2C = _ACTOR_CRITIC | {"n_steps": 50, "gae_lambda": 0.7, "ent_coef": 0.02}
-_DQN = {
-    "learning_rate": 2e-3,
-    "batch_size": 64,
-    "buffer_size": 100_000,
-    "target_update_interval": 100,
-    "exploration_fraction": 0.5,
-}
-DEEP = {
-    "ppo": Deep("stable_baselines3", "PPO", _PPO),
-    "a2c": Deep("stable_baselines3", "A2C", _A2C),
-    "dqn": Deep("stable_baselines3", "DQN", _DQN),
-    "qrdqn": Deep("sb3_contrib", "QRDQN", _DQN | {"policy_kwargs": {"n_quantiles": 20}}),
-    "maskable_ppo": Deep("sb3_contrib", "MaskablePPO", _PPO),
 }
 NAMES = (*TABULAR, *DEEP)
 
@@ -82,17 +55,17 @@ def make(
     name = name_of(agent)
     if name in TABULAR:
         return TABULAR[name](env, seed=seed, gamma=gamma, **settings)
-    env = as_environment(env)
+    env = checks.environment(env)
     mdp = model_of(env)
     check_fit(name, mdp)
     gamma = training_gamma(mdp) if gamma is None else chance("gamma", gamma)
     if time_limit(env) is None:
-        env = gym.wrappers.TimeLimit(env, restart_after(gamma))
-    package, algorithm, defaults = DEEP[name]
+        env = gym.wrappers.TimeLimit(env, longest_episode(env, gamma))
     if name == "maskable_ppo" and not env.has_wrapper_attr("action_masks"):
-        env = _AllLegal(env)
-    settings = {"policy": "MlpPolicy", "device": "cpu", **deepcopy(defaults), **settings}
+        env = AllLegal(env)
+    package, algorithm, defaults = DEEP[name]
     cls = getattr(sb3.library(package), algorithm) if isinstance(agent, str) else agent
+    settings = {"policy": "MlpPolicy", "device": "cpu", **deepcopy(defaults), **settings}
     return cls(env=env, seed=seed, gamma=gamma, **settings)
 
 
@@ -106,13 +79,14 @@ def name_of(agent: str | type) -> str:
     """``agent`` if it is a name, or else the name of the deep agent that the class extends."""
     if isinstance(agent, str):
         return agent
-    for base in agent.__mro__ if sb3.is_algorithm(agent) else ():
-        for name, deep in DEEP.items():
-            if base.__name__ == deep.algorithm:
-                return name
+    names = {deep.algorithm: name for name, deep in DEEP.items()}
+    if sb3.is_algorithm(agent):
+        for base in agent.__mro__:
+            if base.__name__ in names:
+                return names[base.__name__]
     raise TypeError(
         f"there are no settings for {agent!r}: give a name, a subclass of "
-        f"{', '.join(deep.algorithm for deep in DEEP.values())}, or build the agent yourself"
+        f"{', '.join(names)}, or build the agent yourself"
     )
 
 
@@ -130,10 +104,3 @@ def check_fit(name: str, mdp: MDP) -> None:
                 f"{name} ignores action masks, and this model has no outcomes for its illegal "
                 "actions: use maskable_ppo or a tabular agent"
             )
-
-
-class _AllLegal(gym.Wrapper):
-    """The ``action_masks`` that MaskablePPO needs, for an environment that has none."""
-
-    def action_masks(self) -> list[bool]:
-        return [True] * gym.spaces.flatdim(self.action_space)

@@ -12,7 +12,7 @@ import numpy as np
 
 import agents
 import mdp_envs
-from agents.registry import DEEP, TABULAR
+from agents.registry import DEEP, TABULAR, check_fit
 
 FOREIGN = ["FrozenLake-v1", "FrozenLake8x8-v1", "CliffWalking-v1", "Taxi-v4"]
 FOR_DEEP = ["BellmanSlipGrid-v0", "BellmanFourByThree-v0", "BellmanShop-v0", "FrozenLake-v1"]
@@ -26,12 +26,14 @@ def row(problem: str, names: list[str], steps: int, seeds: int, n_jobs: int | No
     fitting = []
     for name in names:
         with suppress(ValueError):
-            agents.registry.check_fit(name, mdp)
+            check_fit(name, mdp)
             if mdp.is_game or name != "minimax_q":  # for one player, that is Q-learning
                 fitting.append(name)
     if not fitting:
         return []
-    result = agents.compare(env, fitting, steps=steps, seeds=seeds, checkpoints=1, n_jobs=n_jobs)
+    result = agents.compare(
+        env, fitting, steps=steps, seeds=seeds, checkpoints=1, metrics=[], n_jobs=n_jobs
+    )
     losses = [f"{np.median(result.values(name)):.2g}" if name in fitting else "" for name in names]
     return [problem.removeprefix("Bellman"), f"{result.optimal_value + 0:.3g}", *losses]
 

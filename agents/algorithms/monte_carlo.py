@@ -9,46 +9,62 @@ from numpy.typing import NDArray
 from agents.core.compiling import jitable
 from agents.core.learner import Learner
 from agents.core.loop import Step, Table
+from agents.core.schedules import Pace, Settings, Tally, step_size
 from mdp_envs import MDP
 
 LONGEST_RETURN = 10_000
 
 
 class Episode(NamedTuple):
-    states: NDArray[np.int64]
-    actions: NDArray[np.int64]
-    rewards: NDArray[np.float64]
-    alphas: NDArray[np.float64]
-    gamma: float
+    """The record of the episode so far, and how many returns each pair has had."""
+
+    states: NDArray[np.int64]  # (T,)
+    actions: NDArray[np.int64]  # (T,)
+    rewards: NDArray[np.float64]  # (T,)
+    first: NDArray[np.int64]  # (S, A), when each pair was first visited in this episode
+    counts: NDArray[np.int64]  # (S, A)
+    settings: Settings
+    tally: Tally
 
 
 @jitable
 def monte_carlo(Q: Table, step: Step, episode: Episode) -> None:
-    """When an episode is over, Q(s, a) += alpha * (G - Q(s, a)) for each step and its return G.
+    """When an episode is over, Q(s, a) += alpha * (G - Q(s, a)) for the first visit of each pair.
 
-    A return that is cut short, by a time limit or by the length of the record, is completed
-    with Q(s', a').
+    G is the return from then on. One that is cut short, by a time limit or by the length of the
+    record, is completed with Q(s', a').
     """
-    now = step.time % len(episode.states)
-    episode.states[now], episode.actions[now] = step.state, step.action
-    episode.rewards[now], episode.alphas[now] = step.reward, step.alpha
-    if not step.last and now + 1 < len(episode.states):
+    states, actions, rewards, first, counts, settings, tally = episode
+    now = step.time % len(states)
+    states[now], actions[now], rewards[now] = step.state, step.action, step.reward
+    if not step.last and now + 1 < len(states):
         return
+    for t in range(now, -1, -1):
+        first[states[t], actions[t]] = t
     future = step.discount * Q[step.next_state, step.next_action]
     for t in range(now, -1, -1):
-        s, a, G = episode.states[t], episode.actions[t], episode.rewards[t] + future
-        Q[s, a] += episode.alphas[t] * (G - Q[s, a])
-        future = episode.gamma * G
+        s, a, G = states[t], actions[t], rewards[t] + future
+        if t == first[s, a]:
+            counts[s, a] += 1
+            Q[s, a] += step_size(settings, tally, counts[s, a]) * (G - Q[s, a])
+        future = settings.gamma * G
 
 
 class MonteCarlo(Learner):
-    """On-policy, every-visit Monte Carlo control. Its fixed point is SARSA's."""
+    """On-policy, first-visit Monte Carlo control. Its fixed point is SARSA's.
+
+    Later visits in an episode share their ending with the first. To count each as a sample would
+    let one lucky episode outweigh many, and shrink the step size before much is known.
+    """
 
     rule = staticmethod(monte_carlo)
-    patience, curiosity, on_policy = 10.0, 50.0, True  # noisy returns leave much to average
+    pace = Pace(patience=10.0, curiosity=50.0, on_policy=True)  # noisy returns need averaging
 
     def __init__(self, env: gym.Env | MDP, **settings: Any) -> None:
         super().__init__(env, **settings)
-        n = min(self.settings.episode_steps, LONGEST_RETURN)
-        states, actions = np.zeros((2, n), dtype=np.int64)
-        self.memory = Episode(states, actions, np.zeros(n), np.zeros(n), self.gamma)
+        T = min(self.settings.episode_steps, LONGEST_RETURN)
+        states, actions = np.zeros((2, T), dtype=np.int64)
+        first, counts = np.zeros((2, *self.Q.shape), dtype=np.int64)
+        self.memory = Episode(
+            states, actions, np.zeros(T), first, counts, self.settings, self._tally
+        )

@@ -1,4 +1,4 @@
-"""Q-learning: one short rule, which ``loop.run`` calls after every step."""
+"""Q-learning: one short rule, which ``run`` in ``core/loop.py`` calls after every step."""
 
 from typing import Any
 

@@ -8,6 +8,7 @@ from agents.core.choosing import best
 from agents.core.compiling import jitable
 from agents.core.learner import Learner
 from agents.core.loop import Step, Table
+from agents.core.schedules import Pace
 
 
 @jitable
@@ -32,11 +33,11 @@ class Sarsa(Learner):
     """SARSA. With a fixed ``epsilon``, ``Q`` tends to that of the best epsilon-greedy policy."""
 
     rule = staticmethod(sarsa)
-    patience, curiosity, on_policy = 20.0, 50.0, True  # exploring spoils its values: do less of it
+    pace = Pace(patience=20.0, curiosity=50.0, on_policy=True)  # exploring spoils its values
 
 
 class ExpectedSarsa(Learner):
     """Expected SARSA: the same fixed point as SARSA's, with less noise on the way."""
 
     rule = staticmethod(expected_sarsa)
-    patience, curiosity, on_policy = 30.0, 50.0, True
+    pace = Pace(patience=30.0, curiosity=50.0, on_policy=True)

@@ -32,7 +32,8 @@ def soft_q_learning(Q: Table, step: Step, soft: Softness) -> None:
     for a in range(Q.shape[1]):
         if soft.reference[s, a] > 0:
             total += soft.reference[s, a] * math.exp((Q[s, a] - top) / soft.temperature)
-    update(Q, step, top + soft.temperature * math.log(total) if step.discount > 0 else 0.0)
+    next_value = top + soft.temperature * math.log(total) if step.discount > 0 else 0.0
+    update(Q, step, next_value)
 
 
 class SoftQLearning(Learner):
@@ -55,8 +56,8 @@ class SoftQLearning(Learner):
         super().__init__(env, **settings)
         if reference is None and self._model is not None:
             reference = self._model.reference
-        ref = np.ones(self.Q.shape) if reference is None else reference
-        ref = weights("reference", ref, self.Q.shape)
+        shape = self.Q.shape
+        ref = np.ones(shape) if reference is None else weights("reference", reference, shape)
         if self._model is not None:
             ref[self._model.terminal] = 1
         allowed = ((ref > 0) & self.mask).any(axis=1)

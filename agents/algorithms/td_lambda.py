@@ -4,18 +4,17 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from agents.algorithms.q_learning import update
-from agents.core.choosing import Mask
+from agents.core.choosing import Mask, draw_action
 from agents.core.compiling import jitable
 from agents.core.learner import Learner
 from agents.core.loop import Step, Table
-from agents.core.schedules import Settings, Tally, step_size
+from agents.core.schedules import Pace, Settings, Tally, step_size
 from mdp_envs import MDP
 from mdp_envs.options import chance
-from mdp_envs.policies import as_table
-from mdp_envs.sampling import draw
+from mdp_envs.policies import Policy, as_table, evenly
 
 FADED = 1e-6  # a trace below this is dropped, so that a step need not touch every state
 
@@ -39,7 +38,7 @@ def td_lambda(Q: Table, step: Step, memory: Traces) -> None:
     A visit sets a state's trace to 1, and each step multiplies it by gamma * lambda.
     """
     V, visits, trace, recent, n_recent, lambda_, _, settings, tally = memory
-    if step.time == 0:
+    if step.time == 0:  # a new episode owes nothing to the last
         for i in range(n_recent[0]):
             trace[recent[i]] = 0
         n_recent[0] = 0
@@ -55,7 +54,7 @@ def td_lambda(Q: Table, step: Step, memory: Traces) -> None:
         x = recent[i]
         V[x] += step_size(settings, tally, visits[x]) * trace[x] * error
         trace[x] *= settings.gamma * lambda_
-        if trace[x] < FADED:
+        if trace[x] < FADED:  # the last of the list takes its place
             n_recent[0] -= 1
             trace[x], recent[i] = 0, recent[n_recent[0]]
 
@@ -64,36 +63,32 @@ def td_lambda(Q: Table, step: Step, memory: Traces) -> None:
 def follow(
     Q: Table, mask: Mask, state: int, epsilon: float, rng: np.random.Generator, memory: Traces
 ) -> int:
-    action = draw(memory.policy[state], 0, Q.shape[1], rng.random())
-    while memory.policy[state, action] == 0:  # rounding can carry a draw past the last real chance
-        action -= 1
-    return action
+    return draw_action(memory.policy, state, rng.random())
 
 
 class TDLambda(Learner):
     """TD(lambda) with replacing traces. It follows ``policy``; ``V`` and ``Q`` tend to its values.
 
-    ``policy`` is ``(S,)`` actions or ``(S, A)`` probabilities. No policy is chosen here, so
-    ``gamma`` is by default the model's own, even where that is 1.
+    ``policy`` is ``(S,)`` actions, ``(S, A)`` probabilities or a dict. No policy is chosen here,
+    so ``gamma`` is by default the model's own, even where that is 1.
     """
 
     rule = staticmethod(td_lambda)
     act = staticmethod(follow)
-    patience, on_policy = 10.0, True
+    pace = Pace(patience=10.0, on_policy=True)
     plays_games = True  # a fixed policy for both sides has values like any other
 
     def __init__(
-        self, env: gym.Env | MDP, policy: ArrayLike, *, lambda_: float = 0.5, **settings: Any
+        self, env: gym.Env | MDP, policy: Policy, *, lambda_: float = 0.5, **settings: Any
     ) -> None:
         if settings.get("epsilon") is not None:
             raise TypeError("TDLambda follows its policy, and so has no epsilon")
         super().__init__(env, **settings)
-        table = as_table(policy, self.Q.shape)
+        table = as_table(policy, self._model or self.Q.shape)
         if self._model is not None:
-            table[self._model.terminal] = self.mask[self._model.terminal]
-            table /= table.sum(axis=1, keepdims=True)
-        if (table * ~self.mask).any():
-            s, a = np.argwhere(table * ~self.mask)[0]
+            table[self._model.terminal] = evenly(self.mask[self._model.terminal])
+        if (illegal := (table > 0) & ~self.mask).any():
+            s, a = np.argwhere(illegal)[0]
             raise ValueError(f"the policy takes action {a} in state {s}, where it is not legal")
         visits, recent = np.zeros((2, len(table)), dtype=np.int64)
         lambda_ = chance("lambda_", lambda_)

@@ -25,6 +25,26 @@ class Search(NamedTuple):
     depth: int
 
 
+class Tree(NamedTuple):
+    """A row for each of the N states in the tree."""
+
+    tries: NDArray[np.float64]  # (N, A)
+    mean: NDArray[np.float64]  # (N, A), of the returns that followed
+    bound: NDArray[np.float64]  # (N, A), the upper confidence bounds
+    legal: NDArray[np.bool_]  # (N, A)
+
+
+@jitable
+def most_promising(tree: Tree, node: int, sign: float, scale: float, u: float) -> int:
+    """argmax_a  sign * mean(a) + scale * sqrt(log(all tries) / tries(a)). Untried ones go first."""
+    log_tries = math.log(max(tree.tries[node].sum(), 1.0))
+    for a in range(tree.tries.shape[1]):
+        n = tree.tries[node, a]
+        bonus = scale * math.sqrt(log_tries / n) if n > 0 else np.inf
+        tree.bound[node, a] = sign * tree.mean[node, a] + bonus
+    return argmax(tree.bound, tree.legal, node, 1.0, u)
+
+
 @jitable
 def search(world: Simulator, settings: Search, root: int) -> int:
     """The action tried most at ``root``, after simulating episodes from there.
@@ -35,27 +55,21 @@ def search(world: Simulator, settings: Search, root: int) -> int:
     sign, gamma, simulations, exploration, depth = settings
     node_of = {root: 0}  # a state has one node, however it is reached
     shape = simulations + 1, world.mask.shape[1]
-    tries, mean, bound = np.zeros(shape), np.zeros(shape), np.zeros(shape)
-    legal = np.zeros(shape, dtype=np.bool_)
+    tree = Tree(np.zeros(shape), np.zeros(shape), np.zeros(shape), np.zeros(shape, np.bool_))
     nodes, actions, rewards = np.zeros(depth, np.int64), np.zeros(depth, np.int64), np.zeros(depth)
     lowest, highest = np.inf, -np.inf  # of the returns so far: they give the bonus its scale
 
     for _ in range(simulations):
+        scale = exploration * (highest - lowest if highest > lowest else 1.0)
         state, in_tree, t = root, True, 0
         for t in range(depth):
-            nodes[t] = -1
             if in_tree:
-                in_tree = state in node_of
-                node = nodes[t] = node_of.setdefault(state, len(node_of))
-                scale = exploration * (highest - lowest if highest > lowest else 1.0)
-                log_tries = math.log(max(tries[node].sum(), 1.0))
-                for a in range(shape[1]):
-                    n = tries[node, a]
-                    bonus = scale * math.sqrt(log_tries / n) if n > 0 else np.inf
-                    bound[node, a] = sign[state] * mean[node, a] + bonus
-                    legal[node, a] = world.mask[state, a]
-                actions[t] = argmax(bound, legal, node, 1.0, world.rng.random())
+                in_tree = state in node_of  # a new state is added, and is the last in the tree
+                nodes[t] = node_of.setdefault(state, len(node_of))
+                tree.legal[nodes[t]] = world.mask[state]
+                actions[t] = most_promising(tree, nodes[t], sign[state], scale, world.rng.random())
             else:  # a sign of 0 makes the values irrelevant, and the choice uniform
+                nodes[t] = -1
                 actions[t] = argmax(world.mask, world.mask, state, 0.0, world.rng.random())
             state, rewards[t], terminated, _ = sample(world, state, actions[t])
             if terminated:
@@ -65,10 +79,10 @@ def search(world: Simulator, settings: Search, root: int) -> int:
             G = rewards[k] + gamma * G
             node, a = nodes[k], actions[k]
             if node >= 0:
-                tries[node, a] += 1
-                mean[node, a] += (G - mean[node, a]) / tries[node, a]
+                tree.tries[node, a] += 1
+                tree.mean[node, a] += (G - tree.mean[node, a]) / tree.tries[node, a]
         lowest, highest = min(lowest, G), max(highest, G)
-    return argmax(tries, legal, 0, 1.0, world.rng.random())
+    return argmax(tree.tries, tree.legal, 0, 1.0, world.rng.random())
 
 
 class UCT:

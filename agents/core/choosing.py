@@ -1,4 +1,4 @@
-"""Choosing an action from a table of values."""
+"""Choosing an action from a table of values, or of probabilities."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.core.compiling import jitable
+from mdp_envs.sampling import draw
 
 Mask = NDArray[np.bool_]  # (S, A), true where the action is legal
 
@@ -33,7 +34,7 @@ def argmax(Q: NDArray, mask: Mask, state: int, sign: float, u: float) -> int:
                 top, choice, ties = value, action, 1
             elif value == top:
                 ties += 1
-    skips = int(u * ties)
+    skips = int(u * ties)  # `choice` is the first of the ties: walk on to the one that u picks
     while skips > 0:
         choice += 1
         if mask[state, choice] and sign * Q[state, choice] == top:
@@ -56,3 +57,12 @@ def epsilon_greedy_as(
     """The same for the player who maximises ``sign * Q``."""
     explores = rng.random() < epsilon
     return argmax(Q, mask, state, 0.0 if explores else sign, rng.random())
+
+
+@jitable
+def draw_action(policy: NDArray, state: int, u: float) -> int:
+    """The action on which ``u``, uniform in [0, 1), falls in a table of probabilities."""
+    action = draw(policy[state], 0, policy.shape[1], u)
+    while policy[state, action] == 0:  # rounding can carry a draw past the last real chance
+        action -= 1
+    return action

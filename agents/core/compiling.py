@@ -3,12 +3,15 @@
 import inspect
 from collections.abc import Callable
 from functools import cache
+from types import CellType, FunctionType
 from typing import Any, TypeVar
 
 import numba
+from numba.core.errors import NumbaError
 from numba.extending import is_jitted, register_jitable
 
 from agents.storage.fingerprints import SOURCE_DIGEST, fingerprint, module_of
+from mdp_envs.sampling import draw
 from planners.compiling import compiled
 
 F = TypeVar("F", bound=Callable)
@@ -24,14 +27,29 @@ def jitable(function: F) -> F:
     return register_jitable(**OPTIONS)(function)
 
 
+jitable(draw)  # mdp_envs may not import Numba, so its sampler is registered here
+
+
 def is_ours(function: Callable) -> bool:
+    """Whether a function or class was written in this package."""
     return module_of(function).startswith("agents.")
 
 
 @cache
 def kernel(function: Callable) -> Callable:
     """One of this package's functions, compiled."""
-    return _kept(lambda *arguments: function(*arguments), function)
+    return _cached_on_disk(lambda *arguments: function(*arguments), function)
+
+
+def run_compiled(loop: Callable, rule: Callable, act: Callable, *arguments: Any) -> Any:
+    """``loop(rule, act, *arguments)``, as machine code."""
+    try:
+        return loop_kernel(loop, compilable(rule), compilable(act))(*arguments)
+    except NumbaError as error:
+        raise TypeError(
+            f"Numba cannot compile {rule.__name__}: keep to numbers, NumPy arrays and "
+            f"plain functions, or pass compiled=False to run it as Python.\n\n{error}"
+        ) from None
 
 
 @cache
@@ -43,11 +61,11 @@ def loop_kernel(loop: Callable, rule: Callable, act: Callable) -> Callable:
         return loop(rule, act, world, Q, visits, tally, memory, settings, rng, position, steps)
 
     if is_ours(rule) and is_ours(act):
-        return _kept(specialised, loop, rule, act)
+        return _cached_on_disk(specialised, loop, rule, act)
     return numba.njit(nogil=True)(specialised)
 
 
-def _kept(function: Callable, *parts: Callable) -> Callable:
+def _cached_on_disk(function: Callable, *parts: Callable) -> Callable:
     # Numba looks for edits only in this file, and finds cached code by the function's name.
     # A name that covers every source file involved makes any edit compile afresh.
     function.__qualname__ = "_".join([*(part.__name__ for part in parts), SOURCE_DIGEST])
@@ -74,14 +92,18 @@ def compilable(function: Callable) -> Callable:
 
 
 def _with_helpers(function: Any, made: dict[Callable, Callable]) -> Any:
+    """A compiled copy of ``function``, in which the functions that it names are such copies too.
+
+    The user's own functions stay as they are. ``made`` has the copies so far, for recursion.
+    """
     if not inspect.isfunction(function) or is_ours(function):
         return function
     if function.__module__.partition(".")[0] in {"numpy", "numba", "random"}:
         return function  # Numba has its own versions of these
     if function not in made:
-        names = dict(function.__globals__)
-        cells = tuple(type(cell)() for cell in function.__closure__ or ())
-        copy = type(function)(function.__code__, names, None, function.__defaults__, cells)
+        names = dict(function.__globals__)  # the copy's globals and closure, filled in below
+        cells = tuple(CellType() for _ in function.__closure__ or ())
+        copy = FunctionType(function.__code__, names, None, function.__defaults__, cells)
         made[function] = numba.njit(boundscheck=True)(copy)
         used = inspect.getclosurevars(function)
         names |= {name: _with_helpers(value, made) for name, value in used.globals.items()}

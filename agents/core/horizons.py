@@ -1,10 +1,11 @@
-"""What the shape of a model means for an agent: where it can go, and which discount suits."""
+"""How far ahead an agent looks: the discount that it trains with, and where episodes are cut."""
 
-import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components, dijkstra
+import gymnasium as gym
+from scipy.sparse.csgraph import connected_components
 
 from mdp_envs import MDP
+from mdp_envs.foreign import time_limit
+from mdp_envs.options import whole
 
 LOOPING_GAMMA = 0.99
 NEVER = 2**62  # steps
@@ -19,30 +20,22 @@ def training_gamma(mdp: MDP) -> float:
     return LOOPING_GAMMA if mdp.gamma == 1 and can_loop(mdp) else mdp.gamma
 
 
-def restart_after(gamma: float) -> int:
-    """Where to cut off episodes that have no time limit: ten horizons, and 100 steps at least.
-
-    Without restarts, an agent in an absorbing state would never see another.
-    """
-    return NEVER if gamma == 1 else max(100, round(10 / (1 - gamma)))
-
-
 def can_loop(mdp: MDP) -> bool:
     """Whether legal play can come back to a state within an episode."""
-    graph = moves(mdp)
+    graph = mdp.moves()
     n_components, _ = connected_components(graph, connection="strong")
     return bool(n_components < mdp.n_states or graph.diagonal().any())
 
 
-def reachable(mdp: MDP) -> np.ndarray:
-    """``(S,)``: the states in which legal play can come to act."""
-    distance = dijkstra(moves(mdp), indices=np.flatnonzero(mdp.initial), min_only=True)
-    return np.isfinite(distance) & ~mdp.terminal
+def longest_episode(env: gym.Env | MDP, gamma: float, episode_steps: int | None = None) -> int:
+    """The steps after which an episode is cut off: ``episode_steps``, within the time limit.
 
-
-def moves(mdp: MDP) -> csr_array:
-    """``(S, S)``: non-zero where a legal action can lead on without ending the episode."""
-    rows, outcomes = mdp.outcomes.rows(), mdp.outcomes
-    keep = mdp.mask.ravel()[rows] & ~outcomes.terminated
-    edges = rows[keep] // mdp.n_actions, outcomes.next_state[keep]
-    return csr_array((np.ones(len(edges[0])), edges), (mdp.n_states, mdp.n_states))
+    With neither, it is ten horizons, and 100 steps at least. Without restarts, an agent in an
+    absorbing state would never see another.
+    """
+    limit = time_limit(env)
+    if episode_steps is not None:
+        return min(whole("episode_steps", episode_steps), limit or NEVER)
+    if limit is not None:
+        return limit
+    return NEVER if gamma == 1 else max(100, round(10 / (1 - gamma)))

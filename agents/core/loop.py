@@ -16,6 +16,7 @@ from agents.core.worlds import World, begin, move
 
 Table = NDArray[np.float64]  # (S, A)
 Position = tuple[int, int, int]  # the state, the action chosen there, and the time in the episode
+NEW_EPISODE: Position = (0, 0, 0)
 
 
 class Step(NamedTuple):

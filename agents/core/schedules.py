@@ -11,30 +11,61 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.core.compiling import jitable
+from mdp_envs.options import chance, positive
 
 Visits = NDArray[np.int64]  # (S, A), how often each action was taken
 Tally = NDArray[np.int64]  # (2,): the STEPS taken in all, and the ENDINGS of episodes among them
 STEPS, ENDINGS = range(2)
 WARM_UP = 400  # pairs' worth of exploring that even the smallest problem gets, on-policy
+BLIND_PATIENCE = 10.0  # without a model, episodes may be far shorter than gamma suggests
+
+
+class Pace(NamedTuple):
+    """How one algorithm shapes the default schedules."""
+
+    patience: float = 100.0  # the most visits after which the step size has halved
+    curiosity: float = 250.0  # visits for each pair, during which play stays mostly random
+    on_policy: bool = False  # the values depend on epsilon
 
 
 class Settings(NamedTuple):
+    """The numbers that the loop reads."""
+
     gamma: float
     alpha: float  # NaN for the default schedule
     epsilon: float  # NaN for the default schedule
-    patience: float  # visits after which the default step size has halved
+    patience: float  # the H of step_size
     crowding: float  # the default step size is at most an episode's length over this; 0 for none
-    curiosity: float  # visits for each pair, during which play stays mostly random
-    on_policy: bool  # the values depend on epsilon
+    curiosity: float
+    on_policy: bool
     episode_steps: int
 
 
-def patience_for(gamma: float) -> float:
-    """The H of ``step_size``: the horizon 1 / (1 - gamma), as theory suggests.
-
-    Undiscounted problems that are trained as such have short episodes.
-    """
-    return 1 / (1 - gamma) if gamma < 1 else 3.0
+def settings_for(
+    pace: Pace,
+    n_actions: int,
+    problem_gamma: float | None,
+    *,
+    gamma: float,
+    alpha: float | None,
+    epsilon: float | None,
+    episode_steps: int,
+) -> Settings:
+    """The settings for training at ``gamma``. ``problem_gamma`` is None if there is no model."""
+    # Theory suggests the horizon as patience. Problems trained undiscounted have short episodes.
+    horizon = 1 / (1 - gamma) if gamma < 1 else 3.0
+    # Where a discount only stands in for episodes that end, its horizon may be far too long.
+    stands_in = problem_gamma == 1 and gamma < 1
+    return Settings(
+        gamma=gamma,
+        alpha=math.nan if alpha is None else positive("alpha", alpha, 1),
+        epsilon=math.nan if epsilon is None else chance("epsilon", epsilon),
+        patience=min(horizon, BLIND_PATIENCE if problem_gamma is None else pace.patience),
+        crowding=n_actions**2 / 4 if stands_in and not pace.on_policy else 0.0,
+        curiosity=pace.curiosity,
+        on_policy=pace.on_policy,
+        episode_steps=episode_steps,
+    )
 
 
 @jitable

@@ -14,13 +14,24 @@ from numpy.typing import NDArray
 
 from agents.core.compiling import OPTIONS, jitable
 from agents.core.spaces import Numbering
-from mdp_envs import MDP
+from agents.reading.observations import observers
+from mdp_envs import MDP, model_of
 from mdp_envs.sampling import draw, start_table
-
-jitable(draw)
 
 Outcome = tuple[Any, float, bool, bool]  # next state, reward, terminated, truncated
 World = Any  # a Live in Python, a Simulator in compiled code
+
+
+def model_to_sample(env: gym.Env, *, required: bool) -> MDP | None:
+    """The model of ``env``, if sampling from it is the same as stepping ``env``."""
+    try:
+        if changed := observers(env):
+            raise ValueError(f"{type(changed[0]).__name__} shows something other than its states")
+        return model_of(env)
+    except (TypeError, ValueError) as error:
+        if required:
+            raise ValueError(f"compiled=True needs the environment's model: {error}") from None
+        return None
 
 
 def begin(world: World) -> int:
@@ -72,13 +83,13 @@ def sample(world: Simulator, state: int, action: int) -> Outcome:
 class Live:
     """A Gymnasium environment, with its observations and actions numbered from 0.
 
-    If ``met`` is given, the legal actions are not known beforehand. They are read from
-    ``info["action_mask"]`` or ``action_masks()``, and ``met(state, legal, player)`` hears of each
-    new state.
+    If ``meet`` is given, the legal actions are not known beforehand. They are read from
+    ``info["action_mask"]`` or ``action_masks()``, and ``meet(state, legal, player)`` is called
+    for each new state.
     """
 
-    def __init__(self, env: gym.Env, seed: int, mask: NDArray[np.bool_], met: Any = None) -> None:
-        self.env, self.mask, self.met = env, mask, met
+    def __init__(self, env: gym.Env, seed: int, mask: NDArray[np.bool_], meet: Any = None) -> None:
+        self.env, self.mask, self.meet = env, mask, meet
         self.seed: int | None = seed
         self.states = Numbering(env.observation_space)
         self.actions = Numbering(env.action_space)
@@ -98,7 +109,7 @@ class Live:
         state = self._arrive(observation, info, terminated)
         return state, reward, bool(terminated), bool(truncated)
 
-    def mark(self) -> str:
+    def snapshot(self) -> str:
         """Text that changes when the environment is stepped or reset, as far as one can tell."""
         inner, names = self.env.unwrapped, ("_elapsed_steps", "state", "s")
         shown = [self.env.get_wrapper_attr(n) for n in names if self.env.has_wrapper_attr(n)]
@@ -106,20 +117,21 @@ class Live:
 
     def _arrive(self, observation: Any, info: dict, terminated: bool) -> int:
         state = self.states.number(observation)
-        if self.met is None or terminated:
+        if self.meet is None or terminated:
             return state
         legal = info.get("action_mask")
         if legal is None and self.action_masks is not None:
             legal = self.action_masks()
         legal = np.ones_like(self.mask[state]) if legal is None else np.asarray(legal, dtype=bool)
-        rules = legal.tobytes(), int(info.get("player", 0))
+        player = int(info.get("player", 0))
+        rules = legal.tobytes(), player
         if state not in self.seen:
             if legal.shape != self.mask[state].shape or not legal.any():
                 raise ValueError(
                     f"observation {observation!r} has the action mask {legal}, which must have "
                     f"{self.actions.size} flags and allow an action"
                 )
-            self.met(state, legal, rules[1])
+            self.meet(state, legal, player)
         if self.seen.setdefault(state, rules) != rules:
             raise ValueError(
                 f"observation {observation!r} came with other legal actions, or another player, "

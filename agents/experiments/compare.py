@@ -1,9 +1,8 @@
 """Comparing agents over seeds: many runs, in parallel, that survive being interrupted."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -14,30 +13,28 @@ import joblib
 import numpy as np
 from tqdm import tqdm
 
-from agents import registry, sb3
-from agents.algorithms.td_lambda import TDLambda
-from agents.core.horizons import training_gamma
-from agents.core.learner import Learner, as_environment
-from agents.experiments import runs
+from agents import checks
 from agents.experiments.comparison import Comparison
+from agents.experiments.entrants import Agents, Entrant, entrants_of
 from agents.experiments.measuring import Yardstick
-from agents.experiments.runs import Factory, Run
+from agents.experiments.runs import Run, train
 from agents.reading.observations import observations, observers, offered_actions
 from agents.storage.fingerprints import SOURCE_DIGEST, fingerprint
 from mdp_envs import MDP, model_of
 from mdp_envs.options import whole
 
-Agent = str | Factory
+Steps = tuple[int, ...]
 
 
 def compare(
     env: gym.Env | MDP,
-    agents: Agent | Iterable[Agent] | Mapping[str, Agent] | None = None,
+    agents: Agents | None = None,
     *,
     steps: int = 200_000,
     seeds: int | Iterable[int] = 10,
     checkpoints: int | Iterable[int] = 20,
     gamma: float | None = None,
+    metrics: str | Iterable[str] | None = None,
     n_jobs: int | None = None,
     resume: str | PathLike | None = None,
     progress: bool | None = None,
@@ -48,19 +45,19 @@ def compare(
     ``factory(env, seed=seed)`` returns an object that has ``learn(steps)`` and that ``policy_of``
     can read. A dict gives them your own labels.
     ``seeds`` and ``checkpoints`` are counts or lists. ``gamma`` replaces the model's discount.
+    ``metrics`` names the figures to compute besides regret or exploitability; by default, all.
 
     Runs use all cores, unless ``n_jobs`` or ``joblib.parallel_config`` says otherwise, and give
     the same results on any workers. With a folder as ``resume``, each finished run is kept there
     and not done again. ``progress`` shows a bar; by default, on a terminal or in a notebook.
     """
-    env = as_environment(env)
+    env = checks.environment(env)
     mdp = model_of(env)
     problem = mdp if gamma is None else mdp.replace(gamma=gamma)
     default = "minimax_q" if mdp.is_game else "q_learning"
-    labelled = _labelled(default if agents is None else agents)
-    entrants = {label: _entrant(agent, problem) for label, agent in labelled.items()}
+    entrants = entrants_of(default if agents is None else agents, problem)
     seeds, checkpoints = _seeds(seeds), _checkpoints(checkpoints, whole("steps", steps))
-    yardstick = Yardstick(env, problem.gamma)
+    yardstick = Yardstick(env, problem.gamma, metrics)
     best_episode = yardstick.optimal_episode_return()
 
     wanted = [(label, seed) for label in entrants for seed in seeds]
@@ -77,7 +74,7 @@ def compare(
                 done[key] = Run.load(path)
 
     jobs = [
-        joblib.delayed(_job)((label, seed), *entrants[label], yardstick, seed, checkpoints)
+        joblib.delayed(_job)(label, entrants[label], yardstick, seed, checkpoints)
         for label, seed in wanted
         if (label, seed) not in done
     ]
@@ -101,10 +98,8 @@ def compare(
     )
 
 
-def _job(key: tuple[str, int], factory: Factory, needs: str | None, *rest: Any) -> tuple[Any, Run]:
-    if needs in registry.DEEP:
-        sb3.library("torch")  # before the run begins, which keeps torch to one thread
-    return key, runs.train(factory, needs == "table", *rest)
+def _job(label: str, entrant: Entrant, yardstick: Yardstick, seed: int, checkpoints: Steps) -> Any:
+    return (label, seed), train(entrant, yardstick, seed, checkpoints)
 
 
 def _pool(n_jobs: int | None, n_runs: int) -> joblib.Parallel:
@@ -115,55 +110,6 @@ def _pool(n_jobs: int | None, n_runs: int) -> joblib.Parallel:
     return joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
 
 
-def _labelled(agents: Any) -> dict[str, Agent]:
-    if isinstance(agents, Mapping):
-        pairs = [(str(label), agent) for label, agent in agents.items()]
-    else:
-        listed = (
-            list(agents)
-            if isinstance(agents, Iterable) and not isinstance(agents, str)
-            else [agents]
-        )
-        pairs = [(agent if isinstance(agent, str) else _name(agent), agent) for agent in listed]
-    if not pairs:
-        raise ValueError("there are no agents to compare")
-    if len(dict(pairs)) < len(pairs):
-        labels = [label for label, _ in pairs]
-        raise ValueError(f"agents need different labels, not {labels}: pass them in a dict")
-    return dict(pairs)
-
-
-def _name(factory: Any) -> str:
-    inner = getattr(factory, "func", factory)
-    return getattr(inner, "__name__", type(inner).__name__)
-
-
-def _entrant(agent: Agent, problem: MDP) -> tuple[Factory, str | None]:
-    """The factory of an agent, and what it needs: "table", a deep agent's name, or None."""
-    if isinstance(agent, str):
-        agent = partial(registry.make, agent)
-    if not callable(agent):
-        raise TypeError(
-            f"every seed needs a new agent, so pass a name, a class or a function "
-            f"factory(env, seed), not {agent!r}"
-        )
-    inner: Any = getattr(agent, "func", agent)
-    keywords = getattr(agent, "keywords", {})
-    if sb3.is_algorithm(inner) and not getattr(agent, "args", ()):
-        agent, inner = partial(registry.make, inner, **keywords), registry.make
-    if inner is registry.make and isinstance(agent, partial) and agent.args:
-        name = registry.name_of(agent.args[0])
-        registry.check_fit(name, problem)
-        needs = "table" if name in registry.TABULAR else name
-    elif isinstance(inner, type) and issubclass(inner, Learner):
-        needs = "table"
-    else:
-        return agent, None
-    if "gamma" in keywords or inner is TDLambda:
-        return agent, needs
-    return partial(agent, gamma=training_gamma(problem)), needs
-
-
 def _seeds(seeds: int | Iterable[int]) -> tuple[int, ...]:
     given = seeds if isinstance(seeds, Iterable) else range(whole("seeds", seeds))
     listed = tuple(whole("a seed", seed, 0) for seed in given)
@@ -172,7 +118,7 @@ def _seeds(seeds: int | Iterable[int]) -> tuple[int, ...]:
     return listed
 
 
-def _checkpoints(checkpoints: int | Iterable[int], steps: int) -> tuple[int, ...]:
+def _checkpoints(checkpoints: int | Iterable[int], steps: int) -> Steps:
     """The steps at which to measure, in order, the last step among them."""
     if not isinstance(checkpoints, Iterable):
         n = min(whole("checkpoints", checkpoints), steps)
@@ -183,15 +129,15 @@ def _checkpoints(checkpoints: int | Iterable[int], steps: int) -> tuple[int, ...
     return tuple(sorted({*listed, steps}))
 
 
-def _stem(label: str, entrant: tuple, yardstick: Yardstick, checkpoints: tuple[int, ...]) -> str:
+def _stem(label: str, entrant: Entrant, yardstick: Yardstick, checkpoints: Steps) -> str:
     """A file name that changes with everything, but the seed, that a run's result depends on."""
     mdp, env = yardstick.mdp, yardstick.env
     model = tuple(mdp.outcomes), mdp.options | {"states": None, "actions": None}
     seen = np.asarray(observations(env, np.arange(mdp.n_states))) if observers(env) else None
     problem = model, seen, offered_actions(env), yardstick.gamma, yardstick.limit
-    code = SOURCE_DIGEST, version("stable_baselines3") if entrant[1] in registry.DEEP else None
+    code = SOURCE_DIGEST, version("stable_baselines3") if entrant.is_deep else None
     try:
-        digest = fingerprint((entrant, problem, checkpoints, code))
+        digest = fingerprint((entrant, problem, checkpoints, yardstick.metrics, code))
     except Exception as error:
         raise TypeError(
             f"to resume, the settings of {label!r} must be told from others, but its factory "

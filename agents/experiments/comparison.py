@@ -94,9 +94,8 @@ class Comparison:
         higher_is_better = metric in ("value", "normalized", "episode_return")
         reached = values >= threshold if higher_is_better else values <= threshold
         first = np.where(reached, self.steps, np.inf).min(axis=1)
-        return Interval(
-            *map(float, interval(np.where(np.isnan(values).all(axis=1), np.nan, first)))
-        )
+        first[np.isnan(values).all(axis=1)] = np.nan  # the metric does not apply to this agent
+        return Interval(*map(float, interval(first)))
 
     def policies(self, agent: str) -> NDArray[np.float64]:
         """``(seeds, S, A)``: the final policies."""
@@ -127,7 +126,7 @@ class Comparison:
         writer.writerow(rows[0])
         for row in rows:
             label, *figures = row.values()
-            writer.writerow([*cells_of([label]), *(x if x == x else "" for x in figures)])
+            writer.writerow([*cells_of([label]), *("" if np.isnan(x) else x for x in figures)])
         with replacing(Path(path)) as file:
             file.write(text.getvalue().encode("utf-8-sig"))
 
@@ -151,6 +150,6 @@ class Comparison:
             best = self.optimal_episode_return
             lines.append(f"The best episode return within {self.time_limit} steps is {best:.8g}.")
         for agent, (run, *_) in self.runs.items():
-            if abs(run.training_gamma - self.gamma) > 0:
+            if run.training_gamma != self.gamma and not np.isnan(run.training_gamma):
                 lines.append(f"{agent} trained at gamma={run.training_gamma:.15g}.")
         return "\n".join(lines)

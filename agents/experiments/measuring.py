@@ -1,5 +1,6 @@
 """The exact figures that an experiment records of an agent at each checkpoint."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -8,71 +9,110 @@ import numpy as np
 from numpy.typing import NDArray
 
 import planners
-from agents.core.horizons import reachable
+from agents import checks, sb3
 from agents.core.loop import Table
-from agents.reading.policies import distances, gamma_of, has_q_values, policy_of, q_values_of
-from agents.sb3 import UnknownChances, is_model
+from agents.reading.policies import policy_of
+from agents.reading.values import OptimalQ, has_q_values
 from mdp_envs import MDP, model_of
 from mdp_envs.foreign import time_limit
 from planners.tables.table import difference
 
 
 class Yardstick:
-    """One problem and its optimum, against which agents are measured."""
+    """One problem and its optimum, against which every run is measured."""
 
-    def __init__(self, env: gym.Env, gamma: float) -> None:
+    def __init__(self, env: gym.Env, gamma: float, metrics: str | Iterable[str] | None) -> None:
         self.env, self.gamma = env, gamma
         self.mdp, self.limit = model_of(env), time_limit(env)
-        self.pairs = reachable(self.mdp)[:, None] & self.mdp.mask
-        self.metric = "exploitability" if self.mdp.is_game else "regret"
+        self.metrics = _chosen(metrics, _available(self.mdp, self.limit))
         best = planners.solve(self.mdp, gamma=gamma)
         self.optimal_value = best.start_value
-        self.optimal_Q = {gamma: best.Q}
         self.gaps = _gaps(self.mdp, gamma, best)
-
-    def measure(self, agent: Any, visits: NDArray[np.int64] | None) -> dict[str, float]:
-        """The figures of ``agent`` now. One that does not apply to it is NaN."""
-        policy, behaviour = policy_of(agent, self.env), np.nan
-        if is_model(agent) or hasattr(agent, "probabilities"):  # others do not say how they explore
-            with suppress(UnknownChances, planners.NotConverged):
-                behaviour = self._loss(policy_of(agent, self.env, deterministic=False))
-        if self.mdp.is_game:
-            figures = {"exploitability": self._loss(policy)}
-        else:
-            score = planners.score(self.mdp, policy, gamma=self.gamma)
-            figures = {"regret": score.regret, "value": score.value, "normalized": score.normalized}
-        figures[f"behaviour_{self.metric}"] = behaviour
-        figures["cumulative_regret"] = (
-            np.nan if visits is None else float(visits[visits > 0] @ self.gaps[visits > 0])
-        )
-        figures |= self._q_errors(agent)
-        if self.limit and not self.mdp.is_game:
-            episode = planners.evaluate(self.mdp, policy, gamma=1, horizon=self.limit)
-            figures["episode_return"] = episode.start_value
-        return figures
-
-    def regret_by_state(self, policy: Table) -> NDArray[np.float64]:
-        if self.mdp.is_game:
-            return np.full(self.mdp.n_states, np.nan)
-        return planners.score(self.mdp, policy, gamma=self.gamma).regret_by_state
+        self.optimal_Q = OptimalQ(env)
+        self.optimal_Q.by_gamma[gamma] = best.Q
 
     def optimal_episode_return(self) -> float | None:
         if self.limit is None or self.mdp.is_game:
             return None
         return planners.solve(self.mdp, gamma=1, horizon=self.limit).start_value
 
-    def _loss(self, policy: Table) -> float:
-        if self.mdp.is_game:
-            return planners.exploitability(self.mdp, policy, gamma=self.gamma)
-        return planners.score(self.mdp, policy, gamma=self.gamma).regret
 
-    def _q_errors(self, agent: Any) -> dict[str, float]:
-        if not has_q_values(agent) or not self.pairs.any():
-            return {"q_error": np.nan, "mean_q_error": np.nan}
-        if (gamma := gamma_of(agent)) not in self.optimal_Q:
-            self.optimal_Q[gamma] = planners.solve(self.mdp, gamma=gamma).Q
-        errors = distances(q_values_of(agent, self.env), self.optimal_Q[gamma], self.pairs)
-        return {"q_error": errors.max(), "mean_q_error": errors.mean()}
+class Scorecard:
+    """The figures of one run so far. One that does not apply to the agent is NaN."""
+
+    def __init__(self, yardstick: Yardstick) -> None:
+        self.yardstick = yardstick
+        self.figures: dict[str, list[float]] = {metric: [] for metric in yardstick.metrics}
+        self.policy: Table = np.empty((0, 0))  # the greedy one, when it was last measured
+        self._greedy: dict[str, float] = {}  # its figures
+        self._score: planners.Score | None = None
+
+    def record(self, agent: Any, visits: NDArray[np.int64] | None) -> None:
+        """Measure ``agent``, which has taken each action as often as ``visits`` says."""
+        yardstick, wanted = self.yardstick, self.figures.keys()
+        policy = policy_of(agent, yardstick.env)
+        if not np.array_equal(policy, self.policy):
+            self.policy, self._greedy = policy, self._measure_greedy(policy)
+        now = dict(self._greedy)
+        if (behaviour := f"behaviour_{yardstick.metrics[0]}") in wanted:
+            now[behaviour] = self._behaviour_loss(agent)
+        if visits is not None:
+            taken = visits > 0  # the gap of another action may be infinite
+            now["cumulative_regret"] = float(visits[taken] @ yardstick.gaps[taken])
+        if wanted & {"q_error", "mean_q_error"} and has_q_values(agent):
+            errors = yardstick.optimal_Q.errors(agent)
+            now |= {"q_error": errors.max(), "mean_q_error": errors.mean()} if errors.size else {}
+        for metric, values in self.figures.items():
+            values.append(now.get(metric, np.nan))
+
+    def regret_by_state(self) -> NDArray[np.float64]:
+        """``(S,)``: where the last policy loses; NaN in a game."""
+        if self._score is None:
+            return np.full(len(self.policy), np.nan)
+        return self._score.regret_by_state
+
+    def _measure_greedy(self, policy: Table) -> dict[str, float]:
+        mdp, gamma, limit = self.yardstick.mdp, self.yardstick.gamma, self.yardstick.limit
+        if mdp.is_game:
+            return {"exploitability": planners.exploitability(mdp, policy, gamma=gamma)}
+        self._score = score = planners.score(mdp, policy, gamma=gamma)
+        figures = {"regret": score.regret, "value": score.value}
+        if "normalized" in self.figures:
+            figures["normalized"] = score.normalized
+        if "episode_return" in self.figures:
+            episode = planners.evaluate(mdp, policy, gamma=1, horizon=limit)
+            figures["episode_return"] = episode.start_value
+        return figures
+
+    def _behaviour_loss(self, agent: Any) -> float:
+        mdp, gamma = self.yardstick.mdp, self.yardstick.gamma
+        if sb3.is_model(agent) or hasattr(agent, "probabilities"):  # others do not say
+            with suppress(checks.UnknownChances, planners.NotConverged):
+                policy = policy_of(agent, self.yardstick.env, deterministic=False)
+                if mdp.is_game:
+                    return planners.exploitability(mdp, policy, gamma=gamma)
+                return planners.score(mdp, policy, gamma=gamma).regret
+        return np.nan
+
+
+def _available(mdp: MDP, limit: int | None) -> list[str]:
+    """The metrics of a problem, with the headline first."""
+    common = ["cumulative_regret", "q_error", "mean_q_error"]
+    if mdp.is_game:
+        return ["exploitability", "behaviour_exploitability", *common]
+    timed = [] if limit is None else ["episode_return"]
+    return ["regret", "value", "normalized", "behaviour_regret", *common, *timed]
+
+
+def _chosen(asked: str | Iterable[str] | None, available: list[str]) -> tuple[str, ...]:
+    """The headline and the metrics that were asked for; by default, all."""
+    if asked is None:
+        return tuple(available)
+    asked = [asked] if isinstance(asked, str) else list(asked)
+    for metric in asked:
+        if metric not in available:
+            raise ValueError(f"there is no metric {metric!r}; there are {', '.join(available)}")
+    return tuple(dict.fromkeys([available[0], *asked]))
 
 
 def _gaps(mdp: MDP, gamma: float, best: planners.Solution) -> Table:

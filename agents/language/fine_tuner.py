@@ -12,7 +12,7 @@ from os import PathLike
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.special import log_softmax
 
 from agents import checks
@@ -20,7 +20,7 @@ from agents.language.batches import Batch, choose, draw
 from agents.language.task import Floats, Problem, TokenTask, log
 from agents.storage import archives
 from mdp_envs.options import amount, positive, whole
-from mdp_envs.policies import as_probabilities
+from mdp_envs.policies import Policy, as_probabilities
 
 KIND = "fine-tuned policy"
 
@@ -48,7 +48,7 @@ class FineTuner(ABC):
         group_size: int = 8,
         batch_size: int = 16,
         learning_rate: float = 1.0,
-        start: ArrayLike | None = None,
+        start: Policy | None = None,
     ) -> None:
         self.env = env
         self._task = task = TokenTask(env)

@@ -4,12 +4,12 @@ A measure is the mean over prompts, or with ``prompt=`` that of one prompt.
 """
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
 import planners
 from agents.language.task import Floats, Problem, TokenTask
 from mdp_envs.options import whole
+from mdp_envs.policies import Policy
 
 
 def reference_of(problem: Problem) -> Floats:
@@ -17,7 +17,7 @@ def reference_of(problem: Problem) -> Floats:
     return TokenTask(problem).reference
 
 
-def responses(problem: Problem, policy: ArrayLike, prompt: str, top: int = 10) -> dict[str, float]:
+def responses(problem: Problem, policy: Policy, prompt: str, top: int = 10) -> dict[str, float]:
     """The ``top`` likeliest responses to ``prompt``, with their chances.
 
     >>> from mdp_envs.problems.tokens import tokens
@@ -32,7 +32,7 @@ def responses(problem: Problem, policy: ArrayLike, prompt: str, top: int = 10) -
     return {" ".join(task.tree.decode(task.leaves[x, y])[1]): float(chances[y]) for y in likeliest}
 
 
-def expected_reward(problem: Problem, policy: ArrayLike, *, prompt: str | None = None) -> float:
+def expected_reward(problem: Problem, policy: Policy, *, prompt: str | None = None) -> float:
     """sum_y pi(y | x) r(x, y)."""
     task = TokenTask(problem)
     return task.summary(rewards_by_prompt(task, task.log_chances(policy)), prompt)
@@ -40,8 +40,8 @@ def expected_reward(problem: Problem, policy: ArrayLike, *, prompt: str | None =
 
 def kl(
     problem: Problem,
-    policy: ArrayLike,
-    other: ArrayLike | None = None,
+    policy: Policy,
+    other: Policy | None = None,
     *,
     prompt: str | None = None,
 ) -> float:
@@ -54,7 +54,7 @@ def kl(
     return task.summary(kl_by_prompt(task.log_chances(policy), log_other), prompt)
 
 
-def policy_gradient(problem: Problem, policy: ArrayLike, *, temperature: float = 0.0) -> Floats:
+def policy_gradient(problem: Problem, policy: Policy, *, temperature: float = 0.0) -> Floats:
     """``(S, A)``: the gradient of J = reward - beta * KL in the logits of a softmax policy.
 
     dJ / dlogit(s, a) = d(s) pi(a | s) (Q(s, a) - beta log(pi(a | s) / ref(a | s)) - V(s))

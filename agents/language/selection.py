@@ -1,14 +1,14 @@
 """Doing better without training, by drawing several responses: best-of-n and pass@k."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
 from agents.language.task import Floats, Problem, TokenTask, log
 from mdp_envs.options import amount, whole
+from mdp_envs.policies import Policy
 
 
-def best_of_n(problem: Problem, policy: ArrayLike, n: int) -> Floats:
+def best_of_n(problem: Problem, policy: Policy, n: int) -> Floats:
     """``(S, A)``: the policy that draws ``n`` responses from ``policy``, and keeps a best one.
 
     If F is the distribution function of the reward, the best reward is r with chance
@@ -25,7 +25,7 @@ def best_of_n(problem: Problem, policy: ArrayLike, n: int) -> Floats:
     # above r, and that given this, one is at r.
     F = np.cumsum(mass, axis=1)
     at_level = np.divide(mass, F, out=np.zeros_like(F), where=F > 0)
-    log_F = np.zeros_like(F)
+    log_F = np.zeros_like(F)  # F(r) is the chance of missing each level above r, from the top down
     log_F[:, :-1] = np.cumsum(_log_miss(at_level)[:, :0:-1], axis=1)[:, ::-1]
     log_kept = n * log_F + log(_at_least_once(at_level, n))
     boost = log_kept - log(np.where(mass > 0, mass, 1))
@@ -34,7 +34,7 @@ def best_of_n(problem: Problem, policy: ArrayLike, n: int) -> Floats:
 
 def pass_at_k(
     problem: Problem,
-    policy: ArrayLike,
+    policy: Policy,
     k: int,
     *,
     threshold: float | None = None,

@@ -1,15 +1,16 @@
 """A token MDP seen two ways: token by token, and as one choice among whole responses."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from mdp_envs import MDP, model_of
 from mdp_envs.foreign import time_limit
-from mdp_envs.policies import as_table
+from mdp_envs.policies import Policy, as_table
 from mdp_envs.problems.tokens import Tree
 
 Floats = NDArray[np.float64]
@@ -39,7 +40,7 @@ class TokenTask:
 
     def table(self, policy: Any) -> Floats:
         """``policy``, checked, as ``(S, A)`` probabilities."""
-        if np.ndim(policy) == 0:
+        if not isinstance(policy, Mapping) and np.ndim(policy) == 0:
             raise TypeError(
                 f"a policy is a table, such as agent.policy or reference_of(env), not {policy!r}"
             )
@@ -52,7 +53,7 @@ class TokenTask:
             totals[self.after[level]] = totals[level, None] + by_token[level]
         return totals
 
-    def log_chances(self, policy: ArrayLike) -> Floats:
+    def log_chances(self, policy: Policy) -> Floats:
         """``(X, Y)``: log pi(y | x) = sum_t log pi(y_t | x, y_<t)."""
         return self.along_paths(log(self.table(policy)))[self.leaves]
 
@@ -108,7 +109,7 @@ def _tree_of(problem: Problem, mdp: MDP) -> Tree:
             "fine-tuning needs one player, a reference policy and no mask: "
             "to forbid a token, give it weight 0 in the reference"
         )
-    limit = time_limit(problem) if isinstance(problem, gym.Env) else None
+    limit = time_limit(problem)
     if limit is not None and limit < mdp.states.length:
         raise ValueError(f"the time limit would cut responses short: pass length={limit} instead")
     return mdp.states

@@ -1,15 +1,14 @@
 """What an agent sees in each state: by default its number, or else features of it."""
 
-from collections.abc import Callable, Hashable, Iterator
-from numbers import Real
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mdp_envs import MDP, model_of
-from mdp_envs.model import MAX_DENSE_BYTES
+from agents.reading.features import encode_labels
+from mdp_envs import model_of
 
 
 class FeatureObservations(gym.ObservationWrapper, gym.utils.RecordConstructorArgs):
@@ -52,38 +51,6 @@ class FeatureObservations(gym.ObservationWrapper, gym.utils.RecordConstructorArg
         return self.table[observation].copy()
 
 
-def encode_labels(mdp: MDP) -> NDArray[np.float32]:
-    """``(S, F)``: features from 0 to 1, read off the labels. Terminal states get zeros."""
-    live = np.flatnonzero(~mdp.terminal)
-    labels = [mdp.states[s] for s in live.tolist()]
-    in_words = any(isinstance(label, str) and " " in label for label in labels)
-    entries = [dict(_entries(label, in_words)) for label in labels]
-    column = {key: i for i, key in enumerate(dict.fromkeys(key for row in entries for key in row))}
-    if 4 * mdp.n_states * len(column) > MAX_DENSE_BYTES:
-        raise ValueError(f"the labels make {len(column):,} features, too many: pass `features`")
-    raw = np.zeros((len(live), len(column)))
-    for row, entry in zip(raw, entries, strict=True):
-        row[[column[key] for key in entry]] = list(entry.values())
-    varying = raw[:, np.ptp(raw, axis=0) > 0] if len(live) else raw
-    table = np.zeros((mdp.n_states, max(varying.shape[1], 1)), dtype=np.float32)
-    if varying.size:
-        table[live] = (varying - varying.min(axis=0)) / np.ptp(varying, axis=0)
-    return table
-
-
-def _entries(label: Any, in_words: bool, place: tuple = ()) -> Iterator[tuple[Hashable, float]]:
-    """A name and a value for each feature of a label that is not 0."""
-    if isinstance(label, str) and not place:
-        label = tuple(label.split() if in_words else label)
-    if isinstance(label, tuple):
-        for i, part in enumerate(label):
-            yield from _entries(part, in_words, (*place, i))
-    elif isinstance(label, Real):
-        yield (place,), float(label)
-    else:
-        yield (place, label), 1.0
-
-
 def wrappers(env: Any) -> list[gym.Wrapper]:
     """The wrappers of ``env``, from the inside out."""
     if hasattr(env, "envs"):  # the copies in a vector environment are alike, as model_of checks
@@ -92,7 +59,7 @@ def wrappers(env: Any) -> list[gym.Wrapper]:
 
 
 def observers(env: Any) -> list[gym.ObservationWrapper]:
-    """Those of them that change what is seen."""
+    """The wrappers of ``env`` that change what is seen."""
     return [wrapper for wrapper in wrappers(env) if isinstance(wrapper, gym.ObservationWrapper)]
 
 
@@ -115,7 +82,10 @@ def observations(env: Any, states: ArrayLike) -> Any:
     """What ``env`` shows in each of ``states``, as a sequence."""
     seen: Any = states
     for wrapper in observers(env):
-        seen = [wrapper.observation(observation) for observation in seen]
+        if type(wrapper) is FeatureObservations:  # all at once; a subclass may show something else
+            seen = wrapper.table[np.asarray(seen, dtype=int)]
+        else:
+            seen = [wrapper.observation(observation) for observation in seen]
     return seen
 
 

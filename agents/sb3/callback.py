@@ -4,7 +4,8 @@ from typing import Any
 
 import planners
 from agents import checks, sb3
-from agents.reading.policies import has_q_values, policy_of, q_error
+from agents.reading.policies import policy_of
+from agents.reading.values import OptimalQ, has_q_values
 from mdp_envs import model_of
 from mdp_envs.options import whole
 
@@ -33,6 +34,7 @@ class RegretCallback(BaseCallback):
         self._problem: Any = self.training_env if self.env is None else self.env
         if model_of(self._problem).is_game:
             raise checks.game_refusal(type(self.model).__name__)
+        self._optimal_Q = OptimalQ(self._problem)
         self._periods = self.model.num_timesteps // self.every
 
     def _on_step(self) -> bool:
@@ -49,7 +51,7 @@ class RegretCallback(BaseCallback):
         score = planners.score(self._problem, policy, **self.objective)
         figures = {"regret": score.regret, "value": score.value}
         if has_q_values(self.model):
-            figures["q_error"] = q_error(self.model, self._problem)
+            figures["q_error"] = float(self._optimal_Q.errors(self.model).max(initial=0))
         for name, figure in figures.items():
             self.logger.record(f"exact/{name}", figure)
         self.logger.dump(self.num_timesteps)

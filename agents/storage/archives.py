@@ -43,7 +43,7 @@ def kind_of(path: Any) -> str | None:
 def saved_class(base: type, name: str, path: Any) -> Any:
     """The class of this package, descended from ``base``, that a file names."""
     classes: list[type] = [base]
-    for cls in classes:
+    for cls in classes:  # the list grows by each one's subclasses
         classes += filter(is_ours, cls.__subclasses__())
         if cls.__name__ == name:
             return cls

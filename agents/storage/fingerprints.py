@@ -11,6 +11,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from joblib.hashing import NumpyHasher
+from numba.extending import is_jitted
 
 import mdp_envs.sampling
 
@@ -54,29 +55,28 @@ class _ContentHasher(NumpyHasher):
             value = value.fget, value.fset
         elif inspect.ismethod(value):
             value = value.__func__, value.__self__
-        elif _is_dispatcher(value):
+        elif is_jitted(value):
             value = value.py_func
         if inspect.isfunction(value) or isinstance(value, type | ModuleType):
             value = self._content(value)
         super().save(value)
 
     def _content(self, code: Any) -> Any:
+        """What stands for a function, class or module: a library's by name, a user's in full."""
         module = module_of(code)
         name = f"{module}.{getattr(code, '__qualname__', '')}"
-        if any(code is other for other in self.opened):
+        if any(code is other for other in self.opened):  # it may refer to itself
             return name
         self.opened.append(code)
         if _is_library(module):
-            cells = [cell.cell_contents for cell in getattr(code, "__closure__", None) or ()]
             package = sys.modules.get(module.partition(".")[0])
-            own = cells if "<locals>" in name else []  # a closure holds its caller's settings
-            return name, str(getattr(package, "__version__", "")), getattr(code, "__code__", 0), own
+            version = str(getattr(package, "__version__", ""))
+            settings = _closure(code) if "<locals>" in name else []  # those of its maker's caller
+            return name, version, getattr(code, "__code__", None), settings
         if inspect.isfunction(code):
-            read = {
-                key: code.__globals__[key] for key in _names(code.__code__) & set(code.__globals__)
-            }
-            cells = [cell.cell_contents for cell in code.__closure__ or ()]
-            return code.__code__, code.__defaults__, code.__kwdefaults__, cells, read
+            names = _names(code.__code__) & set(code.__globals__)
+            read = {key: code.__globals__[key] for key in names}
+            return code.__code__, code.__defaults__, code.__kwdefaults__, _closure(code), read
         members = {
             key: member
             for key, member in vars(code).items()
@@ -93,8 +93,8 @@ def module_of(code: Any) -> str:
     return code.__name__ if isinstance(code, ModuleType) else code.__module__
 
 
-def _is_dispatcher(value: Any) -> bool:
-    return type(value).__module__ == "numba.core.registry"
+def _closure(function: Any) -> list[Any]:
+    return [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
 
 
 def _is_library(module: str) -> bool:

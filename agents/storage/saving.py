@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from agents.core.learner import Learner
 
 KIND = "tabular agent"
+COMMON_OPTIONS = "gamma", "alpha", "epsilon", "seed", "episode_steps"
 
 
 def save(agent: "Learner", path: str | PathLike) -> None:
@@ -37,22 +38,25 @@ def save(agent: "Learner", path: str | PathLike) -> None:
 def load(cls: Any, path: str | PathLike, env: Any, **changes: Any) -> Any:
     header, arrays = archives.read(path, KIND)
     try:
-        name, position, generators = header["class"], header["position"], header["generators"]
+        name, ours = header["class"], header["ours"]
+        position, generators = header["position"], header["generators"]
         options = header["options"] | _group(arrays, "option.")
         Q, visits, mask, sign = (arrays[key] for key in ("Q", "visits", "mask", "sign"))
-        ours = header["ours"]
     except KeyError as missing:
         raise ValueError(f"{path} is damaged: it has no {missing}") from None
     memory = _group(arrays, "memory.")
 
-    if hasattr(cls, "rule") and cls.__name__ != name:
-        raise ValueError(f"{path} holds a {name}, not a {cls.__name__}: use agents.load")
-    if not hasattr(cls, "rule") and ours:
+    if hasattr(cls, "rule"):  # one algorithm was asked for, as by QLearning.load
+        if cls.__name__ != name:
+            raise ValueError(f"{path} holds a {name}, not a {cls.__name__}: use agents.load")
+    elif ours:
         cls = archives.saved_class(cls, name, path)
-    elif not hasattr(cls, "rule"):
-        common = {"gamma", "alpha", "epsilon", "seed", "episode_steps"}
-        options = {key: value for key, value in options.items() if key in common}
-        options |= {"memory": memory.get("array")} if "rule" in changes else _to_play
+    else:  # a user's rule or class, whose code is not in the file
+        options = {key: value for key, value in options.items() if key in COMMON_OPTIONS}
+        if "rule" in changes:
+            options["memory"] = memory.get("array")
+        else:
+            options |= {"rule": _rule_not_given, "compiled": False}
     agent = cls(env, **options | changes)
 
     if {Q.shape, visits.shape, mask.shape} != {agent.Q.shape}:
@@ -63,23 +67,23 @@ def load(cls: Any, path: str | PathLike, env: Any, **changes: Any) -> Any:
         raise ValueError(f"{path} was trained where other actions are legal than here")
     agent.Q[:], agent.visits[:], agent.mask[:], agent._sign[:] = Q, visits, mask, sign
     agent._tally[:] = arrays.get("tally", [visits.sum(), 0])  # the first files have none
+    if name == "MonteCarlo" and memory.pop("alphas", None) is not None:  # nor counts of returns
+        memory = _parts(agent.memory) | memory | {"counts": visits}
     if agent.rule is not _rule_not_given:
         agent.memory = _restored(agent.memory, memory, path)
     if "seed" not in changes:
         for key, rng in _generators(agent).items():
             rng.bit_generator.state = generators.get(key, rng.bit_generator.state)
+    state, action, time = position
     if not agent.compiled:  # its environment starts afresh, and must not replay the first episodes
         agent._world.seed += agent.num_timesteps
-    elif position[2] > 0 and mask[position[0], position[1]] and min(position) >= 0:
-        agent._position = tuple(position)
+    elif time > 0 and 0 <= state < len(Q) and action in np.flatnonzero(mask[state]):
+        agent._position = state, action, time  # checked, since compiled code trusts its indices
     return agent
 
 
 def _rule_not_given(Q: Any, step: Any, memory: Any) -> None:
     raise TypeError("a file holds no code: to go on learning, pass your `rule=` to load")
-
-
-_to_play = {"rule": _rule_not_given, "compiled": False}
 
 
 def _generators(agent: "Learner") -> dict[str, np.random.Generator]:
@@ -99,16 +103,20 @@ def _parts(memory: Any) -> dict[str, np.ndarray]:
 
 
 def _restored(memory: Any, saved: dict[str, np.ndarray], path: Any) -> Any:
+    """``memory``, with the saved arrays in place of its own."""
     parts = _parts(memory)
     if parts.keys() != saved.keys():
         raise ValueError(f"{path} has the memory {list(saved)}: pass a `memory=` with those fields")
     for name, part in parts.items():
         if part.shape == saved[name].shape:
             part[...] = saved[name]  # in place, for it may be the agent's own `visits` or `mask`
-        else:
-            memory = saved[name] if part is memory else memory._replace(**{name: saved[name]})
+        elif part is memory:
+            memory = saved[name]
+        else:  # an array that grows, as Dyna-Q's model does
+            memory = memory._replace(**{name: saved[name]})
     return memory
 
 
 def _group(arrays: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    """The arrays whose names begin with ``prefix``, named without it."""
     return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}

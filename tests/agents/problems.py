@@ -16,6 +16,16 @@ def tangle(gamma=0.7, **options):
     return MDP.from_arrays(P, R, gamma=gamma, mask=mask, **options)
 
 
+ERRAND_POLICY = {"home": "walk", "shop": "buy"}  # worth -1 + 0.5 * 4 from home
+
+
+def errand():
+    """Walk to the shop for -1 and buy for 4, or give up. States and actions have names."""
+    moves = {"walk": (1.0, "shop", -1), "buy": (1.0, "done", 4), "quit": (1.0, "done", 0)}
+    legal = {"home": ["quit", "walk"], "shop": ["quit", "buy"], "done": []}
+    return MDP.from_function(lambda s, a: [moves[a]], initial="home", actions=legal.get, gamma=0.5)
+
+
 def fixed_point(mdp, value_of):
     """The Q with Q = R + gamma * P value_of(Q), where ``value_of`` sees NaN at illegal actions."""
     Q = np.zeros(mdp.mask.shape)

@@ -218,9 +218,12 @@ print(f"{agent.Q[0, 0]:.1f}", len(hits), bool({"torch", "matplotlib"} & set(sys.
     sampler = tmp_path / "mdp_envs" / "sampling.py"
     sampler.write_text(sampler.read_text().replace("return entry", "return end - 1"))
     assert output() == ["1.0", "0", "False"]
+    rule = tmp_path / "agents" / "algorithms" / "q_learning.py"
+    rule.write_text(rule.read_text().replace("= step.reward +", "= 2 * step.reward +"))
+    assert output() == ["2.0", "0", "False"]
 
     # A read-only install. Files in place of the cache folders keep even root from writing.
     blocked = tmp_path / "agents" / "core" / "__pycache__"
     shutil.rmtree(blocked)
     blocked.touch()
-    assert output(HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == ["1.0", "0", "False"]
+    assert output(HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == ["2.0", "0", "False"]

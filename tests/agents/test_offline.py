@@ -7,6 +7,7 @@ import pytest
 import planners
 from agents.offline import Log, collect, estimate_model
 from mdp_envs import MDP, model_of
+from tests.agents.problems import ERRAND_POLICY, errand
 
 # State 0, action 0: twice to state 1, once back to 0, and once an ending that shows state 1.
 LOG = Log([0, 0, 0, 0, 1], [0, 0, 0, 0, 0], [1, 3, 0, 8, 5], [1, 1, 0, 1, 1], [0, 0, 0, 1, 1])
@@ -65,6 +66,13 @@ def test_the_estimate_nears_the_truth_and_time_limits_are_no_endings():
     best = planners.solve(env).policy
     assert estimate_model(log, env).evaluate(best).value == pytest.approx(29.97083255, abs=0.3)
     assert estimate_model(log.first(50), env).evaluate(best).unseen_weight > 0.3
+
+
+def test_policies_may_be_given_by_names():
+    log = collect(errand(), ERRAND_POLICY, 4, seed=0)
+    assert log.reward.tolist() == [-1, 4, -1, 4]
+    result = estimate_model(log, errand()).evaluate(ERRAND_POLICY)
+    assert (result.value, result.unseen_weight) == (1, 0)
 
 
 def test_a_log_follows_its_policy_and_its_seed():

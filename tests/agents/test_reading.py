@@ -1,12 +1,15 @@
 """Tables from agents that are not ours."""
 
+from types import SimpleNamespace
+
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import agents
 import planners
-from tests.agents.problems import distance, optimal_Q, tangle
+from mdp_envs import MDPEnv
+from tests.agents.problems import ERRAND_POLICY, distance, errand, optimal_Q, tangle
 
 
 def test_functions_arrays_and_solutions_become_tables():
@@ -16,6 +19,16 @@ def test_functions_arrays_and_solutions_become_tables():
     assert (agents.policy_of(lambda s: [0.5, 0.25, 0.25], mdp) == [0.5, 0.25, 0.25]).all()
     best = agents.policy_of(planners.solve(mdp), mdp)
     assert np.array_equal(best.argmax(axis=1), np.nanargmax(optimal_Q(mdp), axis=1))
+
+
+def test_a_dict_is_a_policy_and_so_is_an_agent_that_has_one():
+    mdp = errand()
+    for agent in ERRAND_POLICY, SimpleNamespace(policy=ERRAND_POLICY):
+        table = agents.policy_of(agent, mdp)
+        for state, action in ERRAND_POLICY.items():
+            assert table[mdp.states.index(state), mdp.actions.index(action)] == 1
+    with pytest.raises(ValueError, match="no action for state 'shop'"):
+        agents.policy_of({"home": "walk"}, mdp)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +55,7 @@ def test_a_table_learned_on_renumbered_observations_is_put_back_in_order():
         def observation(self, state):
             return 3 - state
 
-    env = Reversed(agents.core.learner.as_environment(tangle()))
+    env = Reversed(MDPEnv(tangle()))
     agent = agents.QLearning(env, seed=0).learn(2000)
     plain = agents.QLearning(tangle(), seed=0).learn(2000)
     assert np.array_equal(agent.Q[::-1], plain.Q)

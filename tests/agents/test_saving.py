@@ -9,7 +9,8 @@ import pytest
 
 import agents
 import planners
-from tests.agents.problems import Hidden, tangle
+from mdp_envs import MDPEnv
+from tests.agents.problems import Hidden, distance, fixed_point, tangle
 
 
 @pytest.mark.parametrize("name", [*agents.registry.TABULAR, "td"])
@@ -34,6 +35,12 @@ def test_version_1_files_still_load():
     assert planners.score(env, agent.learn(1000).policy).normalized > 0.99
 
 
+def test_a_version_1_monte_carlo_agent_learns_on_without_forgetting():
+    agent = agents.load(Path(__file__).with_name("monte_carlo_v1.npz"), tangle())
+    Q = fixed_point(tangle(), lambda Q: 0.5 * np.nanmax(Q, axis=1) + 0.5 * np.nanmean(Q, axis=1))
+    assert distance(agent.learn(200), Q) < 0.05
+
+
 def count(Q, step, calls):
     calls[0] += 1
     Q[step.state, step.action] = step.reward
@@ -53,7 +60,7 @@ def test_an_own_rule_is_needed_to_learn_on_but_not_to_play(tmp_path):
 
 
 def test_masks_met_without_a_model_are_kept(tmp_path):
-    env = Hidden(agents.core.learner.as_environment(tangle()))
+    env = Hidden(MDPEnv(tangle()))
     agents.QLearning(env, seed=0).learn(200).save(tmp_path / "agent.npz")
     loaded = agents.load(tmp_path / "agent.npz", env)
     assert np.array_equal(loaded.mask, tangle().mask) and loaded.learn(10).num_timesteps == 210

@@ -11,7 +11,7 @@ import pytest
 import torch
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.wrappers import ActionMasker
-from stable_baselines3 import DQN, PPO
+from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import configure
@@ -44,7 +44,7 @@ def test_a_trained_ppo_is_scored_exactly_and_monte_carlo_agrees():
 
 @pytest.mark.parametrize("name", agents.registry.DEEP)
 def test_tables_are_what_predict_does(name, monkeypatch):
-    monkeypatch.setattr(agents.sb3, "CHUNK_ENTRIES", 12)  # three states at a time
+    monkeypatch.setattr(agents.sb3.tables, "CHUNK_ENTRIES", 12)  # three states at a time
     mdp = tangle()
     model = agents.make(name, mdp, seed=0).learn(250)
     model.exploration_rate = 0.3
@@ -94,6 +94,13 @@ def test_default_features_are_coordinates_board_planes_and_tokens():
         assert set(live.flat) == {0, 1}
     with pytest.raises(ValueError, match="each of 25 states"):
         agents.FeatureObservations(gym.make("BellmanGrid-v0"), np.eye(24))
+
+
+def test_labels_of_different_lengths_and_kinds_have_features_too():
+    labels = [(1,), (3, "x"), (2, "y")]
+    ring = mdp_envs.MDP.from_arrays(np.eye(3)[:, None], [0, 0, 0], gamma=0.5, states=labels)
+    table = agents.FeatureObservations(mdp_envs.MDPEnv(ring)).table
+    assert table.tolist() == [[0, 0, 0], [1, 1, 0], [0.5, 0, 1]]
 
 
 def test_features_and_their_normalisation_are_applied_in_every_state():
@@ -168,6 +175,27 @@ def test_a_model_is_not_scored_on_other_observations_or_actions_than_it_knows():
     for trained_on, scored_on in (mirrored, env), (turned, env), (first, second):
         with pytest.raises(ValueError, match="was trained"):
             agents.policy_of(DQN("MlpPolicy", trained_on, buffer_size=10), scored_on)
+
+
+@pytest.mark.parametrize("name", ["a2c", "dqn"])
+def test_a_loaded_model_notices_a_forgotten_wrapper(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(agents.sb3.tables, "CHUNK_ENTRIES", 12)  # four states at a time
+
+    def make(scale=1):
+        grid = gym.make("BellmanGrid-v0")
+        return agents.FeatureObservations(grid, lambda cell: [*cell, scale / 3])
+
+    def reloaded(trained_on, **options):
+        model = {"a2c": A2C, "dqn": DQN}[name]("MlpPolicy", trained_on, seed=0).learn(20)
+        model.save(tmp_path / "model")
+        return model, type(model).load(tmp_path / "model", **options)
+
+    normalised = VecNormalize(make_vec_env(make, 2))
+    for model, loaded in reloaded(make()), reloaded(normalised, env=normalised):
+        assert np.array_equal(agents.policy_of(loaded, make()), agents.policy_of(model, make()))
+    for trained_on in normalised, make(scale=2):
+        with pytest.raises(ValueError, match="other observations"):
+            agents.policy_of(reloaded(trained_on)[1], make())
 
 
 def test_a_subclass_is_compared_with_the_settings_of_its_parent():

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import gymnasium as gym
 import joblib
@@ -15,7 +16,7 @@ from scipy import stats
 import agents
 import planners
 from agents.experiments.comparison import interval
-from mdp_envs import MDP
+from mdp_envs import MDP, MDPEnv
 from tests.agents.problems import tangle
 
 SMALL = {"steps": 600, "seeds": 2, "checkpoints": 3}
@@ -105,12 +106,33 @@ def test_cumulative_regret_is_the_return_that_the_episodes_lost():
 def test_gamma_sets_both_training_and_scoring():
     env = gym.make("FrozenLake-v1")
     fixed = partial(agents.Sarsa, gamma=0.5)
-    result = agents.compare(env, [agents.QLearning, fixed], gamma=0.9, **SMALL, n_jobs=1)
+    td = partial(agents.TDLambda, policy=np.zeros(16, dtype=int))
+    result = agents.compare(env, [agents.QLearning, fixed, td], gamma=0.9, **SMALL, n_jobs=1)
     assert result.optimal_value == planners.solve(env, gamma=0.9).start_value
     assert {row["agent"]: row["training_gamma"] for row in result.rows} == {
         "QLearning": 0.9,
         "Sarsa": 0.5,
+        "TDLambda": 0.9,
     }
+
+
+def test_only_the_metrics_that_are_asked_for_are_computed_and_resumed(lake, tmp_path):
+    def compared(metrics):
+        options = {"steps": 100_000, "seeds": [3, 7, 8], "checkpoints": 4, "resume": tmp_path}
+        return agents.compare(gym.make("FrozenLake-v1"), metrics=metrics, **options, n_jobs=1)
+
+    assert compared([]).metrics == ("regret",)
+    some = compared("q_error")
+    assert some.metrics == ("regret", "q_error") and "q_error" in repr(some)
+    for metric in some.metrics:
+        assert np.array_equal(some.values("q_learning", metric), lake.values("=Q", metric))
+
+
+def test_a_policy_that_has_not_changed_is_not_scored_again():
+    with mock.patch.object(planners, "score", wraps=planners.score) as score:
+        result = agents.compare(BANDIT, Stubborn, steps=600, seeds=1, checkpoints=6, n_jobs=1)
+    assert result.curve("Stubborn").mean.tolist() == [5, 5, 0, 0, 0, 0]
+    assert score.call_count == 2
 
 
 def test_games_are_scored_by_exploitability():
@@ -199,7 +221,7 @@ def test_progress_is_shown_on_request(capsys):
 
 
 def elsewhere(env, seed):
-    return Stubborn(agents.core.learner.as_environment(BANDIT), seed)
+    return Stubborn(MDPEnv(BANDIT), seed)
 
 
 @pytest.mark.parametrize(
@@ -213,6 +235,7 @@ def elsewhere(env, seed):
         ({"agents": lambda env, seed: agents.QLearning(tangle(), seed=seed)}, "given"),
         ({"seeds": [1, 1]}, "different numbers"),
         ({"seeds": 0}, "seeds"),
+        ({"metrics": ["exploitability"]}, "no metric 'exploitability'"),
         ({"checkpoints": [601]}, "beyond"),
     ],
 )

@@ -15,7 +15,7 @@ import planners
 from agents import language
 from agents.language import DPO, GRPO, RLOO, Batch, Reinforce
 from mdp_envs.problems.tokens import tokens
-from tests.agents.token_tasks import (
+from tests.agents.language.token_tasks import (
     all_responses,
     chance,
     path,

@@ -13,7 +13,7 @@ from scipy.special import softmax
 import planners
 from agents import language
 from mdp_envs.problems.tokens import tokens
-from tests.agents.token_tasks import (
+from tests.agents.language.token_tasks import (
     all_responses,
     chance,
     plain_kl,
@@ -158,6 +158,16 @@ def test_the_policy_gradient_matches_finite_differences(beta):
     slopes = [(objective(logits + nudge) - objective(logits - nudge)) / 2e-5 for nudge in nudges]
     gradient = language.policy_gradient(mdp, np.exp(logits), temperature=beta)
     assert gradient.ravel() == pytest.approx(slopes, abs=1e-9)
+
+
+def test_a_policy_may_be_a_dict_from_prefixes_to_tokens():
+    coin = gym.make("BellmanTokens-v0", vocabulary=["1"], length=1, prompts=["1"], reference=[1, 1])
+    prompt = coin.unwrapped.mdp.states[0]
+    assert language.expected_reward(coin, {prompt: "1"}) == 1
+    assert language.kl(coin, {prompt: "1"}) == pytest.approx(math.log(2))
+    start = {prompt: {"1": 0.25, "<end>": 0.75}}
+    assert language.pass_at_k(coin, start, 2) == pytest.approx(1 - 0.75**2)
+    assert language.RLOO(coin, start=start).policy[0] == pytest.approx([0.25, 0.75])
 
 
 MDP = small()

@@ -7,7 +7,7 @@ import pytest
 import agents
 import planners
 from mdp_envs import MDP, MDPEnv
-from tests.agents.problems import distance, fixed_point, optimal_Q, tangle
+from tests.agents.problems import ERRAND_POLICY, distance, errand, fixed_point, optimal_Q, tangle
 
 
 @pytest.mark.parametrize("learner", [agents.QLearning, agents.DoubleQLearning, agents.DynaQ])
@@ -68,6 +68,16 @@ def test_after_one_episode_monte_carlo_and_dyna_know_what_q_learning_does_not():
     assert agents.MonteCarlo(corridor(4)).learn(4).V.tolist() == [1, 1, 1, 1, 0]
     dyna = agents.DynaQ(corridor(4), planning_steps=100, seed=0)
     assert dyna.learn(4).V.tolist() == [1, 1, 1, 1, 0]
+
+
+def test_monte_carlo_takes_one_return_from_an_episode_however_often_it_loops():
+    loop = gym.wrappers.TimeLimit(MDPEnv(MDP.from_arrays([[[1.0]]], [1], gamma=0.5)), 3)
+    assert agents.MonteCarlo(loop, alpha=0.5).learn(3).Q[0, 0] == 0.5 * (1 + 0.5 + 0.25)
+
+
+def test_td_lambda_follows_a_policy_given_by_names():
+    agent = agents.TDLambda(errand(), ERRAND_POLICY, alpha=1, seed=0).learn(10)
+    assert dict(zip(errand().states, agent.V, strict=True)) == {"home": 1, "shop": 4, "done": 0}
 
 
 def test_double_q_learning_is_fooled_less_by_noise():
@@ -181,6 +191,7 @@ def test_uct_weighs_chance_and_the_discount():
         ("monte_carlo", "BellmanRiverSwim-v0", 0.01),
         ("monte_carlo", "BellmanCliff-v0", 4.01),  # the safe path is 4 steps longer
         ("monte_carlo", "Taxi-v4", 1),
+        ("monte_carlo", "FrozenLake8x8-v1", 0.35),
         ("q_learning", "BellmanGambler-v0", 0.03),
         ("dyna_q", "BellmanGambler-v0", 0.03),
     ],

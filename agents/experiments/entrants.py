@@ -1,0 +1,77 @@
+"""The agents of an experiment: names, classes and factories, all brought to one form."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from agents import registry, sb3
+from agents.algorithms.td_lambda import TDLambda
+from agents.core.horizons import training_gamma
+from agents.core.learner import Learner
+from mdp_envs import MDP
+
+Factory = Callable[..., Any]  # factory(env, seed=seed) returns an agent with learn(steps)
+Agent = str | Factory
+Agents = Agent | Iterable[Agent] | Mapping[str, Agent]
+
+
+class Entrant(NamedTuple):
+    """How to make one agent. Of a user's own factory, neither flag is set."""
+
+    factory: Factory
+    is_tabular: bool = False
+    is_deep: bool = False
+
+
+def entrants_of(agents: Agents, problem: MDP) -> dict[str, Entrant]:
+    """Each agent under its label. Those that we know get the discount that suits ``problem``."""
+    gamma = training_gamma(problem)
+    return {label: _entrant(agent, problem, gamma) for label, agent in _labelled(agents).items()}
+
+
+def _labelled(agents: Agents) -> dict[str, Agent]:
+    if isinstance(agents, str) or not isinstance(agents, Iterable):
+        agents = [agents]
+    if isinstance(agents, Mapping):
+        pairs = [(str(label), agent) for label, agent in agents.items()]
+    else:
+        pairs = [(_label(agent), agent) for agent in agents]
+    if not pairs:
+        raise ValueError("there are no agents to compare")
+    if len(dict(pairs)) < len(pairs):
+        labels = [label for label, _ in pairs]
+        raise ValueError(f"agents need different labels, not {labels}: pass them in a dict")
+    return dict(pairs)
+
+
+def _label(agent: Agent) -> str:
+    if isinstance(agent, str):
+        return agent
+    maker = agent.func if isinstance(agent, partial) else agent
+    return getattr(maker, "__name__", type(maker).__name__)
+
+
+def _entrant(agent: Agent, problem: MDP, gamma: float) -> Entrant:
+    if isinstance(agent, str):
+        agent = partial(registry.make, agent)
+    if not callable(agent):
+        raise TypeError(
+            f"every seed needs a new agent, so pass a name, a class or a function "
+            f"factory(env, seed), not {agent!r}"
+        )
+    factory: Any = partial(agent)  # whatever it was, it now has a `func`, `args` and `keywords`
+    if sb3.is_algorithm(factory.func) and not factory.args:
+        factory = partial(registry.make, factory.func, **factory.keywords)
+
+    if factory.func is registry.make and factory.args:
+        name = registry.name_of(factory.args[0])
+        registry.check_fit(name, problem)
+        is_tabular = name in registry.TABULAR
+    elif isinstance(factory.func, type) and issubclass(factory.func, Learner):
+        is_tabular = True
+    else:
+        return Entrant(agent)
+    if "gamma" not in factory.keywords:
+        # TD(lambda) chooses no policy, so it needs no discount to stand in for 1.
+        factory = partial(factory, gamma=problem.gamma if factory.func is TDLambda else gamma)
+    return Entrant(factory, is_tabular, is_deep=not is_tabular)
