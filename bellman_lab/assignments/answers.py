@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 import planners
 from mdp_envs import MDP
+from mdp_envs.policies import as_table, evenly
 
 ROUNDING = 1e-6  # the relative error allowed where no stopping rule applies; float32 nearly fits
 NEARLY_OPTIMAL = 0.1  # a loss of less than this share of the largest value
@@ -60,6 +61,7 @@ class Expected:
         )
 
     def diagnosis(self, given: NDArray, where: tuple[int, ...]) -> str:
+        """A sentence on the known mistake that ``given`` matches, with evidence at ``where``."""
         for name, values, actions in self.mistakes:
             if np.abs(given - values).max() <= 2 * self.tolerance:
                 action = where[1] if actions is None else actions[where[0]]
@@ -71,6 +73,7 @@ class Expected:
 
 
 def rounding(values: NDArray) -> float:
+    """The tolerance for numbers of this size, where no stopping rule applies."""
     return ROUNDING * max(1.0, float(np.abs(values).max()))
 
 
@@ -106,26 +109,19 @@ def values_and_policy(answer: Any) -> tuple[Any, Any]:
 def policy_in(answer: Any, mdp: MDP) -> NDArray[np.float64]:
     """``(S, A)`` probabilities of legal actions, from those or from an action for each state."""
     S, A = mdp.mask.shape
-    policy = numbers(answer, "The policy", (S,), (S, A))
-    if policy.ndim == 1:
-        policy = (policy[:, None] == np.arange(A)).astype(float)
-    policy[mdp.terminal] = uniform(mdp)[mdp.terminal]  # nothing is chosen there
-    unfit = (policy < 0).any(axis=1) | (np.abs(policy.sum(axis=1) - 1) > 1e-5)
-    if unfit.any():
-        raise Wrong(
-            f"In state {unfit.argmax()} the policy has neither an action from 0 to {A - 1} "
-            "nor probabilities that sum to 1."
-        )
+    given = numbers(answer, "The policy", (S,), (S, A))
+    given[mdp.terminal] = 0 if given.ndim == 1 else 1 / A  # nothing is chosen there
+    try:
+        policy = as_table(given, (S, A))  # by shape: students know states by number, not by label
+    except ValueError as error:
+        raise Wrong(f"{str(error).capitalize()}.") from None
+    policy[mdp.terminal] = evenly(mdp.mask)[mdp.terminal]
     for s, a in np.argwhere((policy > 0) & ~mdp.mask)[:1]:
         raise Wrong(
             f"The policy takes an illegal action at state {s}, action {a}. "
             "This is consistent with illegal actions in the max."
         )
-    return policy / policy.sum(axis=1, keepdims=True)
-
-
-def uniform(mdp: MDP) -> NDArray[np.float64]:
-    return mdp.mask / mdp.mask.sum(axis=1, keepdims=True)
+    return policy
 
 
 def losses(mdp: MDP, policy: NDArray, best: NDArray, **objective: Any) -> NDArray[np.float64]:
@@ -150,5 +146,5 @@ def judge_policy(mdp: MDP, answer: Any, best: NDArray, allowed: float, **objecti
 
 def rewards_skill(mdp: MDP, best: NDArray, allowed: float) -> bool:
     """Whether random play is far from optimal."""
-    loss = losses(mdp, uniform(mdp), best).max()
+    loss = losses(mdp, evenly(mdp.mask), best).max()
     return bool(loss > max(NEARLY_OPTIMAL * np.abs(best).max(), 5 * allowed))

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from bellman_lab.assignments.course import Course, load
-from bellman_lab.assignments.grading import grade_student, nothing_earned, rehearse
+from bellman_lab.assignments.grading import grade_student, rehearse
+from bellman_lab.assignments.marking import nothing_earned
 from bellman_lab.assignments.reports import Report
 from bellman_lab.assignments.roster import Student
 from bellman_lab.assignments.sandbox.isolation import Sandbox, strongest

@@ -39,3 +39,7 @@ class Source:
             f"in {MAX_DRAWS} instances, random play was nearly optimal or a known mistake gave "
             "the right answer: change the model or the settings under [problems]"
         )
+
+    def instances(self, draw: Callable[["Source"], Case]) -> list[Case]:
+        """As many telling cases as the settings ask for."""
+        return [self.telling(lambda: draw(self)) for _ in range(self.problems.instances)]

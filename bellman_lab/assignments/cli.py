@@ -17,11 +17,16 @@ def new(
     folder: Folder,
     model: Annotated[Path | None, Option(help="Your own grid map, CSV or .npz model.")] = None,
     gamma: Annotated[float | None, Option(help="The discount of that model.")] = None,
+    typed: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Such as instances=2, or the model's slip=0.2."),
+    ] = None,
 ) -> None:
     """Write a folder for students and a private one for the instructor."""
     from bellman_lab.assignments.creating import create
 
-    create(kind, folder, model, gamma)
+    discount = [] if gamma is None else [f"gamma={gamma}"]
+    create(kind, folder, model, discount + (typed or []))
     if kind == "design":
         typer.echo(f"Next, run `bellman assignment issue {folder} --roster FILE`.")
     else:
@@ -51,7 +56,7 @@ def check(
     folder: Annotated[Path | None, Option(help="The handout's folder, if elsewhere.")] = None,
 ) -> None:
     """Try your own work on the public instances. Exits with 1 short of full marks."""
-    from bellman_lab.assignments.grading import check_publicly
+    from bellman_lab.assignments.checks import check_publicly
 
     beside = (submission.parent / "checks.json").exists()
     report = check_publicly(folder or (submission.parent if beside else Path()), submission)

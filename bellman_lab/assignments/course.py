@@ -82,8 +82,7 @@ class Course(Questions):
     @property
     def issued(self) -> list[str]:
         """The questions on which each student is shown tasks of their own."""
-        asked = self.settings.questions
-        return [name for name in asked if name in ISSUED and asked[name].arguments is None]
+        return [name for name in self.settings.stock if name in ISSUED]
 
     def roster(self) -> list[Student] | None:
         path = self.folder / "roster.json"
@@ -98,12 +97,14 @@ class Course(Questions):
         return roster
 
     def solution(self, name: str) -> Callable[..., Any]:
+        """The instructor's function. Its file runs anew for each call, and only if there is one."""
         return lambda *arguments: runpy.run_path(str(self.folder / "solution.py"))[name](*arguments)
 
     def seed(self, student: Student, name: str) -> str:
         return seed_for(self.secret, student.id, name)
 
     def cases_for(self, student: Student) -> dict[str, list[Case]]:
+        """A student's own instances of each question, which must be those that were issued."""
         cases = {
             name: self.cases(name, self.seed(student, name), self.solution(name))
             for name in self.settings.questions
@@ -123,12 +124,12 @@ def load(root: Path) -> Course:
         raise FileNotFoundError(f"{root} is not an assignment: it has no instructor/{path.name}")
     with disk.naming(path):
         settings = validated(tomllib.loads(disk.read_text(path, disk.ENCODING)))
-        for name, question in settings.questions.items():
-            if question.arguments is None and name not in QUESTIONS:
+        for name in settings.stock:
+            if name not in QUESTIONS:
                 raise ValueError(
                     f"{name} is none of {', '.join(QUESTIONS)}, so it needs `arguments`"
                 )
-            if question.arguments is None and "tolerance" in question.model_fields_set:
+            if "tolerance" in settings.questions[name].model_fields_set:
                 raise ValueError(f"the tolerance of {name} follows from `tol` under [problems]")
     secret = disk.read_text(folder / "secret.txt", disk.ENCODING).strip()
     if not re.fullmatch(r"[0-9a-f]{64}", secret):
@@ -137,6 +138,7 @@ def load(root: Path) -> Course:
 
 
 def statements(cases: dict[str, list[Case]]) -> str:
+    """All that a student must be shown of these cases."""
     return "\n".join(case.statement for some in cases.values() for case in some if case.statement)
 
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
+from bellman_lab.assignments import templates
 from bellman_lab.assignments.course import Course
-from bellman_lab.assignments.creating import TEMPLATES
 from bellman_lab.assignments.grading import rehearse
 from bellman_lab.assignments.sandbox.isolation import Isolation, Sandbox
 from bellman_lab.assignments.wheel import own_wheel
@@ -23,7 +23,7 @@ def build(course: Course) -> Path:
         for script in "setup.sh", "run_autograder":
             entry = ZipInfo(script)
             entry.create_system, entry.external_attr = 3, 0o100755 << 16  # Unix, executable
-            archive.writestr(entry, (TEMPLATES / script).read_text("utf-8"))
+            archive.writestr(entry, templates.text(script))
         archive.writestr(*own_wheel())
         for name in filter(None, [*names, "roster.json" if roster else None]):
             archive.write(course.folder / name, f"instructor/{name}")

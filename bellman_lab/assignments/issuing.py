@@ -4,14 +4,13 @@ import ast
 import json
 import shutil
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from string import Template
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
+from bellman_lab.assignments import budgets, templates
+from bellman_lab.assignments.checks import public_checks
 from bellman_lab.assignments.course import Course, digest, statements, unused
 from bellman_lab.assignments.roster import Student
 from mdp_envs.files import disk
@@ -20,7 +19,8 @@ from mdp_envs.files import disk
 def issue(course: Course, roster: list[Student] | None = None) -> Path:
     """Write the students' files, and return their folder. Earlier ones are kept, not replaced."""
     roster, root = roster or course.roster(), course.folder.parent
-    functions, checks = _functions(course), _checks(course)
+    functions, checks = _functions(course), public_checks(course)
+    budgets.require_enough(course)
     with TemporaryDirectory(dir=course.folder) as name:
         draft, recorded = Path(name), []
         _write(course, draft / "student", functions, checks)
@@ -46,20 +46,6 @@ def issue(course: Course, roster: list[Student] | None = None) -> Path:
 
 def _tasks(course: Course, seeds: dict[str, str]) -> str:
     return statements({n: course.cases(n, seeds[n], course.solution(n)) for n in course.issued})
-
-
-def _checks(course: Course) -> dict[str, Any]:
-    """The public instances, by their seeds, and the answers to the instructor's own questions."""
-    seeds = {name: f"public {name}" for name in course.settings.questions}
-    answers: dict[str, list] = {name: [] for name in seeds}
-
-    def recorded(name: str, *arguments: Any) -> Any:
-        answers[name].append(np.array(course.solution(name)(*arguments), dtype=float).tolist())
-        return answers[name][-1]
-
-    for name, seed in seeds.items():
-        course.cases(name, seed, partial(recorded, name))
-    return {"settings": course.settings.model_dump(), "seeds": seeds, "answers": answers}
 
 
 def _functions(course: Course) -> dict[str, str]:
@@ -89,11 +75,12 @@ def _write(
         f"### {name} ({settings.questions[name].points:g} points)\n\n```python\n{head}```\n"
         for name, head in functions.items()
     ]
+    if "train" in settings.stock:
+        questions.append(f"## Passing train\n\n{budgets.advice(settings.problems)}")
     if course.issued:
         heading = "Your tasks" if tasks else "Practice tasks, not the ones that you are graded on"
         questions.append(f"## {heading}\n\n{tasks or _tasks(course, checks['seeds'])}")
-    frame = Path(__file__).with_name("templates") / "handout.md"
-    handout = Template(frame.read_text("utf-8")).substitute(
+    handout = Template(templates.text("handout.md")).substitute(
         settings.limits.model_dump() | {"seconds": f"{settings.limits.seconds:g}"},
         title=settings.title,
         introduction=disk.read_text(course.folder / "handout.md", disk.ENCODING).strip(),

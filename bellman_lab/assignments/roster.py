@@ -1,5 +1,6 @@
 """Reading the list of students, as a spreadsheet or a course site saves it."""
 
+import codecs
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,8 @@ from mdp_envs.files import disk, sheet
 
 ID = re.compile(r"\w([\w.@+-]{0,98}\w)?")  # fit to name a file
 RESPELT_NUMBER = re.compile(r"\d+\.\d+|[\d.]+E\+\d+", re.IGNORECASE)
+EMAIL = "email", "emailaddress"
+POINTS_POSSIBLE = re.compile(r'(?m)^[ "]*Points Possible.*')  # a row that Canvas puts first
 
 
 @dataclass(frozen=True)
@@ -20,22 +23,27 @@ class Student:
 def read_roster(path: Path, column: str = "id") -> list[Student]:
     """The students in a CSV with a ``column`` of ids, and perhaps one called email."""
     with disk.naming(path):
-        try:
-            text = path.read_text(disk.ENCODING)
-        except UnicodeDecodeError:
-            raise ValueError("it is not UTF-8 text: save it as CSV UTF-8") from None
-        table = _table(text, sheet.key(column))
+        table = _table(_text(path), sheet.key(column))
         ids = table[sheet.key(column)]
-        emails = table["email"] if "email" in table else [""] * len(ids)
+        emails = next((table[key] for key in EMAIL if key in table), [""] * len(ids))
         lines: dict[str, int] = {}
         for line, cell in zip(table.lines, ids, strict=True):
             if RESPELT_NUMBER.fullmatch(cell.strip()):
                 raise table.fault(ids, cell, "a spreadsheet took it for a number: save ids as text")
+            if "\N{REPLACEMENT CHARACTER}" in cell:
+                raise table.fault(ids, cell, "it is not UTF-8 text: save the file as CSV UTF-8")
             if not ID.fullmatch(cell.strip()):
                 raise table.fault(ids, cell, "an id has letters and digits, with . _ @ + - inside")
             if (first := lines.setdefault(cell.strip().casefold(), line)) != line:
                 raise ValueError(f"lines {first} and {line} have the same id, {cell.strip()}")
         return [Student(i.strip(), email.strip()) for i, email in zip(ids, emails, strict=True)]
+
+
+def _text(path: Path) -> str:
+    """The file's text. Names are not used, so it does no harm if their encoding is unknown."""
+    is_wide = path.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = path.read_text("utf-16" if is_wide else disk.ENCODING, errors="replace")
+    return POINTS_POSSIBLE.sub("", text)
 
 
 def _table(text: str, key: str) -> sheet.Sheet:

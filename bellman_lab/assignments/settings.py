@@ -25,6 +25,7 @@ class Problems(Section):
     steps: int = Field(default=10_000, ge=1)
     episode_steps: int = Field(default=30, ge=1)
     regret: float = Field(default=0.1, gt=0, le=0.5)
+    falling_step_size: bool = False  # whether `train` may be too random for a constant one
     model: str | None = Field(default=None, pattern=r"^[^/\\]+$")  # a file beside the settings
     model_options: dict[str, Any] = {}
     jitter: float = Field(default=0.05, ge=0, le=0.5)
@@ -43,6 +44,11 @@ class Settings(Section):
     limits: Limits = Limits()
     problems: Problems = Problems()
     questions: dict[Annotated[str, Field(pattern=r"^[A-Za-z]\w*$")], Question] = Field(min_length=1)
+
+    @property
+    def stock(self) -> list[str]:
+        """The questions that are ours, and not the instructor's own."""
+        return [name for name, question in self.questions.items() if question.arguments is None]
 
 
 def validated(data: dict[str, Any]) -> Settings:

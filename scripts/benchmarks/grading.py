@@ -18,7 +18,7 @@ from shutil import which
 from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
-from bellman_lab.assignments import course, gradebook, gradescope, grading
+from bellman_lab.assignments import course, gradebook, gradescope, grading, marking
 from bellman_lab.assignments.creating import create
 from bellman_lab.assignments.roster import Student
 from bellman_lab.assignments.sandbox.isolation import Sandbox, is_root, strongest
@@ -55,7 +55,7 @@ def right(root: Path, kind: str, students: str = "100") -> bool:
         cases = work.cases_for(Student(f"s{n}"))
         for style, code in samples.correct(kind).items():
             file.write_text(code)
-            report = grading.grade(file, cases, work.settings, sandbox)
+            report = marking.grade(file, cases, work.settings, sandbox)
             full[style] += report.score == report.points
             if report.score < report.points:
                 print(f"s{n}, {style}, secret {work.secret}:\n{report}", flush=True)
@@ -71,7 +71,7 @@ def mistakes(root: Path, students: str = "20") -> bool:
             for name, questions, old, new in samples.SLIPS:
                 if asked := {q: cases[q] for q in questions if q in cases}:
                     file.write_text(samples.mistaken(old, new))
-                    for mark in grading.grade(file, asked, work.settings, sandbox).marks:
+                    for mark in marking.grade(file, asked, work.settings, sandbox).marks:
                         named.append(mark.score < mark.points and name in mark.feedback)
                         if not named[-1]:
                             print(f"s{n}, {name}, secret {work.secret}: {mark}", flush=True)

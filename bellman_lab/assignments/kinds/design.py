@@ -37,6 +37,7 @@ class Behaviour(NamedTuple):
 
 
 def design(source: Source) -> list[Case]:
+    """Several behaviours to bring about on one map."""
     wanted = source.problems.instances
     for _ in range(MAX_DRAWS // 10):
         layout = _varied(source, source.model) if source.model else _ledge(source.draws)
@@ -45,7 +46,7 @@ def design(source: Source) -> list[Case]:
             return [_case(number, layout, task) for number, task in enumerate(tasks, 1)]
     raise ValueError(
         f"the map allows only {len(possible)} behaviours that are hard to guess, and {wanted} "
-        "instances are wanted: add exits or pits to it, or lower `instances`"
+        "instances are wanted: add exits or pits to it, or set fewer `instances`"
     )
 
 
@@ -99,6 +100,7 @@ def behaviours(layout: Layout, gamma: float, slip: float, step_reward: float) ->
 
 
 def _worth_setting(layout: Layout) -> list[Behaviour]:
+    """The behaviours that some choices in the survey produce, but too few to hit by a guess."""
     found = (behaviours(layout, *choice) for choice in SURVEY)
     counts = Counter(only.pop() for only in found if len(only) == 1)
     return sorted((b for b, n in counts.items() if n <= GUESSABLE * len(SURVEY)), key=str)

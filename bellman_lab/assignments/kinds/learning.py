@@ -13,6 +13,7 @@ from bellman_lab.assignments.answers import Expected, Mistake, Wrong
 from bellman_lab.assignments.cases import Case, Source
 from bellman_lab.assignments.tables import model_from, table_of, varied_model
 from mdp_envs import MDP, MDPEnv
+from mdp_envs.policies import evenly
 
 EPISODES = 10
 
@@ -28,22 +29,19 @@ class Transition(NamedTuple):
 
 
 def q_learning(source: Source) -> list[Case]:
-    return [source.telling(partial(_replay, source, False)) for _ in _instances(source)]
+    return source.instances(partial(_replay, on_policy=False))
 
 
 def sarsa(source: Source) -> list[Case]:
-    return [source.telling(partial(_replay, source, True)) for _ in _instances(source)]
+    return source.instances(partial(_replay, on_policy=True))
 
 
 def train(source: Source) -> list[Case]:
-    return [source.telling(partial(_training, source)) for _ in _instances(source)]
-
-
-def _instances(source: Source) -> range:
-    return range(source.problems.instances)
+    return source.instances(_training)
 
 
 def _replay(source: Source, on_policy: bool) -> Case:
+    """Updates on a log. Each known mistake is the right update, made on changed arguments."""
     draws, S, A = source.draws, source.problems.states, source.problems.actions
     Q, log = np.reshape(draws.numbers(S * A, -8, 3), (S, A)), _log(source)
     alpha, gamma = draws.number(0.2, 0.6), draws.number(0.8, 0.95)
@@ -95,10 +93,11 @@ def _updated(
 
 
 def _training(source: Source) -> Case:
+    """Episodes start anywhere, so that exploring takes no luck. Regret counts from the start."""
     problems = source.problems
     mdp = _disguised(source, source.model) if source.model else _lock(source)
     best = planners.solve(mdp)
-    scale, gap = np.abs(best.V).max(), planners.score(mdp, answers.uniform(mdp)).regret
+    scale, gap = np.abs(best.V).max(), planners.score(mdp, evenly(mdp.mask)).regret
     allowed = problems.regret * min(scale, gap)
 
     def judge(answer: Any) -> None:
@@ -112,7 +111,7 @@ def _training(source: Source) -> Case:
                 f"{policy[s].argmax()}, where action {best.policy[s]} is best."
             )
 
-    env = TimeLimit(MDPEnv(mdp), problems.episode_steps)
+    env = TimeLimit(MDPEnv(mdp.replace(initial=None)), problems.episode_steps)
     env.reset(seed=source.draws.integer(0, 2**32))
     given = {"env": None, "gamma": mdp.gamma, "steps": problems.steps}
     return Case(given, judge, bool(gap > answers.NEARLY_OPTIMAL * scale), env)

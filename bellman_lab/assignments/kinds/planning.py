@@ -55,6 +55,7 @@ def minimax(source: Source) -> list[Case]:
 def _optimum(
     names: list[str], from_zero: bool, mdp: MDP, given: dict[str, Any], rising: bool | None
 ) -> Case:
+    """A case whose answer is (V, policy). ``from_zero`` is false for policy iteration."""
     tol, path = given["tol"], rising if from_zero else None
     wrong = [] if rising is None else mistakes.in_iteration(mdp, tol, rising=path)
     if wrong and not from_zero:
@@ -79,6 +80,8 @@ def _within_stopping_rule(
 
 
 def on_models(source: Source, make: Maker, game: bool = False) -> list[Case]:
+    """Cases on drawn models whose values fall and rise in turn, then one on the instructor's."""
+
     def case(rising: bool | None, own: MDP | None = None) -> Case:
         mdp = varied_model(source, own) if own else awkward_model(source, bool(rising), game)
         return make(mdp, arguments_for(source, mdp), rising)

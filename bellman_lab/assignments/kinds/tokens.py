@@ -1,6 +1,5 @@
 """The KL-regularised optimum of a tiny language model."""
 
-from functools import partial
 from itertools import product
 from typing import Any
 
@@ -13,12 +12,13 @@ from bellman_lab.assignments.answers import Expected, Mistake, Wrong
 from bellman_lab.assignments.cases import Case, Source
 from bellman_lab.assignments.tables import Table, model_from
 from mdp_envs import MDP
+from mdp_envs.policies import evenly
 
 LENGTH = 3
 
 
 def soft_optimum(source: Source) -> list[Case]:
-    return [source.telling(partial(_case, source)) for _ in range(source.problems.instances)]
+    return source.instances(_case)
 
 
 def _case(source: Source) -> Case:
@@ -48,7 +48,7 @@ def _case(source: Source) -> Case:
 
     easiest = min(
         answers.losses(mdp, policy, best.V, **objective).max()
-        for policy in (answers.uniform(mdp), reference, slipped.values)
+        for policy in (evenly(mdp.mask), reference, slipped.values)
     )
     telling = values.telling and easiest > answers.NEARLY_OPTIMAL * np.abs(best.V).max()
     return Case({"P": P, "reference": reference, "beta": beta}, judge, bool(telling))
@@ -69,6 +69,7 @@ def _tree(source: Source) -> Table:
 
 
 def _inverted(mdp: MDP, reference: NDArray, beta: float, factor: float) -> tuple[NDArray, NDArray]:
+    """V and the policy of the wrong backup V(s) = factor * log sum_a reference * exp(beta * Q)."""
     V = np.zeros(mdp.n_states)
     for _ in range(LENGTH):
         log_total, policy = _tilted(reference, beta * planners.lookahead(mdp, V))
@@ -77,5 +78,6 @@ def _inverted(mdp: MDP, reference: NDArray, beta: float, factor: float) -> tuple
 
 
 def _tilted(reference: NDArray, exponents: NDArray) -> tuple[NDArray, NDArray]:
+    """``(log Z, reference * exp(exponents) / Z)``, where Z makes each row sum to 1."""
     weights = reference * np.exp(exponents)
     return np.log(weights.sum(axis=1)), weights / weights.sum(axis=1, keepdims=True)

@@ -28,15 +28,16 @@ def train(env: gym.Env, gamma: float, steps: int) -> np.ndarray:
     """
     shape = env.observation_space.n, env.action_space.n  # type: ignore[attr-defined]
     Q, visits, rng = np.zeros(shape), np.zeros(shape), np.random.default_rng(0)
+    H = min(1 / (1 - gamma), 100)
     s, info = env.reset()
     for _ in range(steps):
         legal = np.flatnonzero(info["action_mask"])
         Q[s, info["action_mask"] == 0] = -np.inf
-        a = legal[visits[s, legal].argmin()] if rng.random() < 0.5 else Q[s].argmax()
+        a = rng.choice(legal) if rng.random() < 0.3 else Q[s].argmax()
         after, reward, terminated, truncated, info = env.step(a)
         Q[after, info["action_mask"] == 0] = -np.inf
         visits[s, a] += 1
-        transition = s, a, reward, after, None, terminated, truncated
-        q_learning(Q, [transition], visits[s, a] ** -0.6, gamma)
+        alpha = H / (H + visits[s, a] - 1)
+        q_learning(Q, [(s, a, reward, after, None, terminated, truncated)], alpha, gamma)
         s, info = env.reset() if terminated or truncated else (after, info)
     return Q.argmax(axis=1)

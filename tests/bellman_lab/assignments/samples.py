@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from bellman_lab.assignments import mistakes
-from bellman_lab.assignments.creating import TEMPLATES
+from bellman_lab.assignments import mistakes, templates
 
 SOLUTIONS = Path(__file__).with_name("solutions")
 ITERATIONS = ["evaluate_policy", "value_iteration", "policy_iteration", "minimax"]
@@ -41,4 +40,4 @@ def correct(kind):
     designs = "designer", "sampler", "tinkerer"
     styles = designs if kind == "design" else ("loops", "matrices", "recursive")
     codes = {name: (SOLUTIONS / f"{name}.py").read_text() for name in styles}
-    return {"reference": (TEMPLATES / f"{kind}.py").read_text()} | codes
+    return {"reference": templates.text(f"{kind}.py")} | codes

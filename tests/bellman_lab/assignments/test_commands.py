@@ -3,8 +3,10 @@
 import csv
 import json
 import os
+import re
 import subprocess
 import sys
+import tomllib
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -190,13 +192,46 @@ def test_no_class_is_held_to_a_budget_that_the_solution_cannot_meet(run):
     assert not Path("hw/instructor/results").exists()
 
 
-def test_a_budget_that_only_the_lucky_meet_is_refused(run):
-    write({"lake.txt": "SFFF\nFHFH\nFFFH\nHFFG\n", "in/s1.py": RIGHT})
-    run("new learning hw --model lake.txt --gamma 0.95")
-    edit("hw/instructor/assignment.toml", "gamma = 0.95", "gamma = 0.95, slip = 0.2")
-    write({"hw/instructor/secret.txt": "2" * 64})  # the first two trials pass
-    with pytest.raises(ValueError, match=r"Right on [12] of 3"):
+def test_a_map_on_which_only_the_lucky_learn_is_refused_with_the_remedy(run):
+    write({"lake.txt": "SFFF\nFHFH\nFFFH\nHFFG\n"})
+    command = "new learning hw --model lake.txt --gamma 0.95 --set slip=0.2"
+    with pytest.raises(ValueError, match="falling_step_size=true"):
+        run(command)
+    assert not Path("hw").exists()
+    run(f"{command} --set falling_step_size=true --set regret=0.3")
+    assert "A constant step size may fail" in Path("hw/student/handout.md").read_text()
+    problems = tomllib.loads(Path("hw/instructor/assignment.toml").read_text())["problems"]
+    assert (problems["model_options"], problems["regret"]) == ({"slip": 0.2, "gamma": 0.95}, 0.3)
+    run("check hw/instructor/solution.py --folder hw/student")
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--set slip=0.2", "give --model"),
+        ("--gamma 0.9", "give --model"),
+        ("--set instances", "NAME=VALUE"),
+        ("--set instances=1", "problems.instances"),
+        ("--set steps=10", "cannot change steps"),
+    ],
+)
+def test_a_bad_option_of_new_is_named(run, option, message):
+    with pytest.raises(ValueError, match=message):
+        run(f"new planning hw {option}")
+
+
+def test_a_budget_that_only_a_strong_solution_meets_is_refused_with_the_remedy(run):
+    write({"m.txt": MAP, "in/s1.py": RIGHT})
+    run("new learning hw --model m.txt")
+    write({"hw/instructor/solution.py": samples.correct("learning")["matrices"]})
+    settings = Path("hw/instructor/assignment.toml")
+    fair = settings.read_text()
+    settings.write_text(re.sub(r"(?m)^steps = \d+", "steps = 4000", fair))
+    with pytest.raises(ValueError, match="textbook Q-learning can lose marks") as refusal:
         run("grade hw in")
+    remedy = re.findall(r"\w+ = \d+", str(refusal.value))
+    assert len(remedy) == 3
+    assert all(setting in fair for setting in remedy)
 
 
 def test_a_file_elsewhere_is_checked_from_the_handouts_folder(run, monkeypatch):
@@ -256,6 +291,19 @@ def test_a_second_file_of_code_is_not_passed_over_in_silence(run):
 def test_rosters_as_they_are_saved(run, text):
     write({"r.csv": text})
     assert read_roster(Path("r.csv")) == [Student("007"), Student("s2")]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8"])
+def test_a_course_sites_roster_that_a_spreadsheet_saved_again(run, encoding):
+    text = 'Student,ID,Email address\r\n    Points Possible,,\r\n"Núñez, Zoë",41,z@x.edu\r\n'
+    Path("r.csv").write_bytes(text.encode(encoding))
+    assert read_roster(Path("r.csv")) == [Student("41", "z@x.edu")]
+
+
+def test_an_id_in_an_unknown_encoding_is_refused(run):
+    Path("r.csv").write_bytes("id\nzoë1\n".encode("cp1252"))
+    with pytest.raises(ValueError, match=r"line 2.*CSV UTF-8"):
+        read_roster(Path("r.csv"))
 
 
 @pytest.mark.parametrize(

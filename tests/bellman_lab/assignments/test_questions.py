@@ -1,6 +1,7 @@
 """The questions themselves. The samples are our own, so they run in this process."""
 
 import json
+import random
 from copy import deepcopy
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 from bellman_lab.assignments import answers, course
 from bellman_lab.assignments.answers import Wrong
 from bellman_lab.assignments.cases import Source
+from bellman_lab.assignments.creating import create
 from bellman_lab.assignments.draws import Draws, seed_for
 from bellman_lab.assignments.kinds import KINDS, QUESTIONS, design
 from bellman_lab.assignments.roster import Student
@@ -77,6 +79,16 @@ def test_right_values_do_not_excuse_a_bad_policy(question):
         f"    return right(P, legal, *rest)[0], {first_legal}\n"
     )
     assert ["policy loses" in c for c in complaints(code, question, cases(question))] == [True] * 3
+
+
+def test_every_style_of_learner_passes_on_a_map_with_a_decoy(tmp_path):
+    (tmp_path / "m.txt").write_text(". . . . .\n. # . . .\nS . +2 # G\nH H H H H\n")
+    create("learning", tmp_path, tmp_path / "m.txt")
+    case = course.load(tmp_path).cases("train", "seed", None)[0]
+    random.seed(0)
+    case.env.action_space.seed(0)
+    for code in samples.correct("learning").values():
+        assert complaints(code, "train", [case]) == []
 
 
 def test_random_play_fails_training():

@@ -1,0 +1,65 @@
+"""Marking one submission: calling its functions on their cases, and judging what they return."""
+
+from contextlib import closing
+from pathlib import Path
+
+from bellman_lab.assignments.answers import Wrong
+from bellman_lab.assignments.cases import Case
+from bellman_lab.assignments.reports import Mark, Report
+from bellman_lab.assignments.sandbox.isolation import Sandbox
+from bellman_lab.assignments.sandbox.process import Failure, Process
+from bellman_lab.assignments.settings import Settings
+from bellman_lab.assignments.submissions import cells_of
+from bellman_lab.wording import printable
+
+
+def grade(file: Path, cases: dict[str, list[Case]], settings: Settings, sandbox: Sandbox) -> Report:
+    """The marks of ``file``. After a function fails, the next question gets a new process."""
+    try:
+        cells = cells_of(file)
+    except ValueError as error:
+        return nothing_earned(settings, f"The submission could not be read: {error}.")
+    marks: list[Mark] = []
+    left_out: list[str] = []
+    skipped: list[str] = []
+    while waiting := list(cases)[len(marks) :]:
+        with closing(Process(sandbox, settings.limits, sum(map(len, cases.values())))) as process:
+            try:
+                skipped = process.load(cells, experiments=not left_out)
+            except Failure as why:
+                if left_out:
+                    return nothing_earned(
+                        settings, f"The code outside the functions failed: {why}."
+                    )
+                left_out = [f"Loops and calls outside your functions were skipped: {why}."]
+                continue
+            for name in waiting:
+                mark, failed = _ask(process, name, cases[name], settings.questions[name].points)
+                marks.append(mark)
+                if failed:
+                    break
+    notes = left_out + [f"Code that failed was skipped: {why}" for why in skipped]
+    return Report(marks, list(map(printable, notes)))
+
+
+def _ask(process: Process, name: str, cases: list[Case], points: float) -> tuple[Mark, bool]:
+    """One question's mark, with an equal share for each case, and whether the function failed."""
+    passed, wrong, failed = 0, [], []
+    for number, case in enumerate(cases, 1):
+        try:
+            case.judge(process.call(name, case))
+            passed += 1
+        except Wrong as complaint:
+            wrong.append(f"Instance {number}: {complaint}")
+        except Failure as failure:
+            failed.append(f"Instance {number} got no answer, and ended the question: {failure}.")
+            break
+    wrong.sort(key=lambda complaint: "consistent with" not in complaint)  # a named mistake first
+    score = points if passed == len(cases) else round(points * passed / len(cases), 4)
+    feedback = " ".join([f"Right on {passed} of {len(cases)} instances.", *wrong[:1], *failed])
+    return Mark(name, score, points, printable(feedback)), bool(failed)
+
+
+def nothing_earned(settings: Settings, why: str) -> Report:
+    marks = [Mark(name, 0.0, q.points, "Not run.") for name, q in settings.questions.items()]
+    return Report(marks, [printable(why)])
