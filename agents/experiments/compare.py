@@ -89,7 +89,7 @@ def compare(
     return Comparison(
         mdp=mdp,
         gamma=problem.gamma,
-        optimal_value=yardstick.optimal_value,
+        optimum=yardstick.best,
         time_limit=yardstick.limit,
         optimal_episode_return=best_episode,
         seeds=seeds,

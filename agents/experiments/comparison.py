@@ -15,6 +15,7 @@ from mdp_envs import MDP
 from mdp_envs.files.disk import replacing
 from mdp_envs.files.names import cells_of
 from mdp_envs.options import amount
+from planners import Solution
 
 RESAMPLES = 10_000
 
@@ -57,12 +58,16 @@ class Comparison:
 
     mdp: MDP
     gamma: float  # the discount that regret is measured with
-    optimal_value: float
+    optimum: Solution  # at that discount
     time_limit: int | None
     optimal_episode_return: float | None  # within the time limit, by a policy that sees the clock
     seeds: tuple[int, ...]
     steps: tuple[int, ...]  # the checkpoints
     runs: dict[str, tuple[Run, ...]]  # for each agent, a run for each seed
+
+    @property
+    def optimal_value(self) -> float:
+        return self.optimum.start_value
 
     @property
     def agents(self) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from agents.reading.policies import policy_of
 from agents.reading.values import OptimalQ, has_q_values
 from mdp_envs import MDP, model_of
 from mdp_envs.foreign import time_limit
+from planners.tables.backups import lookaheads
 from planners.tables.table import difference
 
 
@@ -25,9 +26,8 @@ class Yardstick:
         self.env, self.gamma = env, gamma
         self.mdp, self.limit = model_of(env), time_limit(env)
         self.metrics = _chosen(metrics, _available(self.mdp, self.limit))
-        best = planners.solve(self.mdp, gamma=gamma)
-        self.optimal_value = best.start_value
-        self.gaps = _gaps(self.mdp, gamma, best)
+        self.best = best = planners.solve(self.mdp, gamma=gamma)
+        self.gaps = _gaps(best)
         self.optimal_Q = OptimalQ(env)
         self.optimal_Q.by_gamma[gamma] = best.Q
 
@@ -115,9 +115,8 @@ def _chosen(asked: str | Iterable[str] | None, available: list[str]) -> tuple[st
     return tuple(dict.fromkeys([available[0], *asked]))
 
 
-def _gaps(mdp: MDP, gamma: float, best: planners.Solution) -> Table:
+def _gaps(best: planners.Solution) -> Table:
     """V*(s) - Q*(s, a), for the mover. Illegal actions count too: some agents take them."""
-    V = best.V[:, None]
-    Q = mdp.R + gamma * (mdp.sparse_P @ best.V).reshape(mdp.R.shape)
-    gaps = difference(V, Q) * (1 - 2 * mdp.player[:, None])
+    Q = lookaheads(best.task.plain, best.V)
+    gaps = difference(best.V[:, None], Q) * (1 - 2 * best.task.mdp.player[:, None])
     return np.where(np.abs(gaps) <= 2 * best.error_bound, 0.0, gaps)

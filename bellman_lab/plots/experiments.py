@@ -70,7 +70,7 @@ def comparison(
     name, n = literal(agent, 30), len(results.seeds)
     median = np.argsort(final, kind="stable")[n // 2]
     policy = results.policies(agent)[median]
-    best = planners.solve(problem, gamma=results.gamma)
+    best = results.optimum
     learned = planners.evaluate(problem, policy, gamma=results.gamma)
 
     axes = panels(2, 2, _panel_size(problem))[1] if axes is None else axes
