@@ -50,9 +50,10 @@ def average_reward(problem: Problem, *, tol: float | None = None) -> AverageSolu
 
     narrow = partial(_narrow, scale=scale, required=required)
 
-    table = task_of(_never_ending(task.mdp)).table
+    table = task_of(_never_ending(task.mdp), gamma=1).table
     into = graph.sources(table)
-    played = graph.reachable(table, np.append(~task.mdp.terminal, task.mdp.terminal.all()))
+    starts = np.append(~task.mdp.terminal, task.mdp.terminal.all())
+    played = graph.reachable(table, starts[: len(table.sign)])
     label, inside = loops.end_components(table, into, table.available & played[:, None])
     low, high, _, _ = gains(only(table, inside), label, narrow)
     best = (label >= 0) & (high >= low[label >= 0].max())
@@ -80,7 +81,9 @@ def _narrow(found: Gains, scale: float, required: float = np.inf) -> bool:
 
 
 def _never_ending(mdp: MDP) -> MDP:
-    """The model with one more state, in which episodes that have ended stay at no reward."""
+    """The model with one more state, if episodes can end, in which they then stay at no reward."""
+    if not (mdp.terminal.any() or mdp.table.terminated.any()):
+        return mdp
     (S, A), outcomes = mdp.mask.shape, mdp.outcomes
     state, action = np.divmod(np.append(outcomes.rows(), S * A), A)
     return MDP.from_outcomes(

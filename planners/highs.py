@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 TOLERANCES = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-LONG_ROW = 50  # mean outcomes; past this, and a million entries, the simplex method takes minutes
+LARGE = 5000  # entries; past this, the interior-point method beats the simplex method
 
 
 class NoSolution(ArithmeticError):
@@ -27,7 +27,7 @@ def minimise(cost: Values, **constraints: Any) -> Any:
     from scipy.optimize import linprog
 
     matrix = constraints["A_eq" if "A_eq" in constraints else "A_ub"]
-    if matrix.size > max(LONG_ROW * max(matrix.shape), 1_000_000):
+    if matrix.size > LARGE:
         first = {"method": "highs-ipm", "options": TOLERANCES | {"presolve": False}}
     else:
         first = {"options": TOLERANCES}

@@ -37,13 +37,13 @@ def equilibria(mdp: MDP, Q: Values) -> Equilibria:
     rows, columns = legal_moves(mdp)
     (S, m), n = rows.shape, columns.shape[1]
     legal = Q[np.arange(S), mdp.mask.argmax(axis=1)]  # stands in for what is illegal
-    payoff = np.where(mdp.mask, Q, legal[:, None])
+    payoff = np.asfortranarray(np.where(mdp.mask, Q, legal[:, None]))  # quicker to reduce by row
     if not np.isfinite(payoff).all():
         raise ValueError("a matrix game needs finite values")
     least = payoff.min(axis=1, keepdims=True)
     spread = payoff.max(axis=1, keepdims=True) - least
     scaled = (1 + (payoff - least) / np.where(spread > 0, spread, 1)).reshape(S, m, n)
-    payoff = payoff.reshape(S, m, n)
+    payoff, scaled = payoff.reshape(S, m, n), np.ascontiguousarray(scaled)
 
     x, y = map(_normalised, simplex.in_floats(scaled, rows, columns))
     floor, ceiling = _guarantees(payoff, rows, columns, x, y)
@@ -62,10 +62,10 @@ def _guarantees(
     payoff: Values, rows: Flags, columns: Flags, x: Values, y: Values
 ) -> tuple[Values, Values]:
     """The least that x earns, and the most that y concedes. The game's value lies between."""
-    floor = np.where(columns, np.einsum("si,sij->sj", x, payoff), np.inf).min(axis=1)
-    ceiling = np.where(rows, np.einsum("sij,sj->si", payoff, y), -np.inf).max(axis=1)
+    floor = np.where(columns.T, np.einsum("si,sij->js", x, payoff), np.inf).copy().min(axis=0)
+    ceiling = np.where(rows.T, np.einsum("sij,sj->is", payoff, y), -np.inf).copy().max(axis=0)
     return floor, ceiling
 
 
 def _normalised(weights: Values) -> Values:
-    return weights / weights.sum(axis=1, keepdims=True)
+    return weights / np.einsum("sa->s", weights)[:, None]

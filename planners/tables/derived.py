@@ -86,6 +86,7 @@ def assemble(tables: Sequence[Table], rows: np.ndarray) -> Table:
     fields = {
         name: np.concatenate([table.full(getattr(table, name)).ravel() for table in tables])[rows]
         for name in ("R", "ending", "noise")
+        if any(getattr(table, name).size for table in tables)  # ZEROS opens quicker methods
     }
     precision = max(table.precision for table in tables)
     return pool.but(
