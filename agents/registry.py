@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -71,7 +72,13 @@ def make(
 
 def load(path: str | PathLike, env: gym.Env | MDP, **changes: Any) -> Any:
     """The tabular agent or fine-tuner saved at ``path``, on ``env``, with any changed keywords."""
-    family = FineTuner if archives.kind_of(path) == fine_tuner.KIND else Learner
+    kind = archives.kind_of(path)
+    if kind is None and Path(path).suffix == ".zip":
+        raise ValueError(
+            f"{path} is not one of this package's agents: load a Stable-Baselines3 model with its "
+            "own class, as in DQN.load(path), and pass it to agents.policy_of or agents.q_error"
+        )
+    family = FineTuner if kind == fine_tuner.KIND else Learner
     return family.load(path, env, **changes)
 
 

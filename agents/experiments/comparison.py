@@ -146,8 +146,10 @@ class Comparison:
         table = [["agent", *metrics]]
         table += [[agent, *(str(self.final(agent, m)) for m in metrics)] for agent in self.agents]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        n = len(self.seeds)
+        seeds = f"means of {n} seeds, with 95% intervals" if n > 1 else "one seed"
         lines = [
-            f"After {self.steps[-1]:,} steps: means of {len(self.seeds)} seeds, with 95% intervals",
+            f"After {self.steps[-1]:,} steps: {seeds}",
             *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table),
             f"The optimal value at gamma={self.gamma:.15g} is {self.optimal_value:.8g}.",
         ]
@@ -157,4 +159,6 @@ class Comparison:
         for agent, (run, *_) in self.runs.items():
             if run.training_gamma != self.gamma and not np.isnan(run.training_gamma):
                 lines.append(f"{agent} trained at gamma={run.training_gamma:.15g}.")
+        if self.gamma == 1 and any(np.inf in self.values(agent)[:, -1] for agent in self.agents):
+            lines.append("A policy that may never finish can lose without limit: try gamma=0.99.")
         return "\n".join(lines)

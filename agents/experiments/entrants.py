@@ -59,7 +59,7 @@ def _entrant(agent: Agent, problem: MDP, gamma: float) -> Entrant:
             f"every seed needs a new agent, so pass a name, a class or a function "
             f"factory(env, seed), not {agent!r}"
         )
-    factory: Any = partial(agent)  # whatever it was, it now has a `func`, `args` and `keywords`
+    factory: Any = agent if isinstance(agent, partial) else partial(agent)
     if sb3.is_algorithm(factory.func) and not factory.args:
         factory = partial(registry.make, factory.func, **factory.keywords)
 

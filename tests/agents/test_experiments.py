@@ -271,3 +271,15 @@ agents.compare(env, factory, steps=9000, seeds=4, n_jobs=1, resume="runs").to_cs
     whole = agents.compare(env, {"factory": "q_learning"}, steps=9000, seeds=4, n_jobs=1)
     whole.to_csv(tmp_path / "whole.csv")
     assert (tmp_path / "resumed.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
+
+
+def test_a_partial_with_a_name_of_its_own_trains_at_the_discount_of_the_comparison():
+    named = partial(agents.QLearning, alpha=0.5)
+    named.__name__ = "fixed step"  # Python no longer merges such a partial into another
+    result = agents.compare(gym.make("FrozenLake-v1"), named, gamma=0.9, n_jobs=1, **SMALL)
+    assert {row["training_gamma"] for row in result.rows} == {0.9}
+
+
+def test_a_comparison_explains_one_seed_and_an_infinite_regret():
+    text = repr(agents.compare(gym.make("CliffWalking-v1"), steps=1, seeds=1, n_jobs=1))
+    assert "one seed" in text and "interval" not in text and "try gamma=0.99" in text

@@ -1,6 +1,7 @@
 """Saved agents go on exactly where they stopped, and bad files are named."""
 
 import json
+import zipfile
 from pathlib import Path
 
 import gymnasium as gym
@@ -115,3 +116,10 @@ def test_a_new_seed_gives_a_loaded_agent_another_future(tmp_path):
         agents.load(tmp_path / "agent", tangle(), seed=seed).learn(100).Q for seed in (1, 1, 2)
     )
     assert np.array_equal(one, same) and not np.array_equal(one, other)
+
+
+def test_a_zip_file_is_sent_to_the_loader_of_its_own_class(tmp_path):
+    with zipfile.ZipFile(tmp_path / "dqn.zip", "w") as archive:
+        archive.writestr("data", "{}")
+    with pytest.raises(ValueError, match=r"DQN\.load"):
+        agents.load(tmp_path / "dqn.zip", tangle())
