@@ -1,6 +1,7 @@
 """From what is typed on the command line to an environment and an objective."""
 
 import inspect
+import re
 import sys
 import warnings
 from collections.abc import Hashable
@@ -119,6 +120,9 @@ def open_problem(
         mdp, without_rows = files.read(path, **keywords)
     except TypeError as error:
         raise TypeError(f"{name}: {_about_options(error)}") from None
+    except ValueError as error:  # where the remedy is a keyword of the reader, say how to give it
+        error.args = (re.sub(r'(?=\b(encoding|decimal)=")', "--set ", str(error)),)
+        raise
     env = MDPEnv(mdp) if limit is None else gym.wrappers.TimeLimit(MDPEnv(mdp), limit)
     return Problem(name, settings, env, objective, without_rows)
 

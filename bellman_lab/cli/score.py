@@ -1,5 +1,6 @@
 """``bellman score``"""
 
+import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ WORST_STATES = 5
 class Verdict(NamedTuple):
     figures: dict[str, float]  # the first is the headline: regret, or exploitability
     objective: Any
-    error_bound: float
+    error_bound: float  # of every figure but `normalized`
     losses: list[tuple[Any, float]]  # the states that lose most, each with its regret
 
 
@@ -49,14 +50,16 @@ def _judge(problem: Problem, policy: NDArray) -> Verdict:
     score = planners.score(mdp, policy, **problem.objective)
     names = "regret", "value", "optimal_value", "normalized", "worst_regret"
     figures = {name: getattr(score, name) for name in names}
+    bound = score.error_bound
     if limit is not None and score.objective.horizon is None:
         episode = planners.score(mdp, policy, gamma=1, horizon=limit)
         figures["episode_return"] = episode.value
         figures["optimal_episode_return"] = episode.optimal_value
+        bound = max(bound, episode.error_bound)
     lost = score.regret_by_state
     worst = (-lost).argsort(kind="stable")[:WORST_STATES].tolist()
     losses = [(mdp.states[s], lost[s]) for s in worst if lost[s] > 0]
-    return Verdict(figures, score.objective, score.error_bound, losses)
+    return Verdict(figures, score.objective, bound, losses)
 
 
 def _judge_game(problem: Problem, policy: NDArray) -> Verdict:
@@ -67,7 +70,10 @@ def _judge_game(problem: Problem, policy: NDArray) -> Verdict:
         "value": played.start_value,
         "optimal_value": best.start_value,
     }
-    return Verdict(figures, best.objective, max(played.error_bound, best.error_bound), [])
+    # A gain within the errors of both best responses reads 0, so theirs add up.
+    responses = (planners.best_response(game, policy, side, **objective) for side in (0, 1))
+    bounds = played.error_bound, best.error_bound, sum(found.error_bound for found in responses)
+    return Verdict(figures, best.objective, max(bounds), [])
 
 
 def _report(verdict: Verdict) -> dict[str, Any]:
@@ -84,10 +90,14 @@ def _show(verdict: Verdict, limit: int | None) -> None:
     for name, value in verdict.figures.items():
         note = f" (undiscounted, time limit {limit:,})" if "episode" in name else ""
         facts[name.replace("_", " ")] = number(value) + note
-    facts |= {"objective": str(verdict.objective), "error bound": f"{verdict.error_bound:.1e}"}
+    scope = ", for all but normalized" if "normalized" in facts else ""
+    facts["objective"] = str(verdict.objective)
+    facts["error bound"] = f"{verdict.error_bound:.1e}{scope}"
     terminal.show("", terminal.facts(facts))
     if verdict.losses:
         table = terminal.table("loses most in state", "regret", numeric=["regret"])
         for state, lost in verdict.losses:
             table.add_row(printable(state), number(lost, 4))
         terminal.show("", table)
+    if verdict.figures["value"] == -math.inf and verdict.objective.temperature == 0:
+        terminal.show("", "A policy that may never finish loses without limit: try --gamma 0.99.")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import planners
 from bellman_lab.boards import Board, board_of
 from bellman_lab.cli import reports, saving, terminal
 from bellman_lab.cli.problems import Problem
-from bellman_lab.excerpts import without_specks, worth_listing
+from bellman_lab.excerpts import sides, without_specks, worth_listing
 from bellman_lab.wording import choice, number, printable
 from mdp_envs import MDP
 from mdp_envs.files.disk import ENCODING, replacing
@@ -61,7 +62,7 @@ def _first_step(best: Solution) -> tuple[NDArray, NDArray]:
 
 
 def _report(mdp: MDP, best: Solution) -> dict[str, Any]:
-    return reports.about(best.objective) | {
+    report = reports.about(best.objective) | {
         "start_value": best.start_value,
         "error_bound": best.error_bound,
         "method": best.method,
@@ -71,6 +72,12 @@ def _report(mdp: MDP, best: Solution) -> dict[str, Any]:
         "V": best.V,
         "policy": best.policy,
     }
+    if mdp.joint_actions is not None:
+        report["players"] = [
+            {"actions": [str(action) for action in actions], "policy": mix}
+            for mix, actions in sides(mdp, best.policy)
+        ]
+    return report
 
 
 def _show(problem: Problem, best: Solution) -> None:
@@ -90,11 +97,13 @@ def _show(problem: Problem, best: Solution) -> None:
     if board is not None and (grid := _map(board, V, policy)):
         terminal.show(grid)
         return
-    states, actions = worth_listing(mdp, policy), mdp.actions if board is None else board.actions
-    table = terminal.table("state", "value", "action", numeric=["value"])
+    states = worth_listing(mdp, policy)
+    headers = ["action"] if mdp.joint_actions is None else ["player 0", "player 1"]
+    table = terminal.table("state", "value", *headers, numeric=["value"])
     for s, chances in zip(states, as_probabilities(policy[states], mdp.n_actions), strict=True):
-        action = Text("(terminal)", "dim") if mdp.terminal[s] else choice(chances.tolist(), actions)
-        table.add_row(printable(mdp.states[s]), number(V[s]), action)
+        mixes = [(chances, board.actions)] if board and not mdp.is_game else sides(mdp, chances)
+        moves = [Text("(terminal)", "dim")] if mdp.terminal[s] else starmap(choice, mixes)
+        table.add_row(printable(mdp.states[s]), number(V[s]), *moves)
     terminal.show(table)
     if len(states) < mdp.n_states:
         terminal.show("", f"These {len(states)} states are near the start. --csv FILE writes all.")

@@ -8,6 +8,7 @@ from matplotlib.colors import Colormap
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
+from bellman_lab.excerpts import sides
 from bellman_lab.plots.axes import INFINITIES, Limits, finite_range, literal, room
 from bellman_lab.wording import choice, number
 from mdp_envs import MDP
@@ -50,10 +51,13 @@ def bars(
         value = number(numbers[s], 4)
         if mdp.terminal[s]:
             return f"{value}  (terminal)"
-        return value if chances is None else f"{value}  → {choice(chances[s], mdp.actions, 1)}"
+        if chances is None:
+            return value
+        moves = (choice(mix.tolist(), actions, 1) for mix, actions in sides(mdp, chances[s]))
+        return f"{value}  → " + " vs ".join(literal(move, 28) for move in moves)
 
     margin = ax.secondary_yaxis("right")
-    margin.set_yticks(rows, [literal(note(s), 40) for s in states], size=size)
+    margin.set_yticks(rows, [note(s) for s in states], size=size)
     margin.set_ylabel("" if chances is None else "value → action")
     margin.tick_params(length=0)
     margin.spines[:].set_visible(False)

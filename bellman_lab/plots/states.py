@@ -66,6 +66,7 @@ def regret_map(problem: Any, regret_by_state: ArrayLike, *, ax: Axes | None = No
         charts.bars(ax, mdp, worst, lost, None, label, LOSS_COLOURS, None)
         if not lost.any():
             ax.text(0.5, 0.5, "nothing is lost", ha="center", transform=ax.transAxes)
+            ax.set(ylabel="state", xticks=[0])
     return ax
 
 

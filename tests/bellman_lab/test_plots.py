@@ -194,3 +194,15 @@ def test_the_animation_runs_from_the_first_iterate_to_the_last(tmp_path):
     animation.save(tmp_path / "sweeps.gif", writer="pillow", dpi=40)
     assert Image.open(tmp_path / "sweeps.gif").n_frames == 3
     np.testing.assert_allclose(ax.images[-1].get_array(), [[79.1, 89], [89, 100]])
+
+
+def test_bars_of_a_simultaneous_game_show_the_move_of_each_side():
+    game = gym.make("BellmanInspection-v0")
+    best = planners.solve(game)
+    (margin,) = plots.values(game, best.V, best.policy).child_axes
+    assert "-1  → patrol vs sail" in [label.get_text() for label in margin.get_yticklabels()]
+
+
+def test_a_map_of_no_regret_does_not_count_its_bars():
+    ax = plots.regret_map(gym.make("BellmanForest-v0"), np.zeros(3))
+    assert ax.get_ylabel() == "state" and ax.texts[0].get_text() == "nothing is lost"

@@ -106,7 +106,7 @@ def test_list_shows_every_id_and_its_options(bellman):
         ("compare BellmanGrid-v0 --threshold nan", "--threshold"),
         ("compare BellmanGrid-v0 --out home.csv", "cannot write"),
         ("compare BellmanTicTacToe-v0 --agents ppo", "minimax_q"),
-        ("compare BellmanInspection-v0", "at once"),
+        ("compare BellmanInspection-v0", "at once: `bellman solve` finds"),
         ("score BellmanGrid-v0 missing.npy", "missing.npy"),
         ("score BellmanGrid-v0 short.npy", "25 actions"),
         ("score BellmanGrid-v0 junk.zip", "no policy"),
@@ -124,6 +124,14 @@ def test_a_mistake_gets_one_line_that_names_it(bellman, line, cause):
     assert (result.status, result.out) == (2, "")
     assert result.err.startswith("error: ") and result.err.count("\n") == 1
     assert cause in result.err and "BELLMAN_TRACEBACK" not in result.err
+
+
+def test_remedies_are_given_as_they_are_typed(bellman):
+    error = bellman("solve BellmanGrid-v0 --tol 1e-30").err
+    assert error.endswith("Pass a larger --tol\n") and "`" not in error
+    Path("old.csv").write_bytes(Path("home.csv").read_text().replace("away", "é").encode("cp1252"))
+    assert '--set encoding="cp1252"' in bellman("solve old.csv --gamma 0.5").err
+    assert bellman("solve old.csv --gamma 0.5 --set encoding=cp1252").status == 0
 
 
 def test_a_traceback_can_be_asked_for(bellman, monkeypatch):

@@ -67,6 +67,28 @@ def test_a_game_is_scored_by_exploitability(bellman):
     assert result.json["exploitability"] == pytest.approx(0.95982970)  # as OpenSpiel gives
 
 
+def test_the_error_bound_covers_the_episode_returns(bellman):
+    env, up = gym.make(GRID), np.zeros(25, dtype=int)
+    np.save("up.npy", up)
+    episode = planners.score(env, up, gamma=1, horizon=1000).error_bound
+    assert episode > planners.score(env, up).error_bound
+    assert bellman(f"score {GRID} up.npy --time-limit 1000 --json").json["error_bound"] >= episode
+    assert "for all but normalized" in bellman(f"score {GRID} up.npy").out
+
+
+def test_the_error_bound_covers_exploitability(bellman):
+    game, uniform = gym.make("BellmanInspection-v0"), np.full((13, 4), 1 / 4)
+    np.save("uniform.npy", uniform)
+    both = sum(planners.best_response(game, uniform, side).error_bound for side in (0, 1))
+    assert bellman("score BellmanInspection-v0 uniform.npy --json").json["error_bound"] >= both
+
+
+def test_an_infinite_regret_is_explained(bellman):
+    np.save("up.npy", np.zeros(48, dtype=int))
+    assert "try --gamma 0.99" in bellman("score CliffWalking-v1 up.npy").out
+    assert "try --gamma" not in bellman("score CliffWalking-v1 up.npy --gamma 0.99").out
+
+
 def scores_as_in_python(bellman, agent, path):
     env = gym.make(GRID)
     agent.save(path)

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mdp_envs import CATALOGUE
+from mdp_envs import CATALOGUE, MDP
 
 
 @pytest.mark.parametrize(
@@ -98,3 +98,20 @@ def test_a_file_is_replaced_only_on_request(bellman):
     assert Path("mine.csv").read_text() == "precious"
     assert bellman("solve BellmanGrid-v0 --csv mine.csv --overwrite").status == 0
     assert len(Path("mine.csv").read_text().splitlines()) == 26
+
+
+@pytest.mark.parametrize(
+    ("actions", "row"),
+    [
+        ([(a, b) for a in "UD" for b in "LCR"], "D (60%), U (40%) R (60%), L (40%)"),
+        ("abcdef", "1 (60%), 0 (40%) 2 (60%), 0 (40%)"),
+    ],
+)
+def test_a_simultaneous_game_shows_the_mix_of_each_side(bellman, actions, row):
+    # Player 1 shuns the middle. In the rest, 2p - (1 - p) = -p + (1 - p) gives p = 2/5 to both.
+    payoffs = [[2, 9, -1, -1, 9, 1]]
+    game = MDP.from_arrays(np.ones((1, 6, 1)), payoffs, gamma=0, actions=list(actions))
+    game.replace(joint_actions=(2, 3)).save("game.npz")
+    assert row in " ".join(bellman("solve game.npz").out.split())
+    first, second = bellman("solve game.npz --horizon 1 --json").json["players"]
+    assert np.allclose(first["policy"], [0.4, 0.6]) and np.allclose(second["policy"], [0.4, 0, 0.6])
