@@ -6,6 +6,7 @@ The runner executes this source, so it too imports nothing of ours. The kernel k
 import ctypes
 import errno
 import os
+import signal
 import struct
 import sys
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from typing import Any
 NETWORK = "socket", "socketpair", "socketcall", "io_uring_setup"  # every way to make a socket
 
 # From <linux/prctl.h>, <seccomp.h> and <linux/landlock.h>.
-NO_NEW_PRIVILEGES = 38
+PARENT_DEATH_SIGNAL, NO_NEW_PRIVILEGES = 1, 38
 ALLOW, FAIL_WITH = 0x7FFF0000, 0x00050000
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
 WRITE, READ, LIST, TRUNCATE = 1 << 1, 1 << 2, 1 << 3, 1 << 14
@@ -33,7 +34,16 @@ def confine(
         see_only(**view)
     if user:
         become(user)
+    die_with_parent()  # only now, since a change of user undoes it
+    if offline:
+        refuse_calls(["prctl"])  # and so would this
     set_limits(limits)
+
+
+def die_with_parent() -> None:
+    """Have Linux kill this process when the thread that started it ends, even by SIGKILL."""
+    if sys.platform == "linux":
+        _libc("prctl", PARENT_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
 
 
 def refuse_calls(names: Sequence[str]) -> None:
