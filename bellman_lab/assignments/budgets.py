@@ -1,6 +1,6 @@
 """Making sure that the budget for training is one on which textbook Q-learning passes."""
 
-from itertools import chain, count, islice
+from itertools import chain, count, islice, product
 from typing import Any
 
 import numpy as np
@@ -10,65 +10,68 @@ from bellman_lab.assignments.cases import Case, Source
 from bellman_lab.assignments.course import Questions
 from bellman_lab.assignments.draws import Draws
 from bellman_lab.assignments.kinds.learning import train
-from bellman_lab.assignments.settings import Problems
 
 TRIALS = 100
 # Each learner is alpha, epsilon, and whether Q starts at an upper bound rather than at 0.
-FALLING = [(None, 0.3, False), (None, 0.5, False)]  # None is the schedule in `advice`
-CONSTANT = [(0.1, 0.1, False), (0.2, 0.2, False), (0.2, 0.1, True)]
+Learner = tuple[float | None, float, bool]
+FALLING: list[Learner] = [(None, 0.3, False), (None, 0.5, False)]  # None is 10 / (9 + n)
+ALL: list[Learner] = [(0.1, 0.1, False), (0.2, 0.2, False), (0.2, 0.1, True), *FALLING]
 BUDGETS = [  # short episodes restart more often, and so explore more
     {"steps": steps, "episode_steps": length}
     for steps in (10_000, 20_000, 50_000, 100_000)  # more may not fit Gradescope's ten minutes
     for length in (30, 3)
 ]
+LOOSER_REGRETS = 0.2, 0.3
+
+CONSTANT_PASSES = "Q-learning from `Q = 0` passes with a step size and an exploration rate of 0.1."
+FALLING_PASSES = (
+    "A constant step size may fail. Q-learning from `Q = 0` passes at an exploration rate of\n"
+    "0.3 or 0.5, if the n-th update of a state and action has step size `10 / (9 + n)`."
+)
 
 
-def advice(problems: Problems) -> str:
-    """What the handout may promise, once the budget is known to be enough."""
-    opening = "With the whole budget, Q-learning from `Q = 0` passes"
-    if not problems.falling_step_size:
-        return f"{opening} with a step size and an exploration rate of 0.1.\n"
-    return (
-        f"A constant step size may fail. {opening}\n"
-        "at an exploration rate of 0.3 or 0.5, if the n-th update of a state and action has\n"
-        "step size `H / (H + n - 1)`, where `H = min(1 / (1 - gamma), 100)`.\n"
+def promise(questions: Questions) -> str:
+    """The learner that the handout may name, or a refusal of settings that are unfair.
+
+    A constant step size never settles where moves are random, so it need not pass on a model
+    where none of ``BUDGETS`` would let it.
+    """
+    is_stock = not questions.settings.problems.model_dump(exclude_defaults=True)
+    if is_stock or _is_enough(questions, ALL, {}):
+        return CONSTANT_PASSES
+    if _is_enough(questions, FALLING, {}) and not any(
+        _is_enough(questions, ALL, budget) for budget in BUDGETS
+    ):
+        return FALLING_PASSES
+    remedy = ", ".join(f"{name} = {value}" for name, value in least_enough(questions).items())
+    raise ValueError(
+        f"textbook Q-learning can lose marks on train: set {remedy} in assignment.toml, "
+        "or let `new` choose them"
     )
-
-
-def require_enough(questions: Questions) -> None:
-    """Refuse settings under which a textbook learner can lose marks. The stock ones are fair."""
-    is_changed = questions.settings.problems.model_dump(exclude_defaults=True)
-    if "train" in questions.settings.stock and is_changed and not _is_enough(questions, {}):
-        budget = ", ".join(f"{name} = {value}" for name, value in least_enough(questions).items())
-        raise ValueError(
-            f"textbook Q-learning can lose marks on train: in assignment.toml, set {budget}"
-        )
 
 
 def least_enough(questions: Questions) -> dict[str, float]:
-    """The first of ``BUDGETS`` that is enough, and ``seconds`` that give a step a millisecond."""
-    for budget in BUDGETS:
-        if _is_enough(questions, budget):
+    """The first settings that are fair, with ``seconds`` that give a step a millisecond.
+
+    More steps are tried first, then only falling step sizes, and a looser ``regret`` last.
+    """
+    regret = questions.settings.problems.regret
+    regrets = [{}, *({"regret": looser} for looser in LOOSER_REGRETS if looser > regret)]
+    for loosened, learners, budget in product(regrets, (ALL, FALLING), BUDGETS):
+        if _is_enough(questions, learners, budget | loosened):
             seconds = max(questions.settings.limits.seconds, budget["steps"] // 1000)
-            return {**budget, "seconds": round(seconds)}
-    remedy = (
-        "use a smaller model, or raise `regret`"
-        if questions.settings.problems.falling_step_size
-        else "a constant step size never settles where moves are random, so set "
-        "falling_step_size=true, which tells students so; or use a smaller model"
-    )
+            return {**budget, **loosened, "seconds": round(seconds)}
     raise ValueError(
         f"textbook Q-learning can lose marks on train even in {BUDGETS[-1]['steps']:,} steps: "
-        + remedy
+        "use a model that is smaller, or less random"
     )
 
 
-def _is_enough(questions: Questions, changes: dict[str, int]) -> bool:
+def _is_enough(questions: Questions, learners: list[Learner], changes: dict[str, Any]) -> bool:
     """Whether each learner passes every trial, both with half of the steps and with all."""
     problems = questions.settings.problems.model_copy(update=changes)
     source = Source(Draws("trials"), problems, questions.model)
     trials = islice(chain.from_iterable(train(source) for _ in count()), TRIALS)
-    learners = FALLING if problems.falling_step_size else CONSTANT + FALLING
     return all(
         _passes(case, seed, *learner) for seed, case in enumerate(trials) for learner in learners
     )
@@ -81,6 +84,7 @@ def _passes(case: Case, seed: int, alpha: float | None, epsilon: float, optimist
     mdp, steps = env.unwrapped.mdp, case.arguments["steps"]
     start = max(mdp.R.max(), 0) / (1 - mdp.gamma) if optimistic else 0
     agent = QLearning(env, seed=seed, alpha=alpha, epsilon=epsilon, initial_value=start)
+    agent.settings = agent.settings._replace(patience=10.0)
     agent.Q -= 1e-9 * np.arange(mdp.n_actions)  # like argmax, it takes the first of tied actions
     try:
         for half in steps // 2, steps - steps // 2:

@@ -38,7 +38,7 @@ def create(kind: str, root: Path, model: Path | None = None, typed: Sequence[str
         _write_instructor(kind, draft / "instructor", model, options)
         _change(draft, changes)
         if kind == "learning" and model and not changes.keys() & budgets.BUDGETS[0].keys():
-            _change(draft, budgets.least_enough(course.load(draft)))
+            _change(draft, budgets.least_enough(course.load(draft)) | changes)
         issuing.issue(course.load(draft))
         for name in "instructor", "student":
             shutil.copytree(draft / name, root / name)

@@ -1,5 +1,6 @@
 """Grading a class, after a rehearsal which shows that right answers can get full marks."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from bellman_lab.assignments.course import Course
 from bellman_lab.assignments.marking import grade
 from bellman_lab.assignments.reports import Report
 from bellman_lab.assignments.roster import Student
+from bellman_lab.assignments.sandbox.confinement import die_with_parent
 from bellman_lab.assignments.sandbox.isolation import Isolation, Sandbox
 from bellman_lab.assignments.submissions import Entry, collect
 
@@ -29,8 +31,15 @@ def grade_class(
     }
     sandbox = Sandbox(isolation, [course.folder, folder])
     rehearse(course, sandbox)
+    grader = os.getpid()
+
+    def task(student: Student, file: Path) -> Report:
+        if os.getpid() != grader:  # a worker would outlive a killed grader, and go on grading
+            die_with_parent()
+        return grade_student(course, student, file, sandbox)
+
     workers = Parallel(min(jobs or cpu_count(), max(len(ready), 1)), return_as="generator")
-    done = workers(delayed(grade_student)(course, *work, sandbox) for work in ready.values())
+    done = workers(delayed(task)(*work) for work in ready.values())
     progress = tqdm(done, total=len(ready), disable=None, leave=False)
     reports = dict(zip(ready, progress, strict=True))
     return [(entry, reports.get(entry)) for entry in entries]
@@ -53,4 +62,10 @@ def rehearse(course: Course, sandbox: Sandbox) -> None:
                 "mend it, or raise the limits, `steps` or `regret` in assignment.toml. "
                 + " ".join([mark.feedback, *report.notes])
             )
-    budgets.require_enough(course)
+    if "train" in stock and budgets.promise(course) == budgets.FALLING_PASSES:
+        handout = course.folder.parent / "student" / "handout.md"
+        if handout.is_file() and budgets.CONSTANT_PASSES.encode() in handout.read_bytes():
+            raise ValueError(
+                f"{handout} says that a constant step size passes train, and now it may fail: "
+                "undo your change to assignment.toml, or run `bellman assignment issue` again"
+            )

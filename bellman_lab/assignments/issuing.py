@@ -20,16 +20,16 @@ def issue(course: Course, roster: list[Student] | None = None) -> Path:
     """Write the students' files, and return their folder. Earlier ones are kept, not replaced."""
     roster, root = roster or course.roster(), course.folder.parent
     functions, checks = _functions(course), public_checks(course)
-    budgets.require_enough(course)
+    passing = _passing_train(course) if "train" in course.settings.stock else ""
     with TemporaryDirectory(dir=course.folder) as name:
         draft, recorded = Path(name), []
-        _write(course, draft / "student", functions, checks)
+        _write(course, draft / "student", functions, checks, passing)
         for student in roster or []:
             seeds = {name: course.seed(student, name) for name in course.issued}
             tasks = _tasks(course, seeds)
             if tasks:
                 own = checks | {"seeds": checks["seeds"] | seeds}
-                _write(course, draft / "issued" / student.id, functions, own, tasks)
+                _write(course, draft / "issued" / student.id, functions, own, passing, tasks)
             recorded.append(asdict(replace(student, tasks=digest(tasks))))
         if recorded:
             (draft / "roster.json").write_text(json.dumps(recorded, indent=1), "utf-8")
@@ -67,16 +67,38 @@ def _functions(course: Course) -> dict[str, str]:
     return heads
 
 
+def _passing_train(course: Course) -> str:
+    """What students need to know about training. Settings that are unfair are refused."""
+    problems = course.settings.problems
+    disguise = (
+        f"The environment is `{problems.model}`, but its rewards may vary, and each state's "
+        "actions are in a secret order.\n"
+    )
+    return (
+        f"## Passing train\n\n{disguise if problems.model else ''}"
+        f"You get {problems.steps:,} steps: use them all. Episodes start in a random state, and "
+        f"are truncated after {problems.episode_steps} steps.\n"
+        f"From the model's own start, your policy may lose {100 * problems.regret:g}% of what "
+        "random play loses, or of the largest |V*| if that is less.\n\n"
+        f"{budgets.promise(course)}\n"
+    )
+
+
 def _write(
-    course: Course, folder: Path, functions: dict[str, str], checks: dict[str, Any], tasks: str = ""
+    course: Course,
+    folder: Path,
+    functions: dict[str, str],
+    checks: dict[str, Any],
+    passing: str,
+    tasks: str = "",
 ) -> None:
     settings = course.settings
     questions = [
         f"### {name} ({settings.questions[name].points:g} points)\n\n```python\n{head}```\n"
         for name, head in functions.items()
     ]
-    if "train" in settings.stock:
-        questions.append(f"## Passing train\n\n{budgets.advice(settings.problems)}")
+    if passing:
+        questions.append(passing)
     if course.issued:
         heading = "Your tasks" if tasks else "Practice tasks, not the ones that you are graded on"
         questions.append(f"## {heading}\n\n{tasks or _tasks(course, checks['seeds'])}")

@@ -25,7 +25,6 @@ class Problems(Section):
     steps: int = Field(default=10_000, ge=1)
     episode_steps: int = Field(default=30, ge=1)
     regret: float = Field(default=0.1, gt=0, le=0.5)
-    falling_step_size: bool = False  # whether `train` may be too random for a constant one
     model: str | None = Field(default=None, pattern=r"^[^/\\]+$")  # a file beside the settings
     model_options: dict[str, Any] = {}
     jitter: float = Field(default=0.05, ge=0, le=0.5)

@@ -114,7 +114,9 @@ def _training(source: Source) -> Case:
     env = TimeLimit(MDPEnv(mdp.replace(initial=None)), problems.episode_steps)
     env.reset(seed=source.draws.integer(0, 2**32))
     given = {"env": None, "gamma": mdp.gamma, "steps": problems.steps}
-    return Case(given, judge, bool(gap > answers.NEARLY_OPTIMAL * scale), env)
+    # Where the only prize is far away, the start is worth much less than the states beside it.
+    at_stake = max(abs(best.start_value), answers.rounding(best.V)) if source.model else scale
+    return Case(given, judge, bool(gap > answers.NEARLY_OPTIMAL * at_stake), env)
 
 
 def _lock(source: Source) -> MDP:

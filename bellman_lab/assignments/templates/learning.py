@@ -28,7 +28,6 @@ def train(env: gym.Env, gamma: float, steps: int) -> np.ndarray:
     """
     shape = env.observation_space.n, env.action_space.n  # type: ignore[attr-defined]
     Q, visits, rng = np.zeros(shape), np.zeros(shape), np.random.default_rng(0)
-    H = min(1 / (1 - gamma), 100)
     s, info = env.reset()
     for _ in range(steps):
         legal = np.flatnonzero(info["action_mask"])
@@ -37,7 +36,7 @@ def train(env: gym.Env, gamma: float, steps: int) -> np.ndarray:
         after, reward, terminated, truncated, info = env.step(a)
         Q[after, info["action_mask"] == 0] = -np.inf
         visits[s, a] += 1
-        alpha = H / (H + visits[s, a] - 1)
+        alpha = 10 / (9 + visits[s, a])
         q_learning(Q, [(s, a, reward, after, None, terminated, truncated)], alpha, gamma)
         s, info = env.reset() if terminated or truncated else (after, info)
     return Q.argmax(axis=1)

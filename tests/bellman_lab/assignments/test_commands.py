@@ -23,6 +23,8 @@ from tests.bellman_lab.assignments import samples
 
 RIGHT = samples.correct("planning")["loops"]
 MAP = ". . . . .\n. # . . .\nS . +2 # G\nH H H H H\n"
+ROOM = ". . . +1\n. # . -1\nS . . .\n"
+LAKE = "SFFF\nFHFH\nFFFH\nHFFG\n"
 TABLE = "state,action,next_state,probability,reward\na,go,b,1,0\na,quit,end,1,1\nb,go,end,1,9\n"
 OWN_QUESTION = '''
 
@@ -192,17 +194,38 @@ def test_no_class_is_held_to_a_budget_that_the_solution_cannot_meet(run):
     assert not Path("hw/instructor/results").exists()
 
 
-def test_a_map_on_which_only_the_lucky_learn_is_refused_with_the_remedy(run):
-    write({"lake.txt": "SFFF\nFHFH\nFFFH\nHFFG\n"})
-    command = "new learning hw --model lake.txt --gamma 0.95 --set slip=0.2"
-    with pytest.raises(ValueError, match="falling_step_size=true"):
-        run(command)
-    assert not Path("hw").exists()
-    run(f"{command} --set falling_step_size=true --set regret=0.3")
-    assert "A constant step size may fail" in Path("hw/student/handout.md").read_text()
+def test_a_slippery_map_needs_no_setting_and_the_handout_says_what_passes(run):
+    write({"m.txt": ROOM})
+    run("new learning hw --model m.txt --set slip=0.2 --set step_reward=-0.04")
     problems = tomllib.loads(Path("hw/instructor/assignment.toml").read_text())["problems"]
-    assert (problems["model_options"], problems["regret"]) == ({"slip": 0.2, "gamma": 0.95}, 0.3)
+    assert problems["model_options"] == {"slip": 0.2, "step_reward": -0.04}
+    handout = Path("hw/student/handout.md").read_text()
+    for fact in "may fail", "10 / (9 + n)", f"{problems['steps']:,} steps", "10%", "secret order":
+        assert fact in handout
     run("check hw/instructor/solution.py --folder hw/student")
+
+
+def test_frozen_lake_gets_a_looser_regret_unless_the_instructor_chose_one(run):
+    write({"lake.txt": LAKE})
+    command = "new learning hw --model lake.txt --gamma 0.95"
+    with pytest.raises(ValueError, match=r"can lose marks on train: set .*regret = 0\.2"):
+        run(f"{command} --set regret=0.1")
+    assert not Path("hw").exists()
+    run(command)
+    assert "may lose 20%" in Path("hw/student/handout.md").read_text()
+
+
+def test_a_distant_prize_is_not_taken_for_one_that_random_play_finds(run):
+    write({"lake.txt": LAKE})
+    run("new learning hw --model lake.txt --gamma 0.6 --set slip=0")  # V* is 0.08 at the start
+
+
+def test_no_class_is_graded_on_a_promise_that_a_later_change_broke(run):
+    write({"m.txt": ROOM, "in/s1.py": ""})
+    run("new learning hw --model m.txt --set slip=0.0 --set step_reward=-0.04")
+    edit("hw/instructor/assignment.toml", "slip = 0.0", "slip = 0.2")
+    with pytest.raises(ValueError, match="a constant step size passes train, and now it may fail"):
+        run("grade hw in")
 
 
 @pytest.mark.parametrize(

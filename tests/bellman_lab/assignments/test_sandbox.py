@@ -4,9 +4,14 @@ import os
 import select
 import shutil
 import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
 import pytest
 
 from bellman_lab.assignments.cases import Case, Source
@@ -138,6 +143,44 @@ def test_no_mode_changes_while_a_submission_runs(sandbox):
     watch = Case({}, judge=lambda _: during.extend(path.stat().st_mode for path in paths))
     attempt(sandbox, "pass", case=watch)
     assert during == before
+
+
+GRADER = """
+import sys
+from pathlib import Path
+from bellman_lab.assignments import course, grading
+grading.grade_class(course.load(Path("hw")), Path("in"), grading.Isolation[sys.argv[1]], {jobs})
+"""
+# It shows that it is under way by opening a file, and uses no CPU time that could run out.
+SLEEPER = "import os, time\ndef backup(*_):\n    os.dup2(0, 99)\n    time.sleep(300)\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux signals a parent's death")
+@pytest.mark.parametrize(("kind", "jobs"), [("NONE", 2), ("LANDLOCK", 1)])
+def test_a_killed_grader_leaves_no_submission_running(run, kind, jobs):
+    if kind == "LANDLOCK" and not (isolation.is_root() and landlock_version()):
+        pytest.skip("it takes root, and a kernel with Landlock")
+    run("new planning hw")
+    settings = Path("hw/instructor/assignment.toml")
+    settings.write_text(settings.read_text().replace("seconds = 20", "seconds = 300"))
+    Path("in").mkdir()
+    for n in range(jobs):
+        Path(f"in/s{n}.py").write_text(SLEEPER)
+    with subprocess.Popen([sys.executable, "-c", GRADER.format(jobs=jobs), kind]) as grader:
+        asleep = []
+        while len(asleep) < jobs and grader.poll() is None:
+            time.sleep(0.05)
+            family = psutil.Process(grader.pid).children(recursive=True)
+            asleep = [child for child in family if os.path.lexists(f"/proc/{child.pid}/fd/99")]
+        handles = [os.pidfd_open(child.pid) for child in asleep]  # each is readable once it ends
+        grader.kill()
+    ended = [bool(select.select([handle], [], [], 30)[0]) for handle in handles]
+    for handle in handles:
+        os.close(handle)
+    for child in family if not all(ended) else []:
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+    assert ended == [True] * jobs
 
 
 def test_where_only_permissions_protect_it_an_open_folder_is_refused(tmp_path):
