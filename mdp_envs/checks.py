@@ -114,10 +114,11 @@ def start_distribution(initial: Any, terminal: NDArray, states: Sequence) -> NDA
             raise ValueError(
                 f"initial must be a state in 0..{S - 1} or a distribution, not {initial!r}"
             )
-        if isinstance(states, tuple | range) and initial in states and states[state] != initial:
+        initial = int(state)  # a NumPy integer would compare with each item of a tuple
+        if isinstance(states, tuple | range) and initial in states and states[initial] != initial:
             raise ValueError(
                 f"initial={initial} may be the state labelled {initial}, or the one at that index, "
-                f"labelled {states[state]!r}: write initial={{label: 1}}"
+                f"labelled {states[initial]!r}: write initial={{label: 1}}"
             )
         return (np.arange(S) == state).astype(float)
     distribution = weights("initial", initial, (S,))

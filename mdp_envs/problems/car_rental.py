@@ -23,8 +23,9 @@ def car_rental(capacity: int = 20, max_move: int = 5, gamma: float = 0.9) -> MDP
     Moving more cars than a site has moves all that it has. ``step()`` pays the day's expected
     income, not a sample of it: an outcome for every count of rentals would take gigabytes.
     """
-    n = whole("capacity", capacity, 1, 30) + 1
-    moves = range(-whole("max_move", max_move, 0, capacity), max_move + 1)
+    capacity = whole("capacity", capacity, 1, 30)
+    max_move = whole("max_move", max_move, 0, capacity)
+    n, moves = capacity + 1, range(-max_move, max_move + 1)
     first, second, wanted = np.meshgrid(range(n), range(n), moves, indexing="ij")
     moved = np.clip(wanted, -second, first)
     mornings = np.minimum([first - moved, second + moved], capacity)

@@ -14,7 +14,8 @@ from mdp_envs.options import whole
 
 def inspection(nights: int = 5, patrols: int = 2) -> MDP:
     """A state is ``(nights left, patrols left)``. With none left, to patrol is to rest."""
-    start = whole("nights", nights, 1, 500), whole("patrols", patrols, 0, nights)
+    nights = whole("nights", nights, 1, 500)
+    start = nights, whole("patrols", patrols, 0, nights)
 
     def night(state: tuple[int, int], moves: tuple[str, str]) -> Iterator[tuple]:
         (nights, patrols), (inspector, smuggler) = state, moves

@@ -71,7 +71,8 @@ class Scores(Labels):
 
 def pig(goal: int = 100) -> MDP:
     """Pig to ``goal``, with the actions roll and hold. Holding before a first roll forfeits."""
-    labels = Scores(whole("goal", goal, 2, MAX_GOAL))
+    goal = whole("goal", goal, 2, MAX_GOAL)
+    labels = Scores(goal)
     S = len(labels)
     scores = np.arange(goal)
     open_turns = np.broadcast_to(scores[:, None] + scores < goal, (2, goal, goal, goal))

@@ -16,7 +16,8 @@ def random_mdp(
     The same ``seed`` gives the same model, whatever the machine or the version of NumPy.
     """
     S, A = whole("n_states", n_states, 1), whole("n_actions", n_actions, 1)
-    if (size := S * A * whole("branching", branching, 1)) > MAX_OUTCOMES:
+    branching = whole("branching", branching, 1)
+    if (size := S * A * branching) > MAX_OUTCOMES:
         raise ValueError(f"the model would have {size:,} outcomes; the limit is {MAX_OUTCOMES:,}")
     # NumPy keeps the stream of RandomState for ever, and makes no such promise for Generator.
     random = np.random.RandomState(whole("seed", seed, 0, 2**32 - 1))

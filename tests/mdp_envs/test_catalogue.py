@@ -195,3 +195,12 @@ def test_the_manuals_table_is_true():
         assert entry.summary in row
         limit = entry.time_limit or "none"
         assert f"| {mdp.n_states:,} × {mdp.n_actions} | {mdp.gamma:g} | {limit} |" in row
+
+
+@every_id
+def test_whole_options_may_be_written_as_floats(problem):
+    options = mdp_envs.CATALOGUE[problem].options | SMALLER.get(problem, {})
+    whole = {name: value for name, value in options.items() if type(value) is int}
+    as_floats = {name: float(value) for name, value in whole.items()}
+    models = [mdp_envs.model_of(gym.make(problem, **given)) for given in (whole, as_floats)]
+    assert models[0].same_as(models[1])

@@ -253,3 +253,8 @@ def test_a_start_is_never_guessed_between_a_label_and_an_index():
         mdp.replace(initial=1)
     with pytest.raises(ValueError, match="no state has that name"):
         mdp.replace(initial={0: 1})
+
+
+def test_the_start_may_be_a_numpy_integer_where_labels_are_tuples():
+    mdp = MDP.from_arrays(P, R, gamma=0.9, states=[(0, 0), (0, 1)], initial=np.int64(1))
+    assert mdp.initial.tolist() == [0, 1]
