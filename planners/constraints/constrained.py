@@ -1,6 +1,5 @@
 """Constrained problems: the most reward within budgets on expected costs."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Unpack
@@ -69,6 +68,8 @@ def constrained(
     C = checks.numbers("costs", C[None] if C.ndim == 2 else C, (limits.size, S, A))
     if limits.ndim > 1 or not (np.isfinite(C).all() and np.isfinite(limits).all()):
         raise ValueError("costs and budgets must be finite, with one budget for each cost")
+    if not limits.size:
+        raise ValueError("there are no budgets: use planners.solve")
     if H is None:
         return _solve(task, C, limits, task.tolerance(tol))
 
@@ -84,16 +85,15 @@ def _solve(task: Task, C: Values, limits: Values, tolerance: Tolerance) -> Const
     endless = (core.table.live != task.table.live).any() or core.merged
     if not (pairs := np.count_nonzero(task.table.available)):
         raise ValueError("every state is terminal, so there is nothing to choose")
-    first, second = (
-        partial(by_program, task, C, limits),
-        partial(by_mixing, task, C, limits, tolerance),
-    )
-    if pairs > FEW_PAIRS * len(limits):
-        first, second = second, first
+    searches = partial(by_program, task, C, limits), partial(by_mixing, task, C, limits, tolerance)
+    failures = []
     try:
-        with suppress(NotConverged):  # each method fails on some problems that the other solves
-            return _proved(task, C, limits, tolerance, first())
-        return _proved(task, C, limits, tolerance, second())
+        for search in searches[::-1] if pairs > FEW_PAIRS * len(limits) else searches:
+            try:
+                return _proved(task, C, limits, tolerance, search())
+            except NotConverged as failure:  # each fails on some problems that the other solves
+                failures.append(failure)
+        raise min(failures, key=lambda failure: getattr(failure.solution, "error_bound", np.inf))
     except (ValueError, NotConverged) as error:
         if not (endless or (core.repair and C.min() < 0)):
             raise

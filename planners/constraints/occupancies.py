@@ -8,6 +8,7 @@ from planners import highs
 from planners.chains import visits
 from planners.progress import counted
 from planners.proofs.optimum import Tolerance, optimum_of
+from planners.proofs.undiscounted import core_of
 from planners.results import NotConverged
 from planners.tables.derived import follow
 from planners.tables.table import ZEROS, Actions, Table, Values
@@ -42,7 +43,10 @@ def by_program(task: Task, C: Values, limits: Values) -> Plan:
             b_eq=boost * task.mdp.initial[table.live],
         )
     except highs.NoSolution as error:
-        raise (_infeasible(table, limits) if error.infeasible else _lost(str(error))) from None
+        # HiGHS's word is no proof. It is taken only where endless play can defeat `_is_beyond`.
+        if error.infeasible and core_of(table, task.name).repair:
+            raise _infeasible(table, limits) from None
+        raise _lost(str(error)) from None
     d[pairs] = np.maximum(result.x, 0)
     multipliers = np.maximum(-result.ineqlin.marginals, 0) * unit / units
     return Plan(d, multipliers, "linear program over occupancies")

@@ -98,3 +98,32 @@ def test_infeasible_is_said_where_one_program_gives_up():
     costs = np.random.default_rng(0).random((3, *mdp.mask.shape))
     with pytest.raises(planners.Infeasible):
         planners.constrained(mdp, costs, [2000] * 3)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_only_policy_meets_a_budget_of_its_own_cost(seed):
+    """HiGHS calls some of these infeasible."""
+    mdp = random_model(seed, S=3, A=1, gamma=1 - 1e-7)
+    cost = np.random.default_rng(seed).random((3, 1))
+    budget = planners.solve(with_reward(mdp, cost)).start_value
+    assert planners.constrained(mdp, cost, budget).costs == pytest.approx([budget])
+
+
+def test_infeasible_is_said_where_dawdling_for_ever_would_be_free():
+    with pytest.raises(planners.Infeasible, match="policy that finishes"):
+        planners.constrained(toy([go(0, -1), end(0)]), [[0, 1]], 0.5)
+
+
+def test_the_closer_of_two_failures_is_kept(monkeypatch):
+    def lost(*arguments):
+        raise planners.NotConverged("lost", None)
+
+    monkeypatch.setattr("planners.constraints.constrained.by_mixing", lost)
+    with pytest.raises(planners.NotConverged) as caught:
+        planners.constrained(random_model(0), np.ones((8, 3)), 11, tol=1e-30)
+    assert caught.value.solution.error_bound < 1e-9
+
+
+def test_an_empty_list_of_budgets_is_refused():
+    with pytest.raises(ValueError, match="no budgets"):
+        planners.constrained(random_model(0), np.ones((0, 8, 3)), [])
