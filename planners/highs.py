@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 TOLERANCES = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+ATTEMPTS = (
+    ("highs-ipm", TOLERANCES | {"presolve": False, "maxiter": 300}),  # it can circle for ever
+    ("highs", TOLERANCES),
+    ("highs", {"presolve": False}),
+)
 LARGE = 5000  # entries; past this, the interior-point method beats the simplex method
 
 
@@ -27,16 +32,10 @@ def minimise(cost: Values, **constraints: Any) -> Any:
     from scipy.optimize import linprog
 
     matrix = constraints["A_eq" if "A_eq" in constraints else "A_ub"]
-    if matrix.size > LARGE:
-        first = {"method": "highs-ipm", "options": TOLERANCES | {"presolve": False}}
-    else:
-        first = {"options": TOLERANCES}
-    result = linprog(cost, **first, **constraints)
-    if not result.success:
-        result = linprog(cost, options={"presolve": False}, **constraints)
-    if not result.success:
-        raise NoSolution(result.message, infeasible=result.status == 2)
-    return result
+    for method, options in ATTEMPTS if matrix.size > LARGE else ATTEMPTS[1:]:
+        if (result := linprog(cost, method=method, options=options, **constraints)).success:
+            return result
+    raise NoSolution(result.message, infeasible=result.status == 2)
 
 
 def flow_matrix(table: Table) -> "csr_array":

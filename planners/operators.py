@@ -63,7 +63,8 @@ def bellman_q(
     bonus = np.subtract(task.playable.R, task.mdp.R, where=task.mdp.defined, out=np.zeros(Q.shape))
     if policy is not None:
         chain = follow(task.playable.but(R=Q + bonus), policy_for(task, policy)[0])
-        return _defined(task, lookaheads(task.plain, chain.R[:, 0].copy()))
+        best = Q.max(axis=1, where=task.mdp.mask, initial=-np.inf)  # where the policy has no say
+        return _defined(task, lookaheads(task.plain, np.where(chain.live, chain.R[:, 0], best)))
     Q = np.where(np.isfinite(task.table.R), Q + bonus, task.table.forbidden)
     V = equilibria(task.mdp, Q).value if task.mdp.joint_actions else reductions(task.table, Q)
     return _defined(task, task.legal(lookaheads(task.plain, V)))

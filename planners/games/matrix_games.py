@@ -38,8 +38,8 @@ def equilibria(mdp: MDP, Q: Values) -> Equilibria:
     (S, m), n = rows.shape, columns.shape[1]
     legal = Q[np.arange(S), mdp.mask.argmax(axis=1)]  # stands in for what is illegal
     payoff = np.asfortranarray(np.where(mdp.mask, Q, legal[:, None]))  # quicker to reduce by row
-    if not np.isfinite(payoff).all():
-        raise ValueError("a matrix game needs finite values")
+    if not np.abs(payoff).max() < 1e300:  # so that their spread is finite too
+        raise ValueError("a matrix game needs finite values, within ±1e300")
     least = payoff.min(axis=1, keepdims=True)
     spread = payoff.max(axis=1, keepdims=True) - least
     scaled = (1 + (payoff - least) / np.where(spread > 0, spread, 1)).reshape(S, m, n)

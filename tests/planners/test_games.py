@@ -131,3 +131,15 @@ def test_matrix_games_are_solved_where_actions_all_but_coincide(m, n, nudge):
 def test_a_huge_horizon_is_refused_where_both_move_at_once():
     with pytest.raises(ValueError, match="GiB"):
         planners.solve(gym.make("BellmanInspection-v0"), horizon=10**7)
+
+
+def test_a_player_may_be_given_as_a_whole_float():
+    game = model_of(gym.make("BellmanInspection-v0"))
+    values = [planners.best_response(game, uniform(game), player).V for player in (1, 1.0)]
+    assert np.array_equal(*values)
+
+
+def test_payoffs_whose_spread_overflows_are_refused():
+    game = model_of(gym.make("BellmanInspection-v0"))
+    with pytest.raises(ValueError, match="finite values"):
+        planners.bellman(game, 1.7e308 * (-1) ** np.arange(game.n_states))

@@ -199,3 +199,16 @@ def test_a_discount_next_to_one_is_still_exact():
     best = planners.solve(toy([go(1, 1), go(0, 0.4)], [go(0, 0)], gamma=gamma))
     assert best.V[0] == pytest.approx(1 / ((1 - gamma) * (1 + gamma)), rel=1e-14)
     assert best.error_bound < 1e-13 * best.V[0]
+
+
+def test_a_program_on_which_the_interior_point_method_circles():
+    forest = gym.make("BellmanForest-v0", ages=1500, gamma=1 - 1e-7)
+    found, best = planners.linear_program(forest), planners.solve(forest)
+    assert np.abs(found.V - best.V).max() <= found.error_bound + best.error_bound
+
+
+@pytest.mark.parametrize("policy", [[0, 0], [0, 1], [0, -1], [[1.0, 0], [0, 0]]])
+def test_a_backup_of_q_ignores_the_policy_in_a_terminal_state(policy):
+    P, mask = np.tile([0, 1], (2, 2, 1)), [[True, True], [False, True]]
+    mdp = MDP.from_arrays(P, [[1, 2], [0, 0]], gamma=0.9, terminal=[False, True], mask=mask)
+    assert planners.bellman_q(mdp, [[1, 2], [-np.inf, 0]], policy).tolist() == [[1, 2], [0, 0]]
