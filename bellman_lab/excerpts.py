@@ -1,8 +1,5 @@
 """What is worth showing of a result: a few states of many, and values without their rounding."""
 
-from collections.abc import Sequence
-from itertools import product
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,21 +30,6 @@ def worth_listing(mdp: MDP, policy: NDArray | None) -> list[int]:
     for s in met[::-1]:
         follow(s, mdp.mask[s])
     return met
-
-
-def sides(mdp: MDP, chances: NDArray) -> list[tuple[NDArray, Sequence[object]]]:
-    """Chances, ``(..., A)``, with their actions; or each player's own, where both move at once."""
-    if mdp.joint_actions is None:
-        return [(chances, mdp.actions)]
-    m, n = mdp.joint_actions
-    joint = chances.reshape(*chances.shape[:-1], m, n)
-    pairs = [action for action in mdp.actions if isinstance(action, tuple) and len(action) == 2]
-    first, second = [pair[0] for pair in pairs[::n]], [pair[1] for pair in pairs[:n]]
-    is_named = list(product(first, second)) == list(mdp.actions)
-    return [
-        (joint.sum(axis=-1), first if is_named else range(m)),
-        (joint.sum(axis=-2), second if is_named else range(n)),
-    ]
 
 
 def without_specks(V: NDArray) -> NDArray:

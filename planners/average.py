@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from mdp_envs import MDP
+from planners.printing import facts, first_numbers, upward
 from planners.proofs.gain import Gains, gains
 from planners.proofs.optimum import RELATIVE_TOL, ROUNDING, Tolerance, finite_optimum
 from planners.results import accepted
@@ -24,11 +25,11 @@ class AverageSolution:
     method: str = "vanishing discount"
 
     def __repr__(self) -> str:
-        return (
-            "AverageSolution for reward per step, no time limit\n"
-            f"  gain         {self.gain:.8g}\n"
-            f"  error bound  {self.error_bound:.1e}\n"
-            f"  bias         {np.array2string(self.bias, threshold=10)}"
+        return facts(
+            "AverageSolution for reward per step, no time limit",
+            gain=f"{self.gain:.8g}",
+            error_bound=upward(self.error_bound),
+            bias=first_numbers(self.bias),
         )
 
 

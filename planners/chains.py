@@ -11,6 +11,7 @@ from planners.evaluation import by_step, chains_by_step
 from planners.fast.linear import ChainSolver
 from planners.horizon import backwards
 from planners.policies import at_step, policy_for
+from planners.printing import facts, first_numbers, upward
 from planners.proofs.direct import eliminated
 from planners.proofs.optimum import Tolerance, optimum_of
 from planners.results import Evaluation, NotConverged, accepted
@@ -46,7 +47,7 @@ def _occupancy(task: Task, policy: np.ndarray) -> Values:
     return np.where(stuck[:, None] & (chances > 0), np.inf, times[:, None] * chances)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, eq=False)
 class Stopping:
     """When and where episodes end under a policy."""
 
@@ -55,6 +56,17 @@ class Stopping:
     place: Values  # (S,), the chance that an episode from the start ends in each state
     probability: float  # the chance that it ends at all
     error_bound: float  # proved, for the finite times
+    horizon: int | None  # the steps after which episodes were cut short
+
+    def __repr__(self) -> str:
+        return facts(
+            "Stopping "
+            + (f"within {self.horizon:,} steps" if self.horizon else "with no time limit"),
+            start_time=f"{self.start_time:.8g}",
+            probability=f"{self.probability:.8g}",
+            place=first_numbers(self.place),
+            error_bound=upward(self.error_bound),
+        )
 
 
 def stopping(problem: Problem, policy: Policy, *, horizon: int | None = None) -> Stopping:
@@ -81,7 +93,8 @@ def stopping(problem: Problem, policy: Policy, *, horizon: int | None = None) ->
         for h, present in enumerate(distributions(task, policy)):
             chances = as_probabilities(at_step(policy, h), task.mdp.n_actions)
             place += _endings(task.at(h), present[:, None] * chances)
-    return Stopping(time, task.start_value(time), place, min(float(place.sum()), 1.0), bound)
+    chance = min(float(place.sum()), 1.0)
+    return Stopping(time, task.start_value(time), place, chance, bound, task.objective.horizon)
 
 
 def _endings(task: Task, taken: Values) -> Values:

@@ -1,5 +1,9 @@
 """Linear programs, solved by HiGHS."""
 
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,9 +37,24 @@ def minimise(cost: Values, **constraints: Any) -> Any:
 
     matrix = constraints["A_eq" if "A_eq" in constraints else "A_ub"]
     for method, options in ATTEMPTS if matrix.size > LARGE else ATTEMPTS[1:]:
-        if (result := linprog(cost, method=method, options=options, **constraints)).success:
+        attempt = partial(linprog, cost, method=method, options=options, **constraints)
+        if (result := _interruptible(attempt)).success:
             return result
     raise NoSolution(result.message, infeasible=result.status == 2)
+
+
+def _interruptible(work: Callable[[], Any]) -> Any:
+    """``work()``, on another thread: HiGHS is deaf to Ctrl-C, but a thread that waits is not."""
+    future: Future = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()  # an executor's thread would hold up Python's exit
+    return future.result()
 
 
 def flow_matrix(table: Table) -> "csr_array":

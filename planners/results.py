@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from planners.printing import facts, first_states, upward
 from planners.tables.backups import best_policy, lookaheads
 from planners.tables.table import Flags, Values, largest
 from planners.task import Objective, Task
-
-SHOWN_STATES = 10
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -75,30 +74,15 @@ class Evaluation:
             start = f"{self.start_value:.8g}"
         except ValueError:
             start = "undefined (inf - inf)"
-        lines = [
+        head = facts(
             f"{type(self).__name__} for {self.objective}",
-            f"  start value  {start}",
-            f"  error bound  {self.error_bound:.1e}",
-            f"  method       {self.method} ({self.iterations:,} iterations)",
-        ]
-        rows = [("state", "value" + " at step 0" * (self._V.ndim > 1), "action")]
+            start_value=start,
+            error_bound=upward(self.error_bound),
+            method=f"{self.method} ({self.iterations:,} iteration{'s' * (self.iterations != 1)})",
+        )
         policy = self._greedy_at(0) if self._policy is None else self._first(self._policy)
-        for s in range(min(len(V), SHOWN_STATES)):
-            rows.append((str(mdp.states[s]), f"{V[s]:.8g}", self._choice(s, policy[s])))
-        left, middle = (max(len(row[i]) for row in rows) for i in (0, 1))
-        lines += [f"  {s:<{left}}  {value:>{middle}}  {action}" for s, value, action in rows]
-        more = [f"  ... and {len(V) - SHOWN_STATES:,} more states"] * (len(V) > SHOWN_STATES)
-        return "\n".join(lines + more)
-
-    def _choice(self, s: int, rule: Any) -> str:
-        mdp = self.task.mdp
-        if mdp.terminal[s]:
-            return "(terminal)"
-        if np.ndim(rule) == 0:
-            return str(mdp.actions[rule])
-        likeliest = [a for a in np.argsort(-rule, kind="stable")[:3] if rule[a] > 0]
-        shown = ", ".join(f"{mdp.actions[a]} {rule[a]:.0%}" for a in likeliest)
-        return shown + ", ..." * int(np.count_nonzero(rule) > 3)
+        heading = "value" if self.objective.horizon is None else "value at step 0"
+        return f"{head}\n{first_states(mdp, V, policy, heading)}"
 
 
 class Solution(Evaluation):
@@ -148,7 +132,7 @@ def accepted(result: Any, required: float, reason: str = "rounding allows no bet
         if result.error_bound == np.inf:
             remedy = "Episodes may be too long for floats: use gamma below 1 or a horizon"
         raise NotConverged(
-            f"{result.method} proved an error bound of {result.error_bound:.3g}, not the "
+            f"{result.method} proved an error bound of {upward(result.error_bound)}, not the "
             f"{required:.3g} asked for: {reason}. {remedy}, or take the best result "
             "from this error's `solution`",
             result,

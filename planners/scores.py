@@ -14,6 +14,7 @@ from mdp_envs.policies import Policy
 from planners.chains import distributions, visits
 from planners.evaluation import chains_by_step, evaluate_task
 from planners.policies import policy_for
+from planners.printing import facts, upward
 from planners.proofs.optimum import RELATIVE_TOL
 from planners.results import NotConverged
 from planners.solving import solve_task
@@ -166,9 +167,8 @@ class Score:
 
     def __repr__(self) -> str:
         names = "regret", "value", "optimal_value", "normalized", "worst_regret"
-        lines = [f"  {name:<14} {getattr(self, name):.8g}" for name in names]
-        bound = f"  {'error_bound':<14} {self.error_bound:.1e}"
-        return "\n".join([f"Score for {self.objective}", *lines, bound])
+        figures = {name: f"{getattr(self, name):.8g}" for name in names}
+        return facts(f"Score for {self.objective}", **figures, error_bound=upward(self.error_bound))
 
 
 def _charge(times: Values, loss: Values, possible: Flags) -> Values:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdp_envs import MDP, checks, model_of
-from mdp_envs.options import chance, positive, whole
+from mdp_envs.options import amount, chance, positive, whole
 from planners.proofs.optimum import Tolerance
 from planners.tables.derived import only
 from planners.tables.table import Flags, Table, Values
@@ -180,4 +180,4 @@ def _objective(
         return Objective(gamma, horizon)
     if mdp.joint_actions is not None:
         raise ValueError("a temperature does not apply with simultaneous moves")
-    return Objective(gamma, horizon, positive("temperature", temperature), weights)
+    return Objective(gamma, horizon, amount("temperature", temperature, 0), weights)

@@ -11,12 +11,13 @@ import agents
 import planners
 from bellman_lab import plots
 from bellman_lab.lab import check, save
+from planners.printing import upward
 
 env = gym.make("mdp_envs:BellmanSlipGrid-v0")
 
 # The environment knows its own model, so a planner can find the optimum...
 best = planners.solve(env)
-print(f"V*(start) = {best.start_value:.6f}, to within {best.error_bound:.0e}\n")
+print(f"V*(start) = {best.start_value:.6f}, to within {upward(best.error_bound)}\n")
 
 # ...and any policy can be scored against it. The agent itself sees only samples.
 agent = agents.QLearning(env, seed=0).learn(200_000)

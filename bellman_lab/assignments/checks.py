@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,17 @@ def public_checks(course: Course) -> dict[str, Any]:
     for name, seed in seeds.items():
         course.cases(name, seed, partial(recorded, name))
     return {"settings": course.settings.model_dump(), "seeds": seeds, "answers": answers}
+
+
+def changed_since_issue(course: Course) -> bool:
+    """Whether the students' folder, if it is still there, tells them of other settings."""
+    path = course.folder.parent / "student" / "checks.json"
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return (
+            validated(json.loads(path.read_text("utf-8"))["settings"]).model_dump()
+            != course.settings.model_dump()
+        )
+    return False
 
 
 def check_publicly(folder: Path, file: Path) -> Report:

@@ -1,10 +1,13 @@
 """The ``bellman assignment`` commands. Each imports what it needs, so that help is quick."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from bellman_lab.assignments.course import Course
 
 app = typer.Typer(help="Set, check and grade course assignments.", no_args_is_help=True)
 
@@ -74,10 +77,10 @@ def grade(
     ] = False,
 ) -> None:
     """Grade a class into a CSV gradebook, and a feedback file for each student."""
-    from bellman_lab.assignments import course, gradebook, grading
+    from bellman_lab.assignments import gradebook, grading
     from bellman_lab.assignments.sandbox.isolation import Isolation, strongest
 
-    assignment = course.load(folder)
+    assignment = _as_issued(folder)
     isolation = Isolation.NONE if trust_code else strongest()
     rows = grading.grade_class(assignment, submissions, isolation, jobs)
     path = gradebook.write(assignment, rows)
@@ -90,7 +93,20 @@ def grade(
 @app.command()
 def gradescope(folder: Folder) -> None:
     """Build the autograder zip to upload to Gradescope."""
-    from bellman_lab.assignments import course
     from bellman_lab.assignments.gradescope import build
 
-    typer.echo(f"Upload {build(course.load(folder))}. It holds the secret: keep it private.")
+    typer.echo(f"Upload {build(_as_issued(folder))}. It holds the secret: keep it private.")
+
+
+def _as_issued(folder: Path) -> "Course":
+    """The assignment, with a warning if students were told of other limits than it now has."""
+    from bellman_lab.assignments import checks, course
+
+    assignment = course.load(folder)
+    if checks.changed_since_issue(assignment):
+        typer.echo(
+            "assignment.toml has changed since the handout was written, and the new settings "
+            f"count: to tell students, run `bellman assignment issue {folder}`",
+            err=True,
+        )
+    return assignment

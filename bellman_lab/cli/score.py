@@ -14,6 +14,8 @@ from bellman_lab.cli.problems import Problem
 from bellman_lab.wording import number, printable
 from mdp_envs import time_limit
 from mdp_envs.options import amount
+from planners.games.responses import proved_exploitability
+from planners.printing import upward
 
 WORST_STATES = 5
 
@@ -65,15 +67,13 @@ def _judge(problem: Problem, policy: NDArray) -> Verdict:
 def _judge_game(problem: Problem, policy: NDArray) -> Verdict:
     game, objective = problem.mdp, problem.objective
     played, best = planners.evaluate(game, policy, **objective), planners.solve(game, **objective)
+    exploitability, bound = proved_exploitability(game, policy, **objective)
     figures = {
-        "exploitability": planners.exploitability(game, policy, **objective),
+        "exploitability": exploitability,
         "value": played.start_value,
         "optimal_value": best.start_value,
     }
-    # A gain within the errors of both best responses reads 0, so theirs add up.
-    responses = (planners.best_response(game, policy, side, **objective) for side in (0, 1))
-    bounds = played.error_bound, best.error_bound, sum(found.error_bound for found in responses)
-    return Verdict(figures, best.objective, max(bounds), [])
+    return Verdict(figures, best.objective, max(played.error_bound, best.error_bound, bound), [])
 
 
 def _report(verdict: Verdict) -> dict[str, Any]:
@@ -92,7 +92,7 @@ def _show(verdict: Verdict, limit: int | None) -> None:
         facts[name.replace("_", " ")] = number(value) + note
     scope = ", for all but normalized" if "normalized" in facts else ""
     facts["objective"] = str(verdict.objective)
-    facts["error bound"] = f"{verdict.error_bound:.1e}{scope}"
+    facts["error bound"] = upward(verdict.error_bound) + scope
     terminal.show("", terminal.facts(facts))
     if verdict.losses:
         table = terminal.table("loses most in state", "regret", numeric=["regret"])

@@ -15,13 +15,14 @@ import planners
 from bellman_lab.boards import Board, board_of
 from bellman_lab.cli import reports, saving, terminal
 from bellman_lab.cli.problems import Problem
-from bellman_lab.excerpts import sides, without_specks, worth_listing
+from bellman_lab.excerpts import without_specks, worth_listing
 from bellman_lab.wording import choice, number, printable
 from mdp_envs import MDP
 from mdp_envs.files.disk import ENCODING, replacing
 from mdp_envs.files.names import cells_of
 from mdp_envs.policies import as_probabilities
 from planners import Solution
+from planners.printing import sides, upward
 
 ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
 LARGEST_MAP = 12  # cells a side
@@ -85,7 +86,7 @@ def _show(problem: Problem, best: Solution) -> None:
     facts = {
         "start value": number(best.start_value) + (", for player 0" if mdp.is_game else ""),
         "objective": str(best.objective),
-        "error bound": f"{best.error_bound:.1e}",
+        "error bound": upward(best.error_bound),
         "method": best.method,
     }
     terminal.show("", terminal.facts(facts), "")

@@ -8,11 +8,11 @@ from matplotlib.colors import Colormap
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from bellman_lab.excerpts import sides
 from bellman_lab.plots.axes import INFINITIES, Limits, finite_range, literal, room
 from bellman_lab.wording import choice, number
 from mdp_envs import MDP
 from mdp_envs.pictures.canvas import BLUE, MUTED
+from planners.printing import sides
 
 MOST_COLOURS = 10
 

@@ -11,6 +11,7 @@ import mdp_envs
 from mdp_envs import checks
 from mdp_envs.policies import as_probabilities
 from planners.constraints.occupancies import Plan, by_mixing, by_program
+from planners.printing import facts, upward
 from planners.proofs.optimum import RELATIVE_TOL, Optimum, Tolerance, optimum_of
 from planners.proofs.undiscounted import core_of
 from planners.results import NotConverged, accepted
@@ -32,12 +33,12 @@ class ConstrainedSolution:
     method: str
 
     def __repr__(self) -> str:
-        return (
-            f"ConstrainedSolution for {self.objective}\n"
-            f"  start value  {self.start_value:.8g}\n"
-            f"  costs        {self.costs}\n"
-            f"  multipliers  {self.multipliers}\n"
-            f"  error bound  {self.error_bound:.1e}"
+        return facts(
+            f"ConstrainedSolution for {self.objective}",
+            start_value=f"{self.start_value:.8g}",
+            costs=self.costs,
+            multipliers=self.multipliers,
+            error_bound=upward(self.error_bound),
         )
 
 

@@ -23,12 +23,20 @@ def exploitability(game: Problem, policy: Policy, **objective: Unpack[Keywords])
 
     ``policy`` plays both sides. The result is 0 exactly when it is an equilibrium.
     """
+    return proved_exploitability(game, policy, **objective)[0]
+
+
+def proved_exploitability(
+    game: Problem, policy: Policy, **objective: Unpack[Keywords]
+) -> tuple[float, float]:
+    """The same, and a bound on its error. A gain within the responses' errors reads 0."""
     task = _game_task(game, objective)
     policy, tolerance = policy_for(task, policy), task.tolerance(None)
     high, low = (_proved_response(task, policy, player, tolerance) for player in (0, 1))
     most, least = (result.V if result.V.ndim == 1 else result.V[0] for result in (high, low))
     gap = task.start_value(difference(most, least))
-    return gap / 2 if abs(gap) > high.error_bound + low.error_bound else 0.0
+    bound = high.error_bound + low.error_bound
+    return gap / 2 if abs(gap) > bound else 0.0, bound
 
 
 def best_response(

@@ -425,3 +425,14 @@ def test_a_design_map_needs_pits_that_cost_something(run):
     write({"lake.txt": "SFFF\nFHFH\nFFFH\nHFFG\n"})
     with pytest.raises(ValueError, match="pits of a design task must cost"):
         run("new design hw --model lake.txt --gamma 0.9")
+
+
+def test_grading_says_when_the_handout_no_longer_gives_the_settings(run):
+    run("new planning hw")
+    write({"in/s1.py": RIGHT})
+    assert "has changed" not in run("grade hw in --trust-code")
+    settings = Path("hw/instructor/assignment.toml")
+    settings.write_text(re.sub(r"(?m)^seconds = \S+", "seconds = 77", settings.read_text()))
+    assert "has changed since the handout" in run("grade hw in --trust-code")
+    run("issue hw")
+    assert "has changed" not in run("gradescope hw")
