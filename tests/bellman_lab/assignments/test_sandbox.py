@@ -155,6 +155,16 @@ grading.grade_class(course.load(Path("hw")), Path("in"), grading.Isolation[sys.a
 SLEEPER = "import os, time\ndef backup(*_):\n    os.dup2(0, 99)\n    time.sleep(300)\n"
 
 
+def ends_soon(process):
+    with suppress(psutil.NoSuchProcess):
+        for _ in range(600):
+            if process.status() == psutil.STATUS_ZOMBIE:
+                return True
+            time.sleep(0.05)
+        return False
+    return True
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux signals a parent's death")
 @pytest.mark.parametrize(("kind", "jobs"), [("NONE", 2), ("LANDLOCK", 1)])
 def test_a_killed_grader_leaves_no_submission_running(run, kind, jobs):
@@ -172,11 +182,8 @@ def test_a_killed_grader_leaves_no_submission_running(run, kind, jobs):
             time.sleep(0.05)
             family = psutil.Process(grader.pid).children(recursive=True)
             asleep = [child for child in family if os.path.lexists(f"/proc/{child.pid}/fd/99")]
-        handles = [os.pidfd_open(child.pid) for child in asleep]  # each is readable once it ends
         grader.kill()
-    ended = [bool(select.select([handle], [], [], 30)[0]) for handle in handles]
-    for handle in handles:
-        os.close(handle)
+    ended = [ends_soon(child) for child in asleep]
     for child in family if not all(ended) else []:
         with suppress(psutil.NoSuchProcess):
             child.kill()
