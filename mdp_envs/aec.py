@@ -12,7 +12,8 @@ try:
     from pettingzoo import AECEnv
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        'the two-player interface needs PettingZoo: pip install ".[pettingzoo]"'
+        "the two-player interface needs PettingZoo: pip install pettingzoo, "
+        'or in a clone, pip install ".[pettingzoo]"'
     ) from error
 
 PLAYERS = ("player_0", "player_1")

@@ -9,7 +9,10 @@ from typing import Any
 
 def require(package: str = "stable_baselines3") -> None:
     if find_spec(package) is None:
-        raise ImportError(f'deep agents need {package}, which is an extra: pip install ".[sb3]"')
+        raise ImportError(
+            f"deep agents need {package}: pip install stable-baselines3 sb3-contrib, "
+            'or in a clone, pip install ".[sb3]"'
+        )
 
 
 def library(package: str) -> ModuleType:

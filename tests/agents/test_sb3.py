@@ -151,7 +151,7 @@ for attempt in lambda: agents.RegretCallback, lambda: agents.compare(gym.make("T
         print(error)
 """
     output = subprocess.check_output([sys.executable, "-c", program], text=True)
-    assert output.count('pip install ".[sb3]"') == 2
+    assert output.count("pip install stable-baselines3 sb3-contrib") == 2
 
 
 def test_a_masker_decides_what_maskable_ppo_may_do():

@@ -181,5 +181,5 @@ def test_each_pettingzoo_agent_gets_its_own_reward():
 def test_a_missing_pettingzoo_names_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "pettingzoo", None)
     monkeypatch.delitem(sys.modules, "mdp_envs.aec", raising=False)
-    with pytest.raises(ImportError, match=r'pip install "\.\[pettingzoo\]"'):
+    with pytest.raises(ImportError, match="pip install pettingzoo"):
         mdp_envs.AECGame(nim())
