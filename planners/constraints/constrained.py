@@ -132,4 +132,4 @@ def _proved(
     scales = np.maximum(np.abs(C).max(axis=(1, 2)), [largest(V) for V in spent])
     if not (used <= limits + RELATIVE_TOL * scales).all():
         raise NotConverged(f"the policy found spends {used}, over the budgets {limits}", solution)
-    return accepted(solution, tolerance.required(earned.V), "HiGHS got no closer")
+    return accepted(solution, tolerance.required(earned.V), "the search got no closer")
