@@ -14,7 +14,8 @@ TITLES = "state", "action", "next_state", "probability", "reward"
 
 
 def summary(mdp: MDP, rows: int) -> str:
-    found = list(islice(_outcomes(mdp), whole("rows", rows, 0) + 1))
+    rows = whole("rows", rows, 0)
+    found = list(islice(_outcomes(mdp), rows + 1))
     table = [TITLES, *found[:rows]]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     orphans = ~mdp.terminal & (mdp.initial == 0)  # where a misspelt name in a row's state shows

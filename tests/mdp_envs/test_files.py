@@ -54,6 +54,7 @@ def test_a_summary_shows_what_was_read(commute):
         "  home   taxi    office      1            -1250.5",
         "  ...",
     ]
+    assert commute.summary(rows=3.0) == commute.summary(rows=3)
     assert commute.summary().endswith("bus stop  wait    home (ends)  0.5          10")
 
 
