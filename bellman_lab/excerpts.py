@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdp_envs import MDP
+from planners.tables.table import largest
 
 FEW_STATES = 30  # so few are all listed
 LISTED = 20  # of more, so many are
@@ -38,8 +39,7 @@ def without_specks(V: NDArray) -> NDArray:
     >>> without_specks(np.array([100, 3e-15, 1e-9])).tolist()
     [100.0, 0.0, 1e-09]
     """
-    largest = np.abs(V).max(initial=0, where=np.isfinite(V))
-    return np.where(np.abs(V) < 1e-15 * largest, 0.0, V)
+    return np.where(np.abs(V) < 1e-15 * largest(V), 0.0, V)
 
 
 def _next_states(mdp: MDP, s: int, a: int) -> list[int]:

@@ -28,7 +28,8 @@ def positive(name: str, value: Any, high: float = math.inf) -> float:
     """``value``, which must be a finite number above 0, and at most ``high``."""
     if amount(name, value) <= 0:
         raise ValueError(f"{name} must be more than 0, not {value}")
-    return amount(name, value, 0, high)
+    _check_range(name, value, 0, high)
+    return float(value)
 
 
 def chance(name: str, value: Any) -> float:

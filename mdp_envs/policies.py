@@ -46,7 +46,7 @@ def as_probabilities(policy: NDArray, n_actions: int) -> NDArray[np.float64]:
 
 def evenly(allowed: NDArray[np.bool_]) -> NDArray[np.float64]:
     """The policy that is uniform over what each row allows."""
-    return allowed / allowed.sum(axis=1, keepdims=True)
+    return allowed / allowed.sum(axis=-1, keepdims=True)
 
 
 def as_table(policy: Policy, like: Like) -> NDArray[np.float64]:

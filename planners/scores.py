@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from mdp_envs import MDP
-from mdp_envs.policies import Policy
+from mdp_envs.policies import Policy, evenly
 from planners.chains import distributions, visits
 from planners.evaluation import chains_by_step, evaluate_task
 from planners.policies import policy_for
@@ -199,7 +199,7 @@ def _next_states(table: Table, states: Flags) -> Flags:
 def _uniform_value(task: Task) -> tuple[float, float]:
     masks = np.stack([step.mdp.mask for step in task.steps or [task]])
     try:
-        result = evaluate_task(task, masks / masks.sum(axis=2, keepdims=True))
+        result = evaluate_task(task, evenly(masks))
         return result.start_value, result.error_bound
     except (ValueError, NotConverged):  # random play has no value to compare with
         return np.nan, np.nan

@@ -26,9 +26,9 @@ def solve(problem: Problem, *, tol: float | None = None, **objective: Unpack[Key
 
 def solve_task(task: Task, tol: float | None = None) -> Solution:
     tolerance = task.tolerance(tol)
-    if task.mdp.joint_actions is not None:
-        return solve_simultaneous(task, tolerance, accelerated=True)
     if task.objective.horizon is not None:
         return solve_horizon(task, tolerance)
+    if task.mdp.joint_actions is not None:
+        return solve_simultaneous(task, tolerance, accelerated=True)
     found = optimum_of(task.table, tolerance, task.name)
     return accepted(Solution(task, *found), tolerance.required(found.V))

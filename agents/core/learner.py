@@ -18,10 +18,10 @@ from agents.core.worlds import Live, Simulator, World, model_to_sample
 from agents.storage import saving
 from mdp_envs import MDP
 from mdp_envs.options import amount, chance, whole
+from mdp_envs.outcomes import MAX_PAIRS
 from mdp_envs.policies import as_probabilities, evenly
 
 CHUNK = 100_000  # steps between returns to Python, which is when Ctrl-C is heard
-MAX_PAIRS = 2**28
 ALL = slice(None)  # as an index, every state
 
 

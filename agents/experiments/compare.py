@@ -88,7 +88,6 @@ def compare(
 
     return Comparison(
         mdp=mdp,
-        gamma=problem.gamma,
         optimum=yardstick.best,
         time_limit=yardstick.limit,
         optimal_episode_return=best_episode,

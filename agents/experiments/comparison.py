@@ -1,7 +1,5 @@
 """The result of an experiment: every figure of every run, with intervals over the seeds."""
 
-import csv
-import io
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,7 +10,7 @@ from numpy.typing import NDArray
 
 from agents.experiments.runs import Run
 from mdp_envs import MDP
-from mdp_envs.files.disk import replacing
+from mdp_envs.files.disk import replacing, write_csv
 from mdp_envs.files.names import cells_of
 from mdp_envs.options import amount
 from planners import Solution
@@ -57,13 +55,17 @@ class Comparison:
     """What ``compare`` returns. Each figure is exact; only the seeds make them vary."""
 
     mdp: MDP
-    gamma: float  # the discount that regret is measured with
-    optimum: Solution  # at that discount
+    optimum: Solution
     time_limit: int | None
     optimal_episode_return: float | None  # within the time limit, by a policy that sees the clock
     seeds: tuple[int, ...]
     steps: tuple[int, ...]  # the checkpoints
     runs: dict[str, tuple[Run, ...]]  # for each agent, a run for each seed
+
+    @property
+    def gamma(self) -> float:
+        """The discount that regret is measured with."""
+        return self.optimum.objective.gamma
 
     @property
     def optimal_value(self) -> float:
@@ -126,14 +128,13 @@ class Comparison:
 
     def to_csv(self, path: str | PathLike) -> None:
         """Write ``rows``. A figure that does not apply is left empty."""
-        rows, text = self.rows, io.StringIO()
-        writer = csv.writer(text)
-        writer.writerow(rows[0])
-        for row in rows:
-            label, *figures = row.values()
-            writer.writerow([*cells_of([label]), *("" if np.isnan(x) else x for x in figures)])
+        rows = self.rows
+        cells = (
+            [*cells_of([label]), *("" if np.isnan(x) else x for x in figures)]
+            for label, *figures in map(dict.values, rows)
+        )
         with replacing(Path(path)) as file:
-            file.write(text.getvalue().encode("utf-8-sig"))
+            write_csv(file, rows[0], cells)
 
     def _runs(self, agent: str) -> tuple[Run, ...]:
         if agent not in self.runs:

@@ -37,7 +37,7 @@ def read(path: Any, kind: str) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def kind_of(path: Any) -> str | None:
     """The ``kind`` that the file was written as; None if it is not one of ours."""
-    return _contents(path)[0]
+    return _contents(path, header_only=True)[0]
 
 
 def saved_class(base: type, name: str, path: Any) -> Any:
@@ -50,10 +50,13 @@ def saved_class(base: type, name: str, path: Any) -> Any:
     raise ValueError(f"{path} holds a {name}, which this release does not have: use {name}.load")
 
 
-def _contents(path: Any) -> tuple[str | None, int, dict[str, Any], dict[str, Any]]:
+def _contents(
+    path: Any, header_only: bool = False
+) -> tuple[str | None, int, dict[str, Any], dict[str, Any]]:
     with Path(path).open("rb") as file:
         try:
-            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+            archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            arrays = {name: archive[name] for name in (["header"] if header_only else archive)}
             header = json.loads(str(arrays.pop("header")))
             return header["kind"], int(header["version"]), header, arrays
         except (*DAMAGE, KeyError, TypeError):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bellman_lab.assignments.answers import Mistake
 from bellman_lab.assignments.tables import Table, table_of
 from mdp_envs import MDP
+from mdp_envs.policies import as_probabilities
 
 NO_GAMMA = "gamma left out"
 GAMMA_ON_REWARD = "gamma applied to the reward"
@@ -106,7 +107,7 @@ def in_improvement(mdp: MDP, tol: float) -> Mistake:
     actions = first = mdp.mask.argmax(axis=1)
     while actions.tolist() not in tried:
         tried.append(actions.tolist())
-        V = replace(right, policy=np.eye(mdp.n_actions)[actions]).converged(tol)
+        V = replace(right, policy=as_probabilities(actions, mdp.n_actions)).converged(tol)
         actions = np.where(right.backup(V) > 0, right.actions(V), first)
     return Mistake(MAX_FROM_ZERO, V, actions)
 

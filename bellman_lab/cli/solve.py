@@ -1,7 +1,5 @@
 """``bellman solve``"""
 
-import csv
-import io
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -18,7 +16,7 @@ from bellman_lab.cli.problems import Problem
 from bellman_lab.excerpts import without_specks, worth_listing
 from bellman_lab.wording import choice, number, printable
 from mdp_envs import MDP
-from mdp_envs.files.disk import ENCODING, replacing
+from mdp_envs.files.disk import replacing, write_csv
 from mdp_envs.files.names import cells_of
 from mdp_envs.policies import as_probabilities
 from planners import Solution
@@ -148,12 +146,9 @@ def _write_csv(path: Path, mdp: MDP, best: Solution) -> None:
         columns["probability"] = best.policy[*place, action]
     columns["value"] = best.V[*place]
 
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(columns)
-    writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     with replacing(path) as file:
-        file.write(text.getvalue().encode(ENCODING))
+        write_csv(file, columns, rows)
 
 
 def _draw(path: Path, problem: Problem, best: Solution) -> None:

@@ -1,9 +1,11 @@
-"""Reading a text file of bounded size, and replacing a file whole or not at all."""
+"""Reading and writing text, and replacing a file whole or not at all."""
 
+import csv
+import io
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -29,6 +31,14 @@ def read_text(path: Path, encoding: str) -> str:
         ) from None
     except LookupError:
         raise ValueError(f"there is no text encoding called {encoding!r}") from None
+
+
+def write_csv(file: BinaryIO, header: Iterable[str], rows: Iterable[Iterable]) -> None:
+    text = io.TextIOWrapper(file, ENCODING, newline="")  # Excel needs the mark for accents
+    writer = csv.writer(text)
+    writer.writerow(header)
+    writer.writerows(rows)
+    text.detach()
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """The CSV format: a row for each outcome of a state and an action."""
 
-import csv
-import io
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, BinaryIO
 
@@ -140,11 +138,8 @@ def write(mdp: MDP, file: BinaryIO) -> None:
     }
     if mdp.initial[0] != 1:
         columns["initial"] = mdp.initial[state]
-    text = io.TextIOWrapper(file, disk.ENCODING, newline="")  # Excel needs the mark for accents
-    writer = csv.writer(text)
-    writer.writerow(columns)
-    writer.writerows(zip(*(column.tolist() for column in columns.values()), strict=True))
-    text.detach()
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    disk.write_csv(file, columns, rows)
     if file.tell() > disk.MAX_TEXT_BYTES:
         raise ValueError("as a CSV the model would be too large to load: save it as .npz")
 

@@ -30,6 +30,8 @@ def shapley_iteration(
     task = task_of(game, **objective)
     if task.mdp.joint_actions is None:
         raise ValueError("this model has no `joint_actions`: use planners.value_iteration")
+    if task.objective.horizon is not None:
+        return solve_horizon(task, task.tolerance(tol), history)
     return solve_simultaneous(task, task.tolerance(tol), accelerated=False, history=history)
 
 
@@ -37,8 +39,6 @@ def solve_simultaneous(
     task: Task, tolerance: Tolerance, accelerated: bool, history: bool = False
 ) -> Solution:
     """If ``accelerated``, each V is what player 0's strategy guarantees (Hoffman and Karp)."""
-    if task.objective.horizon is not None:
-        return solve_horizon(task, tolerance, history)
     check_game_ends(task.table, task.name)
     method = "Hoffman-Karp iteration" if accelerated else "Shapley iteration"
     V = np.zeros(task.mdp.n_states)

@@ -110,14 +110,11 @@ def fill_reductions(table: Table, Q: Values, V: Values, begin: int, end: int) ->
 
 
 @compiled
-def fill_backups(table: Table, V: Values, TV: Values, begin: int, end: int) -> tuple[float, float]:
-    """A sweep, in place if ``TV`` is ``V``. Returns the least and the greatest change."""
-    Q, fall, rise = np.empty(table.R.shape[1]), -np.inf, -np.inf
+def fill_backups(table: Table, V: Values, TV: Values, begin: int, end: int) -> None:
+    """A sweep, in place if ``TV`` is ``V``."""
+    Q = np.empty(table.R.shape[1])
     for s in range(unsigned(begin), unsigned(end)):
-        new = backup(table, V, s, Q)
-        fall, rise = larger(fall, V[s] - new), larger(rise, new - V[s])
-        TV[s] = new
-    return -fall, rise
+        TV[s] = backup(table, V, s, Q)
 
 
 @compiled
