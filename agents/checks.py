@@ -6,12 +6,12 @@ from typing import Any
 import gymnasium as gym
 
 from mdp_envs import MDP, MDPEnv
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 
 
 def seed(value: Any) -> int:
     """``value`` as a seed, or if it is None a fresh one."""
-    return secrets.randbits(63) if value is None else whole("seed", value, 0)
+    return secrets.randbits(63) if value is None else check_int("seed", value, 0)
 
 
 def environment(env: Any) -> gym.Env:

@@ -19,7 +19,7 @@ from agents.core.horizons import longest_episode
 from agents.core.worlds import Simulator, begin, move
 from mdp_envs import MDP, model_of
 from mdp_envs.checks import flags, numbers
-from mdp_envs.options import amount, whole
+from mdp_envs.options import check_float, check_int
 from mdp_envs.policies import Policy, as_table
 from mdp_envs.sampling import refusal
 
@@ -35,7 +35,7 @@ class Log(NamedTuple):
 
     def first(self, n: int) -> "Log":
         """The log as it was after ``n`` transitions."""
-        return Log._make(column[: whole("n", n, 0)] for column in self)
+        return Log._make(column[: check_int("n", n, 0)] for column in self)
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def estimate_model(
     if isinstance(like, tuple | list):
         if len(like) != 2 or not {"gamma", "initial"} <= options.keys():
             raise TypeError("with sizes (S, A), give gamma= and initial=: a log holds neither")
-        S, A = whole("S", like[0]), whole("A", like[1])
+        S, A = check_int("S", like[0]), check_int("A", like[1])
     else:
         mdp = model_of(like)
         (S, A), options = mdp.mask.shape, mdp.options | options
@@ -110,7 +110,7 @@ def estimate_model(
 
     terminal = flags("terminal", options.get("terminal"), (S,), default=False)
     s, a = np.nonzero((counts == 0) & ~terminal[:, None])
-    guessed = np.broadcast_arrays(s, a, s, 1.0, amount("unseen_value", unseen_value), True)
+    guessed = np.broadcast_arrays(s, a, s, 1.0, check_float("unseen_value", unseen_value), True)
     columns = map(np.concatenate, zip(seen, guessed, strict=True))
     return EstimatedModel(MDP.from_outcomes((S, A), *columns, **options), counts)
 
@@ -127,7 +127,7 @@ def collect(
 
     Episodes are cut off as a learner's are: at the time limit, or after ``episode_steps``.
     """
-    mdp, steps = model_of(problem), whole("steps", steps, 0)
+    mdp, steps = model_of(problem), check_int("steps", steps, 0)
     table = as_table(policy, mdp)
     if (undefined := (table > 0) & ~mdp.defined).any():
         raise refusal(mdp, *np.argwhere(undefined)[0])

@@ -22,7 +22,7 @@ from agents.sb3.presets import DEEP, AllLegal
 from agents.storage import archives
 from mdp_envs import MDP, model_of
 from mdp_envs.foreign import time_limit
-from mdp_envs.options import chance
+from mdp_envs.options import check_probability
 
 TABULAR: dict[str, type[Learner]] = {
     "q_learning": QLearning,
@@ -59,7 +59,7 @@ def make(
     env = checks.environment(env)
     mdp = model_of(env)
     check_fit(name, mdp)
-    gamma = training_gamma(mdp) if gamma is None else chance("gamma", gamma)
+    gamma = training_gamma(mdp) if gamma is None else check_probability("gamma", gamma)
     if time_limit(env) is None:
         env = gym.wrappers.TimeLimit(env, longest_episode(env, gamma))
     if name == "maskable_ppo" and not env.has_wrapper_attr("action_masks"):

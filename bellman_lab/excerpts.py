@@ -44,5 +44,5 @@ def without_specks(V: NDArray) -> NDArray:
 
 def _next_states(mdp: MDP, s: int, a: int) -> list[int]:
     row = s * mdp.n_actions + a
-    start, stop = mdp.table.first[row : row + 2]
+    start, stop = mdp.table.indptr[row : row + 2]
     return np.unique(mdp.table.next_state[start:stop]).tolist()

@@ -157,7 +157,7 @@ def _chances(mdp: MDP, row: int) -> dict[Outcome, float]:
             chances[s, 0.0, False] = float(mdp.initial[s])
         return chances
     table = mdp.outcomes
-    for i in range(table.first[row], table.first[row + 1]):
+    for i in range(table.indptr[row], table.indptr[row + 1]):
         outcome = int(table.next_state[i]), float(table.reward[i]), bool(table.terminated[i])
         chances[_rounded(outcome)] += float(table.probability[i])
     return chances

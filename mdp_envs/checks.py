@@ -136,14 +136,14 @@ def _by_label(chances: Mapping, states: Sequence) -> list:
 
 def check_layout(table: Outcomes, shape: tuple[int, int], fault: Fault) -> None:
     """The arrays fit together. Compiled loops trust every index, so none may be out of range."""
-    (S, A), first, successor = shape, table.first, table.next_state
+    (S, A), indptr, successor = shape, table.indptr, table.next_state
     if not (
         [array.dtype for array in table] == [np.int32, np.int32, float, float, bool]
-        and first.shape == (S * A + 1,)
-        and successor.shape == table.probability.shape == table.terminated.shape == (first[-1],)
+        and indptr.shape == (S * A + 1,)
+        and successor.shape == table.probability.shape == table.terminated.shape == (indptr[-1],)
         and table.reward.shape in (shape, successor.shape)
-        and first[0] == 0
-        and (first[:-1] <= first[1:]).all()
+        and indptr[0] == 0
+        and (indptr[:-1] <= indptr[1:]).all()
     ):
         raise ValueError(f"the arrays do not form a table of {S} states and {A} actions")
     if successor.view(np.uint32).max(initial=0) >= S:  # a negative index looks huge
@@ -192,7 +192,7 @@ def absorbing(table: Outcomes, terminal: NDArray, n_actions: int, fault: Fault) 
             "pay it on entering, or through an exit action",
         )
     if (
-        np.array_equal(table.first[rows], entries)
+        np.array_equal(table.indptr[rows], entries)
         and np.array_equal(table.next_state[entries], rows // n_actions)
         and (table.probability[entries] == 1).all()
     ):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mdp_envs import rendering
 from mdp_envs.model import MDP
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 from mdp_envs.problems.grid import Grid
 from mdp_envs.sampling import draw, refusal, start_table
 
@@ -80,7 +80,7 @@ class MDPEnv(gym.Env):
             starts, cuts = self._starts
             self.state = starts[bisect(cuts, self.np_random.random())]
         elif options.keys() == {"state"}:
-            self.state = whole("state", options["state"], 0, self.mdp.n_states - 1)
+            self.state = check_int("state", options["state"], 0, self.mdp.n_states - 1)
         else:
             raise ValueError(f"the only option of reset is 'state', not {list(options)}")
         return self.state, self._info(self.state)
@@ -95,11 +95,11 @@ class MDPEnv(gym.Env):
             raise TypeError(
                 f"an action is one integer in 0..{A - 1}, not {action!r}{hint}"
             ) from None
-        first, next_state, probability, reward, terminated = self._outcomes
+        indptr, next_state, probability, reward, terminated = self._outcomes
         row = state * A + action
-        if not 0 <= action < A or first[row] == first[row + 1]:
+        if not 0 <= action < A or indptr[row] == indptr[row + 1]:
             raise refusal(self.mdp, state, action)
-        i = draw(probability, first[row], first[row + 1], self.np_random.random())
+        i = draw(probability, indptr[row], indptr[row + 1], self.np_random.random())
         self.state = state = next_state[i]
         return state, reward[i], terminated[i], False, self._info(state)
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mdp_envs import checks
 from mdp_envs.importers import arrays, explore, layouts, toy_text
-from mdp_envs.options import chance
+from mdp_envs.options import check_probability
 from mdp_envs.outcomes import Outcomes, check_size, tabulate
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class MDP:
         self._set(
             n_states=S,
             n_actions=A,
-            gamma=chance("gamma", gamma),
+            gamma=check_probability("gamma", gamma),
             initial=checks.start_distribution(initial, terminal, states),
             terminal=terminal,
             player=checks.flags("player", player, (S,), default=False).view(np.int8),
@@ -317,8 +317,10 @@ class MDP:
 
         table = self.table
         goes_on = ~(table.terminated | self.terminal[table.next_state])
-        first, successor, p, _, _ = table.only(goes_on & self.mask.ravel().repeat(table.counts()))
-        graph = csr_array((p, successor, first[:: self.n_actions]), (self.n_states,) * 2, copy=True)
+        indptr, successor, p, _, _ = table.only(goes_on & self.mask.ravel().repeat(table.counts()))
+        graph = csr_array(
+            (p, successor, indptr[:: self.n_actions]), (self.n_states,) * 2, copy=True
+        )
         graph.sum_duplicates()
         return graph
 
@@ -326,8 +328,8 @@ class MDP:
     def _csr(self) -> tuple[NDArray, NDArray, NDArray]:
         from scipy.sparse import csr_array
 
-        first, successor, p, _, _ = self.table.only(~self.table.terminated)
-        P = csr_array((p, successor, first), (self.mask.size, self.n_states))
+        indptr, successor, p, _, _ = self.table.only(~self.table.terminated)
+        P = csr_array((p, successor, indptr), (self.mask.size, self.n_states))
         if not P.has_canonical_format:
             P = P.copy()
             P.sum_duplicates()

@@ -5,7 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 
-def whole(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
+def check_int(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
     """``value``, which must be an integer from ``low`` to ``high``. ``1e6`` counts as one."""
     is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
     if isinstance(value, bool) or not is_whole:
@@ -14,7 +14,7 @@ def whole(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
     return int(value)
 
 
-def amount(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+def check_float(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """``value``, which must be a finite number from ``low`` to ``high``."""
     if isinstance(value, bool) or not isinstance(value, float | Real):  # float is quick to tell
         raise TypeError(f"{name} must be a number, not {value!r}")
@@ -24,17 +24,17 @@ def amount(name: str, value: Any, low: float = -math.inf, high: float = math.inf
     return float(value)
 
 
-def positive(name: str, value: Any, high: float = math.inf) -> float:
+def check_positive(name: str, value: Any, high: float = math.inf) -> float:
     """``value``, which must be a finite number above 0, and at most ``high``."""
-    if amount(name, value) <= 0:
+    if check_float(name, value) <= 0:
         raise ValueError(f"{name} must be more than 0, not {value}")
     _check_range(name, value, 0, high)
     return float(value)
 
 
-def chance(name: str, value: Any) -> float:
+def check_probability(name: str, value: Any) -> float:
     """``value``, which must be from 0 to 1, as a probability or a discount is."""
-    return amount(name, value, 0, 1)
+    return check_float(name, value, 0, 1)
 
 
 def _check_range(name: str, value: Any, low: float, high: float) -> None:

@@ -13,11 +13,11 @@ MAX_ENTRIES = 2**31 - 1  # of outcomes: indices have 32 bits
 class Outcomes(NamedTuple):
     """What can follow each state and action, laid out like a CSR matrix.
 
-    The outcomes of state ``s`` and action ``a`` are the entries ``first[row]:first[row + 1]``
+    The outcomes of state ``s`` and action ``a`` are the entries ``indptr[row]:indptr[row + 1]``
     of the other arrays, where ``row = s * A + a``.
     """
 
-    first: NDArray[np.int32]  # (S * A + 1,)
+    indptr: NDArray[np.int32]  # (S * A + 1,)
     next_state: NDArray[np.int32]  # (N,)
     probability: NDArray[np.float64]  # (N,)
     reward: NDArray[np.float64]  # (N,), or (S, A) where a pair pays the same on every outcome
@@ -25,20 +25,20 @@ class Outcomes(NamedTuple):
 
     def counts(self) -> NDArray[np.int32]:
         """The number of outcomes in each row."""
-        return self.first[1:] - self.first[:-1]
+        return self.indptr[1:] - self.indptr[:-1]
 
     def rows(self) -> NDArray[np.int32]:
         """The row that each outcome belongs to."""
-        return np.repeat(np.arange(len(self.first) - 1, dtype=np.int32), self.counts())
+        return np.repeat(np.arange(len(self.indptr) - 1, dtype=np.int32), self.counts())
 
     def row_of(self, entry: int) -> int:
         """The row that one outcome belongs to."""
-        return int(np.searchsorted(self.first, entry, side="right")) - 1
+        return int(np.searchsorted(self.indptr, entry, side="right")) - 1
 
     def row_sums(self, values: NDArray) -> NDArray[np.float64]:
         """For each row, the sum of ``values`` over its outcomes."""
-        starts = self.first[:-1]
-        filled = starts < self.first[1:]
+        starts = self.indptr[:-1]
+        filled = starts < self.indptr[1:]
         if filled.all():
             return np.add.reduceat(values, starts, dtype=float)
         sums = np.zeros(len(starts))  # reduceat would give an empty row its neighbour's entry
@@ -47,8 +47,8 @@ class Outcomes(NamedTuple):
 
     def entries(self, rows: NDArray[np.integer]) -> NDArray[np.int64]:
         """The positions of all outcomes of ``rows``, row after row."""
-        ends = self.first[rows + 1]
-        counts = ends - self.first[rows]
+        ends = self.indptr[rows + 1]
+        counts = ends - self.indptr[rows]
         return np.arange(counts.sum()) + np.repeat(ends - np.cumsum(counts), counts)
 
     def rewards(self) -> NDArray[np.float64]:
@@ -64,7 +64,7 @@ class Outcomes(NamedTuple):
         kept_before = np.zeros(len(keep) + 1, dtype=np.int32)
         np.cumsum(keep, out=kept_before[1:])
         return Outcomes(
-            kept_before[self.first],
+            kept_before[self.indptr],
             self.next_state[keep],
             self.probability[keep],
             self.reward[keep] if self.reward.ndim == 1 else self.reward,
@@ -75,10 +75,10 @@ class Outcomes(NamedTuple):
         """The table in which each of the empty ``rows`` stays where it is, at no reward."""
         if len(rows) == 0:
             return self
-        at, added = self.first[rows], np.zeros_like(self.first)
+        at, added = self.indptr[rows], np.zeros_like(self.indptr)
         added[rows + 1] = 1
         return Outcomes(
-            self.first + np.cumsum(added, dtype=np.int32),
+            self.indptr + np.cumsum(added, dtype=np.int32),
             np.insert(self.next_state, at, rows // n_actions),
             np.insert(self.probability, at, 1.0),
             np.insert(self.reward, at, 0.0) if self.reward.ndim == 1 else self.reward,
@@ -128,10 +128,10 @@ def tabulate(
             )
     rows = s.astype(np.int32) * np.int32(A) + a.astype(np.int32)
     order = slice(None) if (rows[1:] >= rows[:-1]).all() else np.argsort(rows, kind="stable")
-    first = np.zeros(S * A + 1, dtype=np.int32)
-    np.cumsum(np.bincount(rows, minlength=S * A), out=first[1:])
+    indptr = np.zeros(S * A + 1, dtype=np.int32)
+    np.cumsum(np.bincount(rows, minlength=S * A), out=indptr[1:])
     p, r, ends = (
         np.array(column, dtype=dtype, order="C").ravel()[order]
         for column, dtype in zip(columns[3:], (float, float, bool), strict=True)
     )
-    return Outcomes(first, successor.astype(np.int32)[order], p, r, ends)
+    return Outcomes(indptr, successor.astype(np.int32)[order], p, r, ends)

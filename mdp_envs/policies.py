@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mdp_envs.checks import SUM_TOLERANCE
 from mdp_envs.model import MDP
-from mdp_envs.options import chance
+from mdp_envs.options import check_probability
 
 Policy = ArrayLike | Mapping[Any, Any]  # a mapping is {state: action} or {state: {action: chance}}
 
@@ -136,7 +136,7 @@ def _by_name(policy: Mapping[Any, Any], choices: Choices) -> NDArray:
         if choice is None and choices.unread[s]:
             continue
         for action, p in choice.items() if isinstance(choice, Mapping) else [(choice, 1.0)]:
-            chances[s, action_of(action)] += chance("each chance of a policy", p)
+            chances[s, action_of(action)] += check_probability("each chance of a policy", p)
     chances = completed(chances, choices)
     is_certain = (np.count_nonzero(chances, axis=1) == 1) & (chances.max(axis=1) == 1)
     return chances.argmax(axis=1) if is_certain.all() else chances

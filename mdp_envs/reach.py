@@ -22,7 +22,7 @@ def steps_to_goal(mdp: MDP) -> float | None:
     if len(goals) == 0:
         return None
     S, table = mdp.n_states, mdp.table
-    moves = csr_array((table.probability, table.next_state, table.first[:: mdp.n_actions]), (S, S))
+    moves = csr_array((table.probability, table.next_state, table.indptr[:: mdp.n_actions]), (S, S))
     starts = np.flatnonzero(mdp.initial)
     steps = csgraph.dijkstra(moves.copy(), indices=starts, unweighted=True, min_only=True)
     return float(steps[goals].min())

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdp_envs.model import MDP
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 
 NAMED = 8  # the most states that a line lists
 TITLES = "state", "action", "next_state", "probability", "reward"
 
 
 def summary(mdp: MDP, rows: int) -> str:
-    rows = whole("rows", rows, 0)
+    rows = check_int("rows", rows, 0)
     found = list(islice(_outcomes(mdp), rows + 1))
     table = [TITLES, *found[:rows]]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
@@ -38,11 +38,11 @@ def _names(mdp: MDP, chosen: NDArray[np.bool_]) -> str:
 
 def _outcomes(mdp: MDP) -> Iterator[tuple[str, ...]]:
     """The cells of each outcome of a legal action, outside the terminal states."""
-    first, successor, probability, reward, ends = mdp.table
+    indptr, successor, probability, reward, ends = mdp.table
     for s in map(int, np.flatnonzero(~mdp.terminal)):
         for a in map(int, np.flatnonzero(mdp.mask[s])):
             row = s * mdp.n_actions + a
-            for i in range(first[row], first[row + 1]):
+            for i in range(indptr[row], indptr[row + 1]):
                 yield (
                     str(mdp.states[s]),
                     str(mdp.actions[a]),

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mdp_envs import rendering, sampling
 from mdp_envs.env import MDPEnv
 from mdp_envs.model import MDP
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 from mdp_envs.outcomes import Outcomes
 
 MAX_ENVS = 10_000_000
@@ -33,15 +33,15 @@ def _step_all(
     terminated: NDArray,
 ) -> int:
     """Advance ``states`` in place. The first episode whose action has no outcome, or -1."""
-    first, next_state, probability, reward, ends = table
+    indptr, next_state, probability, reward, ends = table
     for n in range(len(states)):
         if restart[n]:
             states[n] = starts[np.searchsorted(cuts, u[n], side="right")]
             continue
         row = states[n] * A + actions[n]
-        if not 0 <= actions[n] < A or first[row] == first[row + 1]:
+        if not 0 <= actions[n] < A or indptr[row] == indptr[row + 1]:
             return n
-        i = draw(probability, first[row], first[row + 1], u[n])
+        i = draw(probability, indptr[row], indptr[row + 1], u[n])
         states[n], rewards[n], terminated[n] = next_state[i], reward[i], ends[i]
     return -1
 
@@ -64,10 +64,10 @@ class MDPVectorEnv(gym.vector.VectorEnv):
     ) -> None:
         single = MDPEnv(mdp, render_mode)
         self.mdp, self.render_mode = mdp, render_mode
-        self.num_envs = whole("num_envs", num_envs, 1, MAX_ENVS)
+        self.num_envs = check_int("num_envs", num_envs, 1, MAX_ENVS)
         unlimited = max_episode_steps in (None, -1)  # -1 is how gym.make says "no limit"
         self.max_episode_steps = (
-            None if unlimited else whole("max_episode_steps", max_episode_steps, 1)
+            None if unlimited else check_int("max_episode_steps", max_episode_steps, 1)
         )
         self.single_observation_space = single.observation_space
         self.single_action_space = single.action_space
@@ -81,7 +81,7 @@ class MDPVectorEnv(gym.vector.VectorEnv):
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
         """Start every episode anew, or those marked in ``options["reset_mask"]``."""
-        super().reset(seed=None if seed is None else whole("seed", seed, 0))
+        super().reset(seed=None if seed is None else check_int("seed", seed, 0))
         starts, cuts = self._starts
         states = starts[np.searchsorted(cuts, self.np_random.random(self.num_envs), side="right")]
         chosen = np.ones(self.num_envs, dtype=bool)

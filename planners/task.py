@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdp_envs import MDP, checks, model_of
-from mdp_envs.options import amount, chance, positive, whole
+from mdp_envs.options import check_float, check_int, check_positive, check_probability
 from planners.proofs.optimum import Tolerance
 from planners.tables.derived import only
 from planners.tables.table import Flags, Table, Values
@@ -99,7 +99,7 @@ class Task:
         if tol is None:
             models = {step.mdp for step in self.steps} or {self.mdp}
             return Tolerance(None, max(map(reward_scale, models)))
-        return Tolerance(positive("tol", tol), 0.0)
+        return Tolerance(check_positive("tol", tol), 0.0)
 
     def name(self, states: Flags) -> str:
         """Words for a set of states."""
@@ -169,8 +169,8 @@ def _objective(
             f"unexpected keyword {next(iter(unknown))!r}; "
             "the objective's are gamma, horizon, temperature and reference"
         )
-    gamma = mdp.gamma if gamma is None else chance("gamma", gamma)
-    horizon = None if horizon is None else whole("horizon", horizon)
+    gamma = mdp.gamma if gamma is None else check_probability("gamma", gamma)
+    horizon = None if horizon is None else check_int("horizon", horizon)
     weights = mdp.reference
     if reference is not None:
         if np.shape(reference) == (mdp.n_actions,):
@@ -180,4 +180,4 @@ def _objective(
         return Objective(gamma, horizon)
     if mdp.joint_actions is not None:
         raise ValueError("a temperature does not apply with simultaneous moves")
-    return Objective(gamma, horizon, amount("temperature", temperature, 0), weights)
+    return Objective(gamma, horizon, check_float("temperature", temperature, 0), weights)

@@ -12,7 +12,7 @@ from agents.core.compiling import jitable
 from agents.core.learner import Learner
 from agents.core.loop import Step, Table
 from mdp_envs import MDP
-from mdp_envs.options import amount, whole
+from mdp_envs.options import check_float, check_int
 
 NEXT_STATE, COUNT, OLDER = range(3)
 
@@ -112,10 +112,10 @@ class ModelBased(Learner):
             n_successors=integers(1),
             known=integers(self.Q.size, 2),
             n_known=integers(1),
-            max_reward=np.array([amount("max_reward", max_reward, 0)]),
+            max_reward=np.array([check_float("max_reward", max_reward, 0)]),
             horizon=1 / (1 - self.gamma) if self.gamma < 1 else float(len(self.Q)),
-            known_after=whole("known_after", known_after),
-            planning_steps=whole("planning_steps", planning_steps, 0),
+            known_after=check_int("known_after", known_after),
+            planning_steps=check_int("planning_steps", planning_steps, 0),
             gamma=self.gamma,
             rng=self._rng,
         )

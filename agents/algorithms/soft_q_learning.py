@@ -14,7 +14,7 @@ from agents.core.learner import Learner
 from agents.core.loop import Step, Table
 from mdp_envs import MDP
 from mdp_envs.checks import weights
-from mdp_envs.options import positive
+from mdp_envs.options import check_positive
 
 
 class Softness(NamedTuple):
@@ -65,7 +65,7 @@ class SoftQLearning(Learner):
             raise ValueError(
                 f"reference gives no weight to a legal action in state {allowed.argmin()}"
             )
-        self.memory = Softness(positive("temperature", temperature), ref)
+        self.memory = Softness(check_positive("temperature", temperature), ref)
         self.options = self.memory._asdict()
 
     @property

@@ -13,7 +13,7 @@ from agents.core.learner import Learner
 from agents.core.loop import Step, Table
 from agents.core.schedules import Pace, Settings, Tally, step_size
 from mdp_envs import MDP
-from mdp_envs.options import chance
+from mdp_envs.options import check_probability
 from mdp_envs.policies import Policy, as_table, evenly
 
 FADED = 1e-6  # a trace below this is dropped, so that a step need not touch every state
@@ -91,7 +91,7 @@ class TDLambda(Learner):
             s, a = np.argwhere(illegal)[0]
             raise ValueError(f"the policy takes action {a} in state {s}, where it is not legal")
         visits, recent = np.zeros((2, len(table)), dtype=np.int64)
-        lambda_ = chance("lambda_", lambda_)
+        lambda_ = check_probability("lambda_", lambda_)
         self.options = {"policy": table, "lambda_": lambda_}
         V, trace, n_recent = super().V, np.zeros(len(table)), np.zeros(1, dtype=np.int64)
         self.memory = Traces(

@@ -14,7 +14,7 @@ from agents.core.compiling import jitable, kernel
 from agents.core.spaces import Numbering
 from agents.core.worlds import Simulator, sample
 from mdp_envs import MDP, model_of
-from mdp_envs.options import amount, chance, whole
+from mdp_envs.options import check_float, check_int, check_probability
 
 
 class Search(NamedTuple):
@@ -108,10 +108,10 @@ class UCT:
         self.seed = checks.seed(seed)
         self.settings = Search(
             sign=np.where(self.mdp.player, -1.0, 1.0),
-            gamma=self.mdp.gamma if gamma is None else chance("gamma", gamma),
-            simulations=whole("simulations", simulations),
-            exploration=amount("exploration", exploration, 0),
-            depth=whole("depth", depth),
+            gamma=self.mdp.gamma if gamma is None else check_probability("gamma", gamma),
+            simulations=check_int("simulations", simulations),
+            exploration=check_float("exploration", exploration, 0),
+            depth=check_int("depth", depth),
         )
         self._states = Numbering(gym.spaces.Discrete(self.mdp.n_states))
         self._world = Simulator.of(self.mdp, seed=0)

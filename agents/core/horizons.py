@@ -5,7 +5,7 @@ from scipy.sparse.csgraph import connected_components
 
 from mdp_envs import MDP
 from mdp_envs.foreign import time_limit
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 
 LOOPING_GAMMA = 0.99
 NEVER = 2**62  # steps
@@ -35,7 +35,7 @@ def longest_episode(env: gym.Env | MDP, gamma: float, episode_steps: int | None 
     """
     limit = time_limit(env)
     if episode_steps is not None:
-        return min(whole("episode_steps", episode_steps), limit or NEVER)
+        return min(check_int("episode_steps", episode_steps), limit or NEVER)
     if limit is not None:
         return limit
     return NEVER if gamma == 1 else max(100, round(10 / (1 - gamma)))

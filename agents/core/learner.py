@@ -17,7 +17,7 @@ from agents.core.spaces import Numbering
 from agents.core.worlds import Live, Simulator, World, model_to_sample
 from agents.storage import saving
 from mdp_envs import MDP
-from mdp_envs.options import amount, chance, whole
+from mdp_envs.options import check_float, check_int, check_probability
 from mdp_envs.outcomes import MAX_PAIRS
 from mdp_envs.policies import as_probabilities, evenly
 
@@ -75,14 +75,14 @@ class Learner:
         self.compiled = self._model is not None and compiled is not False
         self._states = Numbering(self.env.observation_space)
         self._actions = Numbering(self.env.action_space)
-        self._make_tables(amount("initial_value", initial_value))
+        self._make_tables(check_float("initial_value", initial_value))
 
         # A wrapper that changes the rewards hides the model, but its discount still holds.
         problem = self._model or getattr(self.env.unwrapped, "mdp", None)
         self.problem_gamma = problem.gamma if isinstance(problem, MDP) else None
         if gamma is None:
             gamma = self._default_gamma(problem) if isinstance(problem, MDP) else LOOPING_GAMMA
-        gamma = chance("gamma", gamma)
+        gamma = check_probability("gamma", gamma)
         self.settings = settings_for(
             self.pace,
             self._actions.size,
@@ -104,7 +104,7 @@ class Learner:
 
     def learn(self, steps: int) -> Self:
         """Learn from ``steps`` more steps, going on from where the last call stopped."""
-        steps = whole("steps", steps, 0)
+        steps = check_int("steps", steps, 0)
         if self.Q.shape != self.mask.shape or self.Q.dtype != float:
             raise ValueError(f"Q must stay {self.mask.shape} floats: assign with agent.Q[:] = ...")
         self._bar_illegal()  # in case Q has been assigned to

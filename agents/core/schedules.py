@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.core.compiling import jitable
-from mdp_envs.options import chance, positive
+from mdp_envs.options import check_positive, check_probability
 
 Visits = NDArray[np.int64]  # (S, A), how often each action was taken
 Tally = NDArray[np.int64]  # (2,): the STEPS taken in all, and the ENDINGS of episodes among them
@@ -58,8 +58,8 @@ def settings_for(
     stands_in = problem_gamma == 1 and gamma < 1
     return Settings(
         gamma=gamma,
-        alpha=math.nan if alpha is None else positive("alpha", alpha, 1),
-        epsilon=math.nan if epsilon is None else chance("epsilon", epsilon),
+        alpha=math.nan if alpha is None else check_positive("alpha", alpha, 1),
+        epsilon=math.nan if epsilon is None else check_probability("epsilon", epsilon),
         patience=min(horizon, BLIND_PATIENCE if problem_gamma is None else pace.patience),
         crowding=n_actions**2 / 4 if stands_in and not pace.on_policy else 0.0,
         curiosity=pace.curiosity,

@@ -47,7 +47,7 @@ def move(world: World, state: int, action: int) -> Outcome:
 class Simulator(NamedTuple):
     """A model's outcomes, as arrays that compiled code can sample from."""
 
-    first: NDArray[np.int32]
+    indptr: NDArray[np.int32]
     next_state: NDArray[np.int32]
     probability: NDArray[np.float64]
     reward: NDArray[np.float64]
@@ -76,7 +76,7 @@ def _move_compiled(world, state, action):  # type: ignore[no-untyped-def]  # noq
 def sample(world: Simulator, state: int, action: int) -> Outcome:
     """Draw what follows a legal action in any state."""
     row = state * world.mask.shape[1] + action
-    i = draw(world.probability, world.first[row], world.first[row + 1], world.rng.random())
+    i = draw(world.probability, world.indptr[row], world.indptr[row + 1], world.rng.random())
     return np.int64(world.next_state[i]), world.reward[i], world.terminated[i], False
 
 

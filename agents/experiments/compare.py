@@ -21,7 +21,7 @@ from agents.experiments.runs import Run, train
 from agents.reading.observations import observations, observers, offered_actions
 from agents.storage.fingerprints import SOURCE_DIGEST, fingerprint
 from mdp_envs import MDP, model_of
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 
 Steps = tuple[int, ...]
 
@@ -56,7 +56,7 @@ def compare(
     problem = mdp if gamma is None else mdp.replace(gamma=gamma)
     default = "minimax_q" if mdp.is_game else "q_learning"
     entrants = entrants_of(default if agents is None else agents, problem)
-    seeds, checkpoints = _seeds(seeds), _checkpoints(checkpoints, whole("steps", steps))
+    seeds, checkpoints = _seeds(seeds), _checkpoints(checkpoints, check_int("steps", steps))
     yardstick = Yardstick(env, problem.gamma, metrics)
     best_episode = yardstick.optimal_episode_return()
 
@@ -110,8 +110,8 @@ def _pool(n_jobs: int | None, n_runs: int) -> joblib.Parallel:
 
 
 def _seeds(seeds: int | Iterable[int]) -> tuple[int, ...]:
-    given = seeds if isinstance(seeds, Iterable) else range(whole("seeds", seeds))
-    listed = tuple(whole("a seed", seed, 0) for seed in given)
+    given = seeds if isinstance(seeds, Iterable) else range(check_int("seeds", seeds))
+    listed = tuple(check_int("a seed", seed, 0) for seed in given)
     if not listed or len(set(listed)) < len(listed):
         raise ValueError(f"seeds must be one or more different numbers, not {list(listed)}")
     return listed
@@ -120,9 +120,9 @@ def _seeds(seeds: int | Iterable[int]) -> tuple[int, ...]:
 def _checkpoints(checkpoints: int | Iterable[int], steps: int) -> Steps:
     """The steps at which to measure, in order, the last step among them."""
     if not isinstance(checkpoints, Iterable):
-        n = min(whole("checkpoints", checkpoints), steps)
+        n = min(check_int("checkpoints", checkpoints), steps)
         return tuple(steps * i // n for i in range(1, n + 1))
-    listed = {whole("a checkpoint", checkpoint, 0) for checkpoint in checkpoints}
+    listed = {check_int("a checkpoint", checkpoint, 0) for checkpoint in checkpoints}
     if max(listed, default=0) > steps:
         raise ValueError(f"the checkpoint {max(listed)} lies beyond steps={steps}")
     return tuple(sorted({*listed, steps}))

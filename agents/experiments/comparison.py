@@ -12,7 +12,7 @@ from agents.experiments.runs import Run
 from mdp_envs import MDP
 from mdp_envs.files.disk import replacing, write_csv
 from mdp_envs.files.names import cells_of
-from mdp_envs.options import amount
+from mdp_envs.options import check_float
 from planners import Solution
 
 RESAMPLES = 10_000
@@ -97,7 +97,7 @@ class Comparison:
 
     def steps_to(self, agent: str, threshold: float, metric: str | None = None) -> Interval:
         """The first checkpoint that is as good as ``threshold``; inf for a run that has none."""
-        values, threshold = self.values(agent, metric), amount("threshold", threshold)
+        values, threshold = self.values(agent, metric), check_float("threshold", threshold)
         higher_is_better = metric in ("value", "normalized", "episode_return")
         reached = values >= threshold if higher_is_better else values <= threshold
         first = np.where(reached, self.steps, np.inf).min(axis=1)

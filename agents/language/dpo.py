@@ -8,7 +8,7 @@ from scipy.special import expit
 from agents.language.batches import Batch
 from agents.language.fine_tuner import FineTuner
 from agents.language.task import Floats, Problem
-from mdp_envs.options import positive
+from mdp_envs.options import check_positive
 
 
 class DPO(FineTuner):
@@ -21,7 +21,7 @@ class DPO(FineTuner):
 
     def __init__(self, env: Problem, **settings: Any) -> None:
         super().__init__(env, **settings)
-        positive("DPO's temperature", self.temperature)
+        check_positive("DPO's temperature", self.temperature)
         if np.any(np.isinf(self.logits) != np.isinf(self.log_reference)):
             raise ValueError("DPO needs a `start` that allows every token that the reference does")
 

@@ -19,7 +19,7 @@ from agents import checks
 from agents.language.batches import Batch, choose, draw
 from agents.language.task import Floats, Problem, TokenTask, log
 from agents.storage import archives
-from mdp_envs.options import amount, positive, whole
+from mdp_envs.options import check_float, check_int, check_positive
 from mdp_envs.policies import Policy, as_probabilities
 
 KIND = "fine-tuned policy"
@@ -53,10 +53,10 @@ class FineTuner(ABC):
         self.env = env
         self._task = task = TokenTask(env)
         self.seed = checks.seed(seed)
-        self.temperature = amount("temperature", temperature, 0)
-        self.group_size = whole("group_size", group_size, self.smallest_group)
-        self.batch_size = whole("batch_size", batch_size)
-        self.learning_rate = positive("learning_rate", learning_rate)
+        self.temperature = check_float("temperature", temperature, 0)
+        self.group_size = check_int("group_size", group_size, self.smallest_group)
+        self.batch_size = check_int("batch_size", batch_size)
+        self.learning_rate = check_positive("learning_rate", learning_rate)
 
         self.log_reference = log(task.reference)
         self.logits = log(task.reference if start is None else task.table(start))
@@ -76,7 +76,7 @@ class FineTuner(ABC):
 
         A batch is always finished, and the tokens in excess count towards the next call.
         """
-        self._asked = min(self._asked, self.num_timesteps) + whole("steps", steps, 0)
+        self._asked = min(self._asked, self.num_timesteps) + check_int("steps", steps, 0)
         while self.num_timesteps < self._asked:
             batch = self.sample()
             self._ascend(*self._gradient_rows(batch))
@@ -110,7 +110,7 @@ class FineTuner(ABC):
 
     def predict(self, observation: int, deterministic: bool = True) -> tuple[int, None]:
         """``(token, None)``: the likeliest token, or with ``deterministic=False`` a drawn one."""
-        logits = self.logits[whole("observation", observation, 0, len(self.logits) - 1)]
+        logits = self.logits[check_int("observation", observation, 0, len(self.logits) - 1)]
         return int(logits.argmax() if deterministic else choose(logits, self._predict_rng)), None
 
     @property

@@ -8,7 +8,7 @@ from scipy.special import xlogy
 
 import planners
 from agents.language.task import Floats, Problem, TokenTask
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 from mdp_envs.policies import Policy
 
 
@@ -28,7 +28,7 @@ def responses(problem: Problem, policy: Policy, prompt: str, top: int = 10) -> d
     task = TokenTask(problem)
     x = task.prompt_number(prompt)
     chances = np.exp(task.log_chances(policy)[x])
-    likeliest = np.argsort(-chances, kind="stable")[: whole("top", top)]
+    likeliest = np.argsort(-chances, kind="stable")[: check_int("top", top)]
     return {" ".join(task.tree.decode(task.leaves[x, y])[1]): float(chances[y]) for y in likeliest}
 
 

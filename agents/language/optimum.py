@@ -18,7 +18,7 @@ from scipy.special import log_softmax
 from agents.language.measures import kl_by_prompt, rewards_by_prompt
 from agents.language.task import Floats, Problem, TokenTask
 from mdp_envs.checks import numbers
-from mdp_envs.options import amount
+from mdp_envs.options import check_float
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def frontier(problem: Problem, temperatures: ArrayLike | None = None) -> Frontie
 
 def best_reward(problem: Problem, kl: float) -> float:
     """The most reward that any policy earns within ``kl`` nats of the reference."""
-    budget = math.inf if kl == math.inf else amount("kl", kl, 0)
+    budget = math.inf if kl == math.inf else check_float("kl", kl, 0)
     optima = _Optima(problem)
     (least, worst), (most, best) = optima.point(math.inf), optima.point(0)
     if not least < budget < most:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from agents.language.task import Floats, Problem, TokenTask, log
-from mdp_envs.options import amount, whole
+from mdp_envs.options import check_float, check_int
 from mdp_envs.policies import Policy
 
 
@@ -14,7 +14,7 @@ def best_of_n(problem: Problem, policy: Policy, n: int) -> Floats:
     If F is the distribution function of the reward, the best reward is r with chance
     F(r)^n - F(r-)^n. Responses that tie share this in proportion to their own chances.
     """
-    task, n = TokenTask(problem), whole("n", n)
+    task, n = TokenTask(problem), check_int("n", n)
     log_p = task.log_chances(policy)
     prompt = np.arange(len(log_p))[:, None]
     level = rankdata(task.rewards, method="dense", axis=1).astype(int) - 1
@@ -52,9 +52,9 @@ def pass_at_k(
     task = TokenTask(problem)
     if threshold is None and not np.isin(task.rewards, (0, 1)).all():
         raise ValueError("the rewards are not all 0 or 1: say which pass with threshold=...")
-    passes = task.rewards >= (1 if threshold is None else amount("threshold", threshold))
+    passes = task.rewards >= (1 if threshold is None else check_float("threshold", threshold))
     p = np.sum(np.exp(task.log_chances(policy)), axis=1, where=passes)
-    return task.summary(_at_least_once(p, whole("k", k)), prompt)
+    return task.summary(_at_least_once(p, check_int("k", k)), prompt)
 
 
 def _at_least_once(p: Floats, tries: int) -> Floats:

@@ -7,7 +7,7 @@ from agents import checks, sb3
 from agents.reading.policies import policy_of
 from agents.reading.values import OptimalQ, has_q_values
 from mdp_envs import model_of
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 
 sb3.require()
 
@@ -27,7 +27,7 @@ class RegretCallback(BaseCallback):
     ) -> None:
         super().__init__()
         self.env, self.deterministic, self.objective = env, deterministic, objective
-        self.every = whole("every", every)
+        self.every = check_int("every", every)
         self.history: list[dict[str, float]] = []
 
     def _on_training_start(self) -> None:

@@ -15,7 +15,7 @@ from bellman_lab.cli import reports, saving, terminal
 from bellman_lab.cli.problems import Problem
 from bellman_lab.wording import counted, number, printable
 from mdp_envs import MDP
-from mdp_envs.options import amount
+from mdp_envs.options import check_float
 
 TABULAR_BUDGET, DEEP_BUDGET = (500_000, 10), (20_000, 3)  # steps and seeds
 SHORT_STEPS, SHORT_STATES = 20_000_000, 1_000  # so little is done before workers could start
@@ -66,7 +66,7 @@ def run(
     as_json: bool,
 ) -> None:
     if threshold is not None:
-        amount("--threshold", threshold, 0)
+        check_float("--threshold", threshold, 0)
     if experiment.is_short and workers is None and dask is None:
         workers = 1
     saving.prepare(out)

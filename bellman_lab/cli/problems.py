@@ -18,7 +18,7 @@ from bellman_lab.cli.settings import read_settings
 from bellman_lab.wording import counted, listed, shortened
 from mdp_envs import MDP, MDPEnv, files, goal_warnings, model_of, time_limit
 from mdp_envs.files.formats import TABLES
-from mdp_envs.options import chance
+from mdp_envs.options import check_probability
 from mdp_envs.policies import as_probabilities
 
 
@@ -105,7 +105,7 @@ def open_problem(
     is_csv = path.suffix.lower() in TABLES
     settings = read_settings(typed_settings or [], state_names=["initial"] if is_csv else [])
     if gamma is not None:
-        chance("--gamma", gamma)
+        check_probability("--gamma", gamma)
         if "gamma" in settings:
             raise ValueError("the discount is given twice: keep --gamma, and drop --set gamma")
     is_file = path.suffix.lower() in files.SUFFIXES or (path.is_file() and name not in gym.registry)

@@ -13,7 +13,7 @@ from bellman_lab.cli.policies import read_policy
 from bellman_lab.cli.problems import Problem
 from bellman_lab.wording import number, printable
 from mdp_envs import time_limit
-from mdp_envs.options import amount
+from mdp_envs.options import check_float
 from planners.games.responses import proved_exploitability
 from planners.printing import upward
 
@@ -31,7 +31,7 @@ def run(
     problem: Problem, path: Path, stochastic: bool, max_regret: float | None, as_json: bool
 ) -> None:
     if max_regret is not None:
-        amount("--max-regret", max_regret, 0)
+        check_float("--max-regret", max_regret, 0)
     policy = read_policy(path, problem.env, stochastic, problem.objective["horizon"])
     verdict = _judge_game(problem, policy) if problem.mdp.is_game else _judge(problem, policy)
     metric, loss = next(iter(verdict.figures.items()))

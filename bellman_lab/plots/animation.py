@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 import planners
 from bellman_lab.plots.axes import panels
 from bellman_lab.plots.states import common_view, values
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 
 
 class Movie(FuncAnimation):
@@ -37,7 +37,7 @@ def animate(
     history = getattr(result, "history", None)
     if history is None:
         raise ValueError("this result has no history: call value_iteration(..., history=True)")
-    shown = _thinned(len(history), whole("frames", frames, 2))
+    shown = _thinned(len(history), check_int("frames", frames, 2))
     view = common_view(problem, history[shown], _policy_at(problem, result, history, shown[-1]))
     axes = ax or panels()[1]
 

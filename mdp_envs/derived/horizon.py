@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from mdp_envs import rendering
 from mdp_envs.labels import Labels, Picture
 from mdp_envs.model import MDP
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 from mdp_envs.outcomes import Outcomes, tabulate
 
 MAX_OUTCOMES = 100_000_000
@@ -80,7 +80,7 @@ def _stacked(layers: list[Outcomes], terminal: NDArray[np.bool_], A: int) -> Out
     last = tabulate((S, A), state, action, state, 1.0, 0.0)._replace(reward=np.zeros((S, A)))
     successors = []
     for h, layer in enumerate(layers):
-        moves_on = np.repeat(~terminal, np.diff(layer.first[::A]))
+        moves_on = np.repeat(~terminal, np.diff(layer.indptr[::A]))
         successors.append(layer.next_state + np.where(moves_on, np.int32((h + 1) * S), h * S))
     successors.append(last.next_state + len(layers) * S)
     layers = [*layers, last]
@@ -100,7 +100,7 @@ def _steps(mdp: MDP | Sequence[MDP], horizon: int | None) -> tuple[MDP, ...]:
     models, repeats = (mdp, 1) if isinstance(mdp, Sequence) else ([mdp], horizon)
     if not models or not all(isinstance(model, MDP) for model in models):
         raise TypeError("expected an MDP, or a list with an MDP for each step: see model_of")
-    H = len(models) * whole("horizon", repeats, 1, 1_000_000)
+    H = len(models) * check_int("horizon", repeats, 1, 1_000_000)
     if horizon not in (None, H):
         raise ValueError(f"the horizon is {horizon}, but the list has a model for {H} steps")
     first = _shared(models[0])

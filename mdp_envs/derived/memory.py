@@ -5,7 +5,7 @@ from typing import Any
 
 from mdp_envs.importers import explore
 from mdp_envs.model import MDP
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 
 
 def with_memory(outcomes: explore.Dynamics, k: int, *, initial: Any, **options: Any) -> MDP:
@@ -21,7 +21,7 @@ def with_memory(outcomes: explore.Dynamics, k: int, *, initial: Any, **options: 
     >>> with_memory(coin, 2, initial="heads", actions=["heads", "tails"], gamma=0.9).states
     (('heads',), ('heads', 'heads'))
     """
-    k = whole("k", k, 1)
+    k = check_int("k", k, 1)
 
     def remembered(history: tuple, action: Hashable) -> Iterator[tuple]:
         for probability, observation, *rest in outcomes(history, action):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mdp_envs import rendering
 from mdp_envs.labels import Labels, Picture
 from mdp_envs.model import MDP
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 from mdp_envs.policies import Choices, Policy, as_table, evenly
 
 MAX_OUTCOMES = 20_000_000
@@ -69,7 +69,7 @@ def versus(game: MDP, opponent: Policy | None = None, *, player: int = 0) -> MDP
     """
     if not isinstance(game, MDP) or not game.is_game:
         raise ValueError(f"expected the MDP of a two-player game, not {game}")
-    player = whole("player", player, 0, 1)
+    player = check_int("player", player, 0, 1)
     if game.joint_actions is not None:
         return _at_once(game, game.joint_actions, opponent, player)
     if game.gamma != 1:
@@ -122,7 +122,7 @@ def _in_turn(game: MDP, opponent: Policy | None, player: int) -> MDP:
 
 def _answered(paths: Paths, replies: Paths, theirs: NDArray[np.bool_]) -> Paths:
     """Extend each path by the opponent's replies, until it is our turn or the game is over."""
-    first = np.searchsorted(replies.origin, np.arange(len(theirs) + 1))
+    indptr = np.searchsorted(replies.origin, np.arange(len(theirs) + 1))
     finished, size = [], 0
     for _ in range(MAX_REPLIES):
         waiting = theirs[paths.state] & ~paths.ended
@@ -130,13 +130,13 @@ def _answered(paths: Paths, replies: Paths, theirs: NDArray[np.bool_]) -> Paths:
         paths = _merged(paths.take(waiting))
         if paths.probability.max(initial=0) < NEGLIGIBLE:
             return _merged(_joined(finished))
-        counts = first[paths.state + 1] - first[paths.state]
+        counts = indptr[paths.state + 1] - indptr[paths.state]
         size += counts.sum()
         if size > MAX_OUTCOMES:
             raise ValueError(f"the replies make over {MAX_OUTCOMES:,} outcomes: use a smaller game")
         before = paths.take(np.repeat(np.arange(len(counts)), counts))
         nth = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-        reply = replies.take(first[before.state] + nth)
+        reply = replies.take(indptr[before.state] + nth)
         paths = reply._replace(
             origin=before.origin,
             probability=before.probability * reply.probability,

@@ -21,6 +21,7 @@ from mdp_envs.problems.grid import Grid
 
 FORMAT, VERSION = "bellman-lab MDP", 1
 MAX_BYTES = 2**33  # of the arrays, unpacked
+TABLE = "first", "next_state", "probability", "reward", "terminated"  # as `Outcomes` orders them
 OPTIONS = "initial", "terminal", "mask", "player"
 
 # What NumPy, zipfile and json raise on a file that is cut short or altered.
@@ -38,7 +39,7 @@ def write(mdp: MDP, file: BinaryIO) -> None:
         "actions": _plain_labels("actions", mdp.actions),
     }
     arrays: dict[str, Any] = {k: v for k, v in mdp.options.items() if isinstance(v, np.ndarray)}
-    arrays |= mdp.table._asdict()
+    arrays |= zip(TABLE, mdp.table, strict=True)
     if grid:
         header["grid"] = _plain((grid.wind, tuple(grid.jumps.items())))
         arrays |= {"cells": grid.cells, "payoffs": grid.payoffs}
@@ -65,7 +66,7 @@ def read(path: Path, **changes: Any) -> MDP:
             "upgrade bellman-lab"
         )
     try:
-        table = Outcomes(*(arrays[name] for name in Outcomes._fields))
+        table = Outcomes(*(arrays[name] for name in TABLE))
         options: dict[str, Any] = {name: arrays[name] for name in OPTIONS}
         options["reference"] = arrays.get("reference")
         options |= {name: header[name] for name in ("gamma", "joint_actions")}

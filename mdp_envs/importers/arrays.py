@@ -13,8 +13,8 @@ def read(P: Any, R: Any, ending: ArrayLike | None) -> tuple[Outcomes, tuple[int,
     """The table of outcomes and its shape (S, A). It shares no memory with the arguments."""
     P = P if is_sparse(P) else real_array("P", P)
     S, A = _shape(P)
-    first, successor, probability = compressed("P", P)
-    table = Outcomes(first, successor, probability, np.empty(0), np.zeros(len(successor), bool))
+    indptr, successor, probability = compressed("P", P)
+    table = Outcomes(indptr, successor, probability, np.empty(0), np.zeros(len(successor), bool))
     table = table._replace(reward=_rewards(R, table, S, A))
     if ending is not None:
         table = _with_endings(table, checks.weights("ending", ending, (S, A)))
@@ -33,15 +33,15 @@ def real_array(name: str, values: Any) -> NDArray:
 
 
 def compressed(name: str, matrix: Any) -> tuple[NDArray, NDArray, NDArray]:
-    """Private CSR arrays (first, column, value) of a matrix, or of an array by its last axis."""
+    """Private CSR arrays (indptr, column, value) of a matrix, or of an array by its last axis."""
     if not is_sparse(matrix):
         rows = matrix.reshape(-1, matrix.shape[-1])
         filled = rows != 0
-        first = np.zeros(len(rows) + 1, dtype=np.int32)
+        indptr = np.zeros(len(rows) + 1, dtype=np.int32)
         check_size(len(rows), 1, int(np.count_nonzero(filled)))
-        np.cumsum(filled.sum(axis=1), out=first[1:])
+        np.cumsum(filled.sum(axis=1), out=indptr[1:])
         column = np.broadcast_to(np.arange(rows.shape[1], dtype=np.int32), rows.shape)[filled]
-        return first, column, rows[filled].astype(float, copy=False)
+        return indptr, column, rows[filled].astype(float, copy=False)
     rows = matrix.tocsr()
     n = rows.nnz
     check_size(rows.shape[0], 1, n)

@@ -72,16 +72,16 @@ def quantecon(
         S = Q.shape[1]
         pairs, A = _pairs(s_indices, a_indices, len(paid), S)
 
-    first, successor, p = compressed("Q", Q)
-    given = Outcomes(first, successor, p, paid, np.zeros(len(p), dtype=bool))
+    indptr, successor, p = compressed("Q", Q)
+    given = Outcomes(indptr, successor, p, paid, np.zeros(len(p), dtype=bool))
     rows = np.argsort(pairs, kind="stable")
     rows = rows[paid[rows] != -np.inf]
     mask, reward, counts = np.zeros(S * A, bool), np.zeros(S * A), np.zeros(S * A + 1, np.int32)
     mask[pairs[rows]], reward[pairs[rows]] = True, paid[rows]
     counts[pairs[rows] + 1] = given.counts()[rows]
     kept = given.entries(rows)
-    first = np.cumsum(counts, dtype=np.int32)
-    table = Outcomes(first, successor[kept], p[kept], reward.reshape(S, A), given.terminated[kept])
+    indptr = np.cumsum(counts, dtype=np.int32)
+    table = Outcomes(indptr, successor[kept], p[kept], reward.reshape(S, A), given.terminated[kept])
     return table, mask.reshape(S, A)
 
 

@@ -77,7 +77,7 @@ def _numbered(items: Any, owner: str) -> Iterable[tuple[int, Any]]:
 
 def write(outcomes: Outcomes, mask: NDArray[np.bool_], fill: bool) -> Table:
     """The table of the legal actions. With ``fill``, the others repeat the first legal one."""
-    first, successor, probability, reward, terminated = (array.tolist() for array in outcomes)
+    indptr, successor, probability, reward, terminated = (array.tolist() for array in outcomes)
     entries = list(zip(probability, successor, reward, terminated, strict=True))
     table: Table = {}
     for s, legal in enumerate(mask.tolist()):
@@ -85,5 +85,5 @@ def write(outcomes: Outcomes, mask: NDArray[np.bool_], fill: bool) -> Table:
         for a, is_legal in enumerate(legal):
             row = s * len(legal) + (a if is_legal else stand_in)
             if is_legal or fill:
-                table[s][a] = entries[first[row] : first[row + 1]]
+                table[s][a] = entries[indptr[row] : indptr[row + 1]]
     return table

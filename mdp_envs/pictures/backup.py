@@ -30,7 +30,7 @@ def backup_text(mdp: MDP, state: int) -> str:
 
 def backup_picture(mdp: MDP, state: int) -> Picture:
     branches, note = _branches(mdp, state)
-    rows = min(OUTCOMES, int(np.diff(mdp.table.first).max()))
+    rows = min(OUTCOMES, int(np.diff(mdp.table.indptr).max()))
     band = PITCH * rows + 22  # the height of one action's part
     height = band * min(ACTIONS, mdp.n_actions) + 76
     canvas, root = c.Canvas(WIDTH, height), (96, height / 2)
@@ -61,10 +61,10 @@ def _branches(mdp: MDP, state: int) -> tuple[list[Branch], str]:
     """What to show of a state's actions, and a note on the rest."""
     if mdp.terminal[state]:
         return [], "the episode is over"
-    first, _, probability, reward, _ = mdp.outcomes
+    indptr, _, probability, reward, _ = mdp.outcomes
     legal, branches = np.flatnonzero(mdp.mask[state]).tolist(), []
     for a in legal[:ACTIONS]:
-        begin, end = first[state * mdp.n_actions + a :][:2]
+        begin, end = indptr[state * mdp.n_actions + a :][:2]
         likeliest = begin + np.argsort(-probability[begin:end], kind="stable")[:OUTCOMES]
         outcomes = [(probability[i], _destination(mdp, i), reward[i]) for i in likeliest]
         branches.append(Branch(_words(mdp.actions[a]), outcomes, int(end - begin) - len(outcomes)))

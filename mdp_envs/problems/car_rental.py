@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdp_envs.model import MDP
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 from mdp_envs.outcomes import Outcomes
 
 REQUESTS, RETURNS = (3, 4), (3, 2)  # the daily means at each site
@@ -23,8 +23,8 @@ def car_rental(capacity: int = 20, max_move: int = 5, gamma: float = 0.9) -> MDP
     Moving more cars than a site has moves all that it has. ``step()`` pays the day's expected
     income, not a sample of it: an outcome for every count of rentals would take gigabytes.
     """
-    capacity = whole("capacity", capacity, 1, 30)
-    max_move = whole("max_move", max_move, 0, capacity)
+    capacity = check_int("capacity", capacity, 1, 30)
+    max_move = check_int("max_move", max_move, 0, capacity)
     n, moves = capacity + 1, range(-max_move, max_move + 1)
     first, second, wanted = np.meshgrid(range(n), range(n), moves, indexing="ij")
     moved = np.clip(wanted, -second, first)
@@ -39,7 +39,7 @@ def car_rental(capacity: int = 20, max_move: int = 5, gamma: float = 0.9) -> MDP
     P = P.reshape(-1, n * n)
     likeliest = np.argsort(-P, kind="stable")  # these come first, where a draw finds them soonest
     table = Outcomes(
-        first=np.arange(0, P.size + 1, n * n, dtype=np.int32),
+        indptr=np.arange(0, P.size + 1, n * n, dtype=np.int32),
         next_state=likeliest.astype(np.int32).ravel(),
         probability=np.take_along_axis(P, likeliest, axis=1).ravel(),
         reward=reward.reshape(n * n, -1),

@@ -7,7 +7,7 @@ pays only at the greatest age. Cutting sells the wood, and takes it back to 0.
 import numpy as np
 
 from mdp_envs.model import MDP
-from mdp_envs.options import amount, chance, whole
+from mdp_envs.options import check_float, check_int, check_probability
 
 
 def forest(
@@ -18,10 +18,10 @@ def forest(
     gamma: float = 0.9,
 ) -> MDP:
     """The two rewards are those at the greatest age. Before it cutting pays 1, or 0 at age 0."""
-    S, fire = whole("ages", ages, 2, 10_000_000), chance("fire", fire)
+    S, fire = check_int("ages", ages, 2, 10_000_000), check_probability("fire", fire)
     reward = np.zeros((S, 2))
     reward[1:, 1] = 1
-    reward[-1] = amount("wait_reward", wait_reward), amount("cut_reward", cut_reward)
+    reward[-1] = check_float("wait_reward", wait_reward), check_float("cut_reward", cut_reward)
     age = np.arange(S)[:, None]
     action, survives, chances = [0, 0, 1], [False, True, False], [fire, 1 - fire, 1]
     return MDP.from_outcomes(

@@ -7,12 +7,12 @@ Reaching the goal pays 1, so a value is the chance of getting there before going
 import numpy as np
 
 from mdp_envs.model import MDP
-from mdp_envs.options import chance, whole
+from mdp_envs.options import check_int, check_probability
 
 
 def gambler(goal: int = 100, win_chance: float = 0.4, gamma: float = 1.0) -> MDP:
     """Action ``a`` stakes ``a + 1``. A stake above what is held or needed is cut to that."""
-    goal, p = whole("goal", goal, 2, 5_000), chance("win_chance", win_chance)
+    goal, p = check_int("goal", goal, 2, 5_000), check_probability("win_chance", win_chance)
     capital, stake, won = np.ogrid[1:goal, 1 : goal // 2 + 1, 0:2]
     most = np.minimum(capital, goal - capital)
     after = capital + np.minimum(stake, most) * np.where(won, 1, -1)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from mdp_envs.labels import Labels, Picture
 from mdp_envs.maps import Cell, read_map
 from mdp_envs.model import MDP, frozen
-from mdp_envs.options import amount, chance, whole
+from mdp_envs.options import check_float, check_int, check_probability
 from mdp_envs.outcomes import Outcomes
 
 MAX_SIDE = 4_000
@@ -117,10 +117,10 @@ def grid(
         raise ValueError(f"actions must list {', '.join(MOVES)} in some order, not {actions!r}")
     cells, written = _cells(size, layout)
     pays = np.zeros(len(Cell))
-    pays[Cell.GOAL] = amount("goal_reward", goal_reward)
-    pays[Cell.PRIZE] = amount("prize_reward", prize_reward)
-    pays[Cell.PIT] = amount("pit_reward", pit_reward)
-    pays[Cell.CLIFF] = amount("cliff_reward", cliff_reward)
+    pays[Cell.GOAL] = check_float("goal_reward", goal_reward)
+    pays[Cell.PRIZE] = check_float("prize_reward", prize_reward)
+    pays[Cell.PIT] = check_float("pit_reward", pit_reward)
+    pays[Cell.CLIFF] = check_float("cliff_reward", cliff_reward)
     payoffs = np.where(np.isnan(written), pays[cells], written)
     world = Grid.checked(cells, payoffs, wind, jumps)
 
@@ -133,9 +133,9 @@ def grid(
 
     # Where each of the four moves leads from each cell, and what it pays: both (S, 4).
     target, bumped = _moves(world)
-    reward = np.full((S, 4), amount("step_reward", step_reward))
+    reward = np.full((S, 4), check_float("step_reward", step_reward))
     if bump_reward is not None:
-        reward[bumped] = amount("bump_reward", bump_reward)
+        reward[bumped] = check_float("bump_reward", bump_reward)
     if exits.any():
         reward += np.where(exits, payoff, 0)[target]
     if (kind == Cell.CLIFF).any():
@@ -151,7 +151,7 @@ def grid(
     reward[terminal] = 0
 
     return MDP(
-        _slipping(target, reward, chance("slip", slip), actions),
+        _slipping(target, reward, check_probability("slip", slip), actions),
         (S, 4),
         gamma=gamma,
         initial=starts / starts.sum(),
@@ -184,9 +184,9 @@ def _slipping(
     next_state = target.take(veers, axis=1).ravel()
     if (reward != reward[:, :1]).any():  # otherwise one reward for each pair will do
         reward = reward.take(veers, axis=1).ravel() if slip else reward.take(veers[:, 0], axis=1)
-    first = np.arange(0, len(next_state) + 1, len(chances), dtype=np.int32)
+    indptr = np.arange(0, len(next_state) + 1, len(chances), dtype=np.int32)
     ends = np.zeros(len(next_state), dtype=bool)
-    return Outcomes(first, next_state, np.tile(chances, target.size), reward, ends)
+    return Outcomes(indptr, next_state, np.tile(chances, target.size), reward, ends)
 
 
 def _cells(size: int | None, layout: str | Sequence[str] | None) -> tuple[NDArray, NDArray]:
@@ -194,7 +194,7 @@ def _cells(size: int | None, layout: str | Sequence[str] | None) -> tuple[NDArra
         if size is not None:
             raise ValueError("give either size or layout: a map has its own size")
         return read_map(layout)
-    side = whole("size", 5 if size is None else size, 2, MAX_SIDE)
+    side = check_int("size", 5 if size is None else size, 2, MAX_SIDE)
     cells = np.full((side, side), Cell.FLOOR, dtype=np.int8)
     cells[0, 0], cells[-1, -1] = Cell.START, Cell.GOAL
     return cells, np.array(np.nan)
@@ -206,20 +206,20 @@ def _wind(wind: Sequence[int] | None, cells: NDArray) -> tuple[int, ...]:
         return (0,) * columns
     if np.shape(wind) != (columns,):
         raise ValueError(f"wind must list a strength for each of the {columns} columns: {wind!r}")
-    return tuple(whole("each wind", strength, 0, rows) for strength in wind)
+    return tuple(check_int("each wind", strength, 0, rows) for strength in wind)
 
 
 def _jumps(jumps: Mapping | None, cells: NDArray) -> dict[Place, tuple[Place, float]]:
     def floor(place: Place) -> Place:
-        row = whole("a jump's row", place[0], 0, cells.shape[0] - 1)
-        column = whole("a jump's column", place[1], 0, cells.shape[1] - 1)
+        row = check_int("a jump's row", place[0], 0, cells.shape[0] - 1)
+        column = check_int("a jump's column", place[1], 0, cells.shape[1] - 1)
         if cells[row, column] not in (Cell.FLOOR, Cell.START):
             raise ValueError(f"a jump must lead from floor to floor, and {place} is not floor")
         return row, column
 
     try:
         return {
-            floor(source): (floor(destination), amount("a jump's reward", reward))
+            floor(source): (floor(destination), check_float("a jump's reward", reward))
             for source, (destination, reward) in (jumps or {}).items()
         }
     except (TypeError, AttributeError, IndexError) as error:

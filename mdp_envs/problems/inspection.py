@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from itertools import product
 
 from mdp_envs.model import MDP
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 
 
 def inspection(nights: int = 5, patrols: int = 2) -> MDP:
     """A state is ``(nights left, patrols left)``. With none left, to patrol is to rest."""
-    nights = whole("nights", nights, 1, 500)
-    start = nights, whole("patrols", patrols, 0, nights)
+    nights = check_int("nights", nights, 1, 500)
+    start = nights, check_int("patrols", patrols, 0, nights)
 
     def night(state: tuple[int, int], moves: tuple[str, str]) -> Iterator[tuple]:
         (nights, patrols), (inspector, smuggler) = state, moves

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from math import comb
 
 from mdp_envs.model import MDP
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 
 
 def maximization_bias(bets: int = 10) -> MDP:
     """At the start, action 0 goes left and action 1 right, as do the illegal ones above it."""
-    bets = whole("bets", bets, 2, 1_000)
+    bets = check_int("bets", bets, 2, 1_000)
 
     def play(state: str, action: int) -> Iterator[tuple]:
         if state == "start":

@@ -11,7 +11,7 @@ import numpy as np
 
 from mdp_envs.labels import Labels, Picture
 from mdp_envs.model import MDP
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 from mdp_envs.problems.turns import FORFEIT, board_game
 
 MAX_PAIRS = 30_000_000
@@ -58,7 +58,7 @@ def nim(heaps: Sequence[int] = (3, 4, 5)) -> MDP:
     """Nim from these heaps. An action is ``(heap, stones)``; taking too many forfeits."""
     if np.ndim(heaps) != 1 or not 1 <= len(heaps) <= 20:
         raise ValueError(f"heaps must list from 1 to 20 sizes, such as (3, 4, 5), not {heaps!r}")
-    labels = Heaps(tuple(whole("each heap", size, 1) for size in heaps))
+    labels = Heaps(tuple(check_int("each heap", size, 1) for size in heaps))
     N = math.prod(labels.shape)
     if (pairs := N * sum(labels.full)) > MAX_PAIRS:
         raise ValueError(

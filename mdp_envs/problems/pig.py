@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mdp_envs.labels import Labels, Picture
 from mdp_envs.model import MDP
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 
 MAX_GOAL = 200  # 8 million states
 
@@ -71,7 +71,7 @@ class Scores(Labels):
 
 def pig(goal: int = 100) -> MDP:
     """Pig to ``goal``, with the actions roll and hold. Holding before a first roll forfeits."""
-    goal = whole("goal", goal, 2, MAX_GOAL)
+    goal = check_int("goal", goal, 2, MAX_GOAL)
     labels = Scores(goal)
     S = len(labels)
     scores = np.arange(goal)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdp_envs.model import MDP
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 
 MAX_OUTCOMES = 100_000_000
 
@@ -15,12 +15,12 @@ def random_mdp(
 
     The same ``seed`` gives the same model, whatever the machine or the version of NumPy.
     """
-    S, A = whole("n_states", n_states, 1), whole("n_actions", n_actions, 1)
-    branching = whole("branching", branching, 1)
+    S, A = check_int("n_states", n_states, 1), check_int("n_actions", n_actions, 1)
+    branching = check_int("branching", branching, 1)
     if (size := S * A * branching) > MAX_OUTCOMES:
         raise ValueError(f"the model would have {size:,} outcomes; the limit is {MAX_OUTCOMES:,}")
     # NumPy keeps the stream of RandomState for ever, and makes no such promise for Generator.
-    random = np.random.RandomState(whole("seed", seed, 0, 2**32 - 1))
+    random = np.random.RandomState(check_int("seed", seed, 0, 2**32 - 1))
     after = random.randint(S, size=(S, A, branching), dtype=np.int32)
     cuts = np.sort(random.random_sample((S, A, branching - 1)))
     chances = np.diff(cuts, prepend=0, append=1)

@@ -7,12 +7,12 @@ current, often fails, but pays 1 at the right bank. Only an agent that explores 
 import numpy as np
 
 from mdp_envs.model import MDP
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 
 
 def river_swim(length: int = 6, gamma: float = 0.95) -> MDP:
     """A river of ``length`` states, entered at the left bank."""
-    S = whole("length", length, 2, 1_000_000)
+    S = check_int("length", length, 2, 1_000_000)
     chances = np.empty((S, 2, 3))  # of going back, staying and going on
     chances[:, 0], chances[:, 1] = (1, 0, 0), (0.05, 0.6, 0.35)
     chances[0, 1], chances[-1, 1] = (0, 0.4, 0.6), (0.4, 0.6, 0)

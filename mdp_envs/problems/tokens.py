@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 from mdp_envs import checks
 from mdp_envs.labels import Labels, Picture
 from mdp_envs.model import MDP
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 
 END = "<end>"
 MAX_PAIRS = 50_000_000
@@ -53,7 +53,7 @@ class Tree(Labels):
 
     def decode(self, state: int) -> tuple[str, Tokens]:
         """The prompt of a state, and the tokens written so far."""
-        prompt, node = divmod(whole("state", state, 0, len(self) - 1), self.size)
+        prompt, node = divmod(check_int("state", state, 0, len(self) - 1), self.size)
         backward = []
         if node >= self.size - self.unfinished:
             node -= self.size - self.unfinished
@@ -120,7 +120,7 @@ def tokens(
     >>> mdp.states[mdp.states.encode("7", ["3", "3", "1", "<end>"])]
     '7: 3 3 1 <end>'
     """
-    length = whole("length", length, 1, 1_000)
+    length = check_int("length", length, 1, 1_000)
     tree = Tree(_words("prompts", prompts), _words("vocabulary", vocabulary), length)
     if END in tree.vocabulary:
         raise ValueError(f"leave {END!r} out of the vocabulary: it is added as the last action")

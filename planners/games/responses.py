@@ -4,7 +4,7 @@ from typing import Unpack
 
 import numpy as np
 
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 from mdp_envs.policies import Policy, as_probabilities
 from planners.evaluation import by_step
 from planners.games.matrix_games import legal_moves
@@ -51,7 +51,7 @@ def best_response(
 
     Values are player 0's, as always. The result's ``policy`` plays both sides.
     """
-    player, task = whole("player", player, 0, 1), _game_task(game, objective)
+    player, task = check_int("player", player, 0, 1), _game_task(game, objective)
     return _proved_response(task, policy_for(task, policy), player, task.tolerance(tol))
 
 

@@ -22,7 +22,9 @@ def table_of(mdp: MDP, gamma: float) -> Table:
 def _tabulate(mdp: MDP) -> Table:
     """The model's own arrays, shared where they can be."""
     stored, ending, noise, R = mdp.table, ZEROS, ZEROS, mdp.R
-    narrowest, widest, ends, sign = _scan(stored.first, stored.terminated, mdp.player, mdp.terminal)
+    narrowest, widest, ends, sign = _scan(
+        stored.indptr, stored.terminated, mdp.player, mdp.terminal
+    )
     # Stored probabilities are off by up to 1.5 * widest * EPS, and a sum adds 0.5 * widest * EPS.
     precision = (2 * widest + 4) * EPS
     if stored.reward.ndim == 1:
@@ -30,7 +32,7 @@ def _tabulate(mdp: MDP) -> Table:
         noise = precision * sizes.reshape(R.shape)
     if ends:
         stored, ending = stored.only(~stored.terminated), mdp.ending
-    first, successor = stored.first.view(np.uint32), stored.next_state.view(np.uint32)
+    first, successor = stored.indptr.view(np.uint32), stored.next_state.view(np.uint32)
     arrays = first, successor, stored.probability, R, ending, noise, ZEROS, sign
     table = Table.of(*arrays, mdp.gamma, 0.0, precision)
     return table if narrowest else table.but(R=np.where(mdp.defined, R, table.forbidden))

@@ -5,7 +5,7 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdp_envs.options import whole
+from mdp_envs.options import check_int
 from mdp_envs.policies import Policy, as_probabilities
 from planners.fast.search import in_turn, survey
 from planners.policies import policy_for, values_for
@@ -65,7 +65,7 @@ def modified_policy_iteration(
     player 0 is held to pi during the sweeps, because holding both can cycle.
     """
     task = _stationary(problem, "modified_policy_iteration", objective)
-    m = whole("evaluation_sweeps", evaluation_sweeps)
+    m = check_int("evaluation_sweeps", evaluation_sweeps)
     referee = Referee(task, task.table, tol, history)
     table = referee.table
     V, policy = referee.start(values_for(task, "V0", V0, table.sign.shape)), survey(table)[0]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdp_envs.options import positive, whole
+from mdp_envs.options import check_int, check_positive
 from planners.policies import values_for
 from planners.progress import Progress
 from planners.results import NotConverged, Solution
@@ -29,9 +29,9 @@ class Stop:
         if self.tol is not None and self.is_textbook:
             raise ValueError("give either `tol`, or the textbook's `until_change` and `sweeps`")
         if self.until_change is not None:
-            positive("until_change", self.until_change)
+            check_positive("until_change", self.until_change)
         if self.sweeps is not None:
-            whole("sweeps", self.sweeps, low=0)
+            check_int("sweeps", self.sweeps, low=0)
 
     @property
     def is_textbook(self) -> bool:
