@@ -11,19 +11,12 @@ import numba
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from mdp_envs.jit import compiled as compiled
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 Index = Any  # an integer of any of Numba's types
 unsigned: Any = numba.uint64  # as a conversion, in compiled code
-
-
-def compiled(function: F, **options: Any) -> F:
-    """Compile on first use, keep the result on disk, and run without the interpreter's lock."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the package nor the user's cache folder can be written
-        return numba.njit(**options)(function)
 
 
 def inlined(function: F) -> F:

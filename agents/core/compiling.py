@@ -11,8 +11,8 @@ from numba.core.errors import NumbaError
 from numba.extending import is_jitted, register_jitable
 
 from agents.storage.fingerprints import SOURCE_DIGEST, fingerprint, module_of
+from mdp_envs.jit import compiled
 from mdp_envs.sampling import draw
-from planners.compiling import compiled
 
 F = TypeVar("F", bound=Callable)
 
