@@ -2,6 +2,7 @@
 
 import operator
 from bisect import bisect
+from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -18,9 +19,13 @@ from mdp_envs.sampling import draw, refusal, start_table
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+OF_THE_MODEL = {"mdp", "P", "sparse_P", "R", "grid", *MDP.__annotations__}
+
 
 class MDPEnv(gym.Env):
-    """An environment whose observations are the states of ``mdp``.
+    """An environment that samples from ``mdp``, and shows ``mdp.observations``.
+
+    A model with a ``horizon`` truncates its episodes there, and applies its ``reward_weights``.
 
     ``info["action_mask"]`` marks the legal actions of the state just reached. In a turn-based
     game ``info["player"]`` says who moves next; the caller plays both sides, and every reward is
@@ -43,15 +48,22 @@ class MDPEnv(gym.Env):
                 f"render_mode must be one of {list(rendering.MODES)}, not {render_mode!r}"
             )
         self._mdp, self.render_mode = mdp, render_mode
-        self.observation_space = gym.spaces.Discrete(mdp.n_states)
+        self.observation_space = deepcopy(mdp.observation_space)  # a space has its own generator
         self.action_space = gym.spaces.Discrete(mdp.n_actions)
         self.state: int | None = None
+        self.elapsed_steps = 0  # counted only in a model with a horizon
+        self._shows_numbers = mdp.observations.are_state_numbers
         self.takes_turns = mdp.is_game and mdp.joint_actions is None
 
     @property
     def mdp(self) -> MDP:
         """The model. It cannot be swapped: make another environment instead."""
         return self._mdp
+
+    @property
+    def gamma(self) -> float:
+        """The model's discount."""
+        return self.mdp.gamma
 
     @property
     def P(self) -> NDArray[np.float64]:
@@ -73,7 +85,7 @@ class MDPEnv(gym.Env):
         """The map of a grid world, with all that a plot of its values needs; otherwise None."""
         return self.mdp.states if isinstance(self.mdp.states, Grid) else None
 
-    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[int, dict]:
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
         """Draw a start, or with ``options={"state": s}`` start in ``s``."""
         super().reset(seed=seed)
         if not options:
@@ -83,9 +95,10 @@ class MDPEnv(gym.Env):
             self.state = check_int("state", options["state"], 0, self.mdp.n_states - 1)
         else:
             raise ValueError(f"the only option of reset is 'state', not {list(options)}")
-        return self.state, self._info(self.state)
+        self.elapsed_steps = 0
+        return self._mdp.observations[self.state], self._info(self.state)
 
-    def step(self, action: int) -> tuple[int, float, bool, bool, dict]:
+    def step(self, action: int) -> tuple[Any, float, bool, bool, dict]:
         """Draw an outcome of the action, legal or not: nothing is repaired."""
         state, A = self._current(), self._mdp.n_actions
         try:
@@ -99,9 +112,11 @@ class MDPEnv(gym.Env):
         row = state * A + action
         if not 0 <= action < A or indptr[row] == indptr[row + 1]:
             raise refusal(self.mdp, state, action)
+        weight, truncated = (1.0, False) if self._mdp.horizon is None else self._tick()
         i = draw(probability, indptr[row], indptr[row + 1], self.np_random.random())
         self.state = state = next_state[i]
-        return state, reward[i], terminated[i], False, self._info(state)
+        observation = state if self._shows_numbers else self._mdp.observations[state]
+        return observation, weight * reward[i], terminated[i], truncated, self._info(state)
 
     def action_masks(self) -> NDArray[np.bool_]:
         """``(A,)``: the actions that are legal now. MaskablePPO calls this."""
@@ -113,6 +128,22 @@ class MDPEnv(gym.Env):
             gym.logger.warn("nothing to render: pass render_mode='ansi' or 'rgb_array' to make")
             return None
         return rendering.MODES[self.render_mode](self.mdp, self._current())
+
+    def _tick(self) -> tuple[float, bool]:
+        """Count a step. The weight of its reward, and whether it is the last."""
+        h, horizon, weights = self.elapsed_steps, self._mdp.horizon, self._mdp.reward_weights
+        if h == horizon:
+            raise gym.error.ResetNeeded(f"the episode ended after {h} steps: call reset() first")
+        self.elapsed_steps += 1
+        return 1.0 if weights is None else weights.item(h), h + 1 == horizon
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in OF_THE_MODEL:
+            raise AttributeError(
+                f"{name} belongs to the model, which never changes: pass the option to gym.make, "
+                "or make another environment, such as MDPEnv(env.unwrapped.mdp.replace(gamma=0.5))"
+            )
+        super().__setattr__(name, value)
 
     def _current(self) -> int:
         if self.state is None:

@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import wrappers
 
 from mdp_envs.model import MDP
+from mdp_envs.views import seen_through
 
 # These limit, watch or record episodes, and leave every transition as it is.
 HARMLESS = {
@@ -59,7 +60,7 @@ def model_of(env: Any) -> MDP:
         if _changes_problem(wrapper.__class__, is_wrapper=True):
             raise ValueError(
                 f"the wrapper {type(wrapper).__name__} may change the problem, so the model "
-                "underneath need not describe it: pass the environment without it or, if it "
+                "underneath need not describe it: call MDP.from_env(env) or, if it "
                 "changes no transition or reward, give its class `preserves_model = True`"
             )
     if copies := _copies(inner):
@@ -77,7 +78,11 @@ def model_of(env: Any) -> MDP:
             "with fickle_passenger=True, Taxi's step() changes the destination in a way that "
             "its table P does not show, so values computed from P would be wrong"
         )
-    return declared_model(inner)
+    mdp = declared_model(inner)
+    for wrapper in reversed(outer):
+        if isinstance(wrapper, gym.ObservationWrapper):
+            mdp = seen_through(wrapper, mdp)
+    return mdp
 
 
 def declared_model(env: Any) -> MDP:
@@ -114,7 +119,7 @@ def time_limit(env: Any) -> int | None:
     (100, None)
     """
     if isinstance(env, MDP):
-        return None
+        return env.horizon
     *outer, inner = _layers(env)
     limits = [layer._max_episode_steps for layer in outer if isinstance(layer, wrappers.TimeLimit)]
     if copies := _copies(inner):
@@ -122,7 +127,7 @@ def time_limit(env: Any) -> int | None:
         if others:
             raise ValueError(f"the environments in this {_name(inner)} differ in their time limits")
     elif isinstance(inner, gym.Env):
-        own = None
+        own = getattr(getattr(inner, "mdp", None), "horizon", None)
     elif hasattr(inner, "max_episode_steps"):  # a native vector environment truncates by itself
         own = inner.max_episode_steps
     else:

@@ -6,11 +6,13 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+from gymnasium import Space
 from numpy.typing import ArrayLike, NDArray
 
 from mdp_envs import checks
 from mdp_envs.importers import arrays, explore, layouts, toy_text
-from mdp_envs.options import check_probability
+from mdp_envs.observations import Observations, as_observations
+from mdp_envs.options import check_int, check_probability
 from mdp_envs.outcomes import Outcomes, check_size, tabulate
 
 if TYPE_CHECKING:
@@ -47,6 +49,9 @@ class MDP:
     states: Sequence[Hashable]  # a label for each state; range(S) if it has none
     actions: Sequence[Hashable]  # a label for each action; range(A) if it has none
     joint_actions: tuple[int, int] | None  # (m, n) if both players move at once: a = i * n + j
+    observations: Observations  # what an agent sees in each state; by default the state's number
+    horizon: int | None  # H, if the problem itself ends after H steps; the planners' default
+    reward_weights: NDArray[np.float64] | None  # (H,); multiplies every reward of step h
     table: Outcomes  # the dynamics, as compactly as they were given; see also `outcomes`
 
     def __init__(
@@ -63,6 +68,10 @@ class MDP:
         states: Sequence[Hashable] | None = None,
         actions: Sequence[Hashable] | None = None,
         joint_actions: tuple[int, int] | None = None,
+        observations: Sequence[Any] | NDArray | None = None,
+        observation_space: Space | None = None,
+        horizon: int | None = None,
+        reward_weights: ArrayLike | None = None,
     ) -> None:
         """Check ``table`` and take it over. Every ``from_...`` builder accepts these keywords."""
         S, A = map(int, shape)
@@ -70,6 +79,11 @@ class MDP:
         terminal = checks.flags("terminal", terminal, (S,), default=False)
         mask = checks.flags("mask", mask, (S, A), default=True)
         states = checks.labels("states", states, S)
+        horizon = None if horizon is None else check_int("horizon", horizon, 1)
+        if reward_weights is not None:
+            if horizon is None:
+                raise ValueError("reward_weights has a weight for each step, so it needs a horizon")
+            reward_weights = checks.weights("reward_weights", reward_weights, (horizon,))
         self._set(
             n_states=S,
             n_actions=A,
@@ -81,6 +95,9 @@ class MDP:
             states=states,
             actions=checks.labels("actions", actions, A),
             joint_actions=checks.joint_shape(joint_actions, A),
+            observations=as_observations(observations, observation_space, S),
+            horizon=horizon,
+            reward_weights=reward_weights,
         )
         if joint_actions is not None and self.player.any():
             raise ValueError("a game has either `player` or `joint_actions`, not both")
@@ -220,12 +237,19 @@ class MDP:
 
     def replace(self, **changes: Any) -> "MDP":
         """A model with the same dynamics and other options, such as ``gamma`` or ``initial``."""
-        return MDP(self.table, self.mask.shape, **self.options | changes)
+        if changes.keys() - {"observations", "observation_space"}:
+            return MDP(self.table, self.mask.shape, **self.options | changes)
+        shown = changes.get("observations", self.observations), changes.get("observation_space")
+        view = object.__new__(MDP)  # the dynamics need no second check
+        view._set(**vars(self) | {"observations": as_observations(*shown, self.n_states)})
+        return view
 
     def same_as(self, other: "MDP") -> bool:
         """Whether both store the same outcomes in the same order, and have the same options."""
 
         def same(a: Any, b: Any) -> bool:
+            if isinstance(a, Observations):
+                return a == b
             if isinstance(a, Sequence) and isinstance(b, Sequence):
                 return a == b or tuple(a) == tuple(b)
             return np.array_equal(a, b)
@@ -246,6 +270,11 @@ class MDP:
                 "a toy-text table does not say whose move it is, so both players would "
                 "maximise: save the game as .npz, or fix the opponent's policy first"
             )
+        if self.horizon is not None:
+            raise ValueError(
+                f"a toy-text table cannot hold the model's horizon of {self.horizon} steps: "
+                "export with_horizon(mdp), whose states carry the step"
+            )
         return toy_text.write(self.outcomes, self.mask, fill)
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -261,7 +290,20 @@ class MDP:
     def options(self) -> dict[str, Any]:
         """All of the model but its dynamics, as keywords for a builder."""
         names = "gamma initial terminal mask player reference states actions joint_actions"
+        names += " observations horizon reward_weights"
         return {name: getattr(self, name) for name in names.split()}
+
+    @property
+    def observation_space(self) -> Space:
+        """The Gymnasium space of ``observations``; by default ``Discrete(S)``."""
+        return self.observations.space
+
+    @property
+    def is_aliased(self) -> bool:
+        """Whether two live states look alike. The optimum is that of an agent who sees all."""
+        if self.observations.are_state_numbers:
+            return False
+        return bool(np.bincount(self.observations.ids[~self.terminal]).max(initial=0) > 1)
 
     @cached_property
     def is_game(self) -> bool:
@@ -369,7 +411,8 @@ class MDP:
     def __repr__(self) -> str:
         S, A = self.mask.shape
         size = f"{S:,} state{'s' * (S != 1)}, {A:,} action{'s' * (A != 1)}"
-        return f"MDP({size}, gamma={self.gamma:.15g}{', two players' * self.is_game})"
+        clock = "" if self.horizon is None else f", horizon={self.horizon}"
+        return f"MDP({size}, gamma={self.gamma:.15g}{clock}{', two players' * self.is_game})"
 
     def _set(self, **attributes: Any) -> None:
         vars(self).update({name: frozen(value) for name, value in attributes.items()})

@@ -58,8 +58,13 @@ def with_horizon(mdp: MDP | Sequence[MDP], horizon: int | None = None) -> MDP:
     S, A = head.mask.shape
     padded = (*steps, steps[-1])  # the last layer is terminal, so any model's options suit it
     references = [step.reference for step in padded if step.reference is not None]
+    tables = [step.table for step in steps]
+    if head.reward_weights is not None:
+        weighted = zip(tables, head.reward_weights, strict=False)
+        tables = [table._replace(reward=weight * table.reward) for table, weight in weighted]
+    seen = head.observations
     return MDP(
-        _stacked([step.table for step in steps], head.terminal, A),
+        _stacked(tables, head.terminal, A),
         ((H + 1) * S, A),
         gamma=head.gamma,
         initial=np.pad(head.initial, (0, H * S)),
@@ -70,6 +75,7 @@ def with_horizon(mdp: MDP | Sequence[MDP], horizon: int | None = None) -> MDP:
         states=Timed(steps),
         actions=head.actions,
         joint_actions=head.joint_actions,
+        observations=None if seen.are_state_numbers else seen.take(np.tile(np.arange(S), H + 1)),
     )
 
 
@@ -97,12 +103,16 @@ def _stacked(layers: list[Outcomes], terminal: NDArray[np.bool_], A: int) -> Out
 
 def _steps(mdp: MDP | Sequence[MDP], horizon: int | None) -> tuple[MDP, ...]:
     """The model of each step, once they are known to fit together and in memory."""
+    if isinstance(mdp, MDP) and horizon is None:
+        horizon = mdp.horizon
     models, repeats = (mdp, 1) if isinstance(mdp, Sequence) else ([mdp], horizon)
     if not models or not all(isinstance(model, MDP) for model in models):
         raise TypeError("expected an MDP, or a list with an MDP for each step: see model_of")
     H = len(models) * check_int("horizon", repeats, 1, 1_000_000)
     if horizon not in (None, H):
         raise ValueError(f"the horizon is {horizon}, but the list has a model for {H} steps")
+    if H > (models[0].horizon or H):
+        raise ValueError(f"the model ends after {models[0].horizon} steps, so it has no {H}")
     first = _shared(models[0])
     for h, model in enumerate(models):
         for name, value in _shared(model).items():
@@ -128,5 +138,8 @@ def _shared(model: MDP) -> dict[str, object]:
         else model.states,
         "their actions' labels": model.actions,
         "joint_actions": model.joint_actions,
+        "their observations": model.observations,
+        "horizon": model.horizon,
+        "reward_weights": None if model.reward_weights is None else model.reward_weights.tobytes(),
         "whether they have a reference": model.reference is None,
     }

@@ -77,6 +77,11 @@ def versus(game: MDP, opponent: Policy | None = None, *, player: int = 0) -> MDP
             f"at gamma={game.gamma:g} the opponent's moves are discounted too, which one step "
             "cannot express: fold game.replace(gamma=1), then discount the result"
         )
+    if game.horizon is not None:
+        raise ValueError(
+            "the game's horizon counts the opponent's moves too, which one step cannot express: "
+            "fold with_horizon(game), whose states carry the step"
+        )
     return _in_turn(game, opponent, player)
 
 
@@ -101,7 +106,9 @@ def _in_turn(game: MDP, opponent: Policy | None, player: int) -> MDP:
     options: dict[str, Any] = {**game.options, "terminal": game.terminal | theirs, "player": None}
     if opening.reward.any() or (opening.ended & ~game.terminal[opening.state]).any():
         paths = _joined([paths, *(opening._replace(origin=opening.origin + a) for a in range(A))])
-        options |= {"initial": S, "states": WithOpening(game)}
+        options |= {"initial": S, "states": WithOpening(game), "observations": None}
+        if not game.observations.are_state_numbers:
+            options["observations"] = game.observations.take([*range(S), game.initial.argmax()])
         for name, last in ("terminal", False), ("mask", True), ("reference", 1 / A):
             if options[name] is not None:
                 options[name] = np.insert(options[name], S, last, axis=0)
@@ -186,6 +193,9 @@ def _at_once(game: MDP, sides: tuple[int, int], opponent: Policy | None, player:
         terminal=game.terminal,
         mask=legal.any(axis=2 - player),
         states=game.states,
+        observations=game.observations,
+        horizon=game.horizon,
+        reward_weights=game.reward_weights,
     )
 
 

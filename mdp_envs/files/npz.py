@@ -29,6 +29,8 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, Memor
 
 
 def write(mdp: MDP, file: BinaryIO) -> None:
+    if mdp.horizon is not None or not mdp.observations.are_state_numbers:
+        raise ValueError("the format holds neither observations nor a horizon")
     grid = mdp.states if isinstance(mdp.states, Grid) else None
     header = {
         "format": FORMAT,

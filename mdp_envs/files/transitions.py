@@ -122,6 +122,8 @@ def write(mdp: MDP, file: BinaryIO) -> None:
     for feature, present in {
         "a game": mdp.is_game,
         "a reference policy": mdp.reference is not None,
+        "a horizon": mdp.horizon is not None,
+        "observations": not mdp.observations.are_state_numbers,
         "the outcomes of illegal actions": (mdp.defined & ~mdp.mask)[~mdp.terminal].any(),
         "names that look like slips": _near_twins(mdp.states, state, outcomes.next_state),
     }.items():

@@ -123,9 +123,6 @@ def test_what_has_no_true_model_is_refused(make, message):
 
 
 def test_only_wrappers_that_leave_the_problem_alone_pass():
-    class Features(gym.ObservationWrapper):
-        preserves_model = True
-
     class Subtitles(gym.Wrapper):
         def render(self):
             return "nothing to see"
@@ -135,7 +132,7 @@ def test_only_wrappers_that_leave_the_problem_alone_pass():
             return 0, -1.0, True, False, {}
 
     env = gym.make("BellmanGrid-v0", render_mode="ansi")
-    for wrap in wrappers.RecordEpisodeStatistics, wrappers.RenderCollection, Features, Subtitles:
+    for wrap in wrappers.RecordEpisodeStatistics, wrappers.RenderCollection, Subtitles:
         assert model_of(wrap(env)) is env.unwrapped.mdp
     for wrapper in (
         wrappers.TransformReward(env, abs),
