@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-import joblib
 import numpy as np
 from tqdm import tqdm
 
@@ -18,6 +18,7 @@ from agents.experiments.comparison import Comparison
 from agents.experiments.entrants import Agents, Entrant, entrants_of
 from agents.experiments.measuring import Yardstick
 from agents.experiments.runs import Run, train
+from agents.experiments.workers import in_parallel
 from agents.reading.observations import observations, observers, offered_actions
 from agents.storage.fingerprints import SOURCE_DIGEST, fingerprint
 from mdp_envs import MDP, model_of
@@ -74,13 +75,13 @@ def compare(
                 done[key] = Run.load(path)
 
     jobs = [
-        joblib.delayed(_job)(label, entrants[label], yardstick, seed, checkpoints)
+        partial(_job, label, entrants[label], yardstick, seed, checkpoints)
         for label, seed in wanted
         if (label, seed) not in done
     ]
     hidden = None if progress is None else not progress
     with tqdm(total=len(wanted), initial=len(done), unit="run", disable=hidden, leave=False) as bar:
-        for key, run in _pool(n_jobs, len(jobs))(jobs):
+        for key, run in in_parallel(jobs, n_jobs):
             if paths:
                 run.save(paths[key])
             done[key] = run
@@ -99,14 +100,6 @@ def compare(
 
 def _job(label: str, entrant: Entrant, yardstick: Yardstick, seed: int, checkpoints: Steps) -> Any:
     return (label, seed), train(entrant, yardstick, seed, checkpoints)
-
-
-def _pool(n_jobs: int | None, n_runs: int) -> joblib.Parallel:
-    _, configured = joblib.parallel.get_active_backend()
-    if n_jobs is None and configured is None:
-        n_jobs = max(1, min(joblib.cpu_count(), n_runs))
-    # One run at a time, and as each one ends, so that an interruption loses none that finished.
-    return joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
 
 
 def _seeds(seeds: int | Iterable[int]) -> tuple[int, ...]:
