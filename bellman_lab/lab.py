@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from mdp_envs.files import disk
+
 FOLDER = Path("results", "labs")
 
 
@@ -20,5 +22,6 @@ def check(claim: str, holds: Any) -> None:
 def save(figure: Any, name: str) -> None:
     """Write ``results/labs/NAME.png``, in place of the one from the lab's last run."""
     FOLDER.mkdir(parents=True, exist_ok=True)
-    figure.savefig(FOLDER / f"{name}.png", dpi=130)
+    with disk.replacing(FOLDER / f"{name}.png") as file:
+        figure.savefig(file, format="png", dpi=130)
     print(f"figure: {FOLDER / name}.png")

@@ -12,6 +12,7 @@ from bellman_lab.assignments.reports import Report
 from bellman_lab.assignments.roster import Student
 from bellman_lab.assignments.sandbox.isolation import Sandbox, strongest
 from bellman_lab.assignments.submissions import code_file
+from mdp_envs.files import disk
 
 
 def setup(root: Path) -> None:
@@ -33,7 +34,8 @@ def run(root: Path) -> None:
         reports = [grade_student(course, student, file, sandbox) for student in candidates]
         report, visibility = max(reports, key=lambda r: r.score), course.settings.visibility
     text = json.dumps(_results(report, visibility), indent=1)
-    (root / "results" / "results.json").write_text(text, "utf-8")
+    with disk.replacing(root / "results" / "results.json") as results:
+        results.write(text.encode())
 
 
 def _sandbox(root: Path) -> Sandbox:

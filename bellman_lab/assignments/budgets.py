@@ -43,14 +43,16 @@ def promise(questions: Questions) -> str:
         _is_enough(questions, ALL, budget) for budget in BUDGETS
     ):
         return FALLING_PASSES
-    remedy = ", ".join(f"{name} = {value}" for name, value in least_enough(questions).items())
+    remedy = ", ".join(
+        f"{name} = {value}" for name, value in smallest_fair_budget(questions).items()
+    )
     raise ValueError(
         f"textbook Q-learning can lose marks on train: set {remedy} in assignment.toml, "
         "or let `new` choose them"
     )
 
 
-def least_enough(questions: Questions) -> dict[str, float]:
+def smallest_fair_budget(questions: Questions) -> dict[str, float]:
     """The first settings that are fair, with ``seconds`` that give a step a millisecond.
 
     More steps are tried first, then only falling step sizes, and a looser ``regret`` last.

@@ -13,7 +13,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -144,9 +143,3 @@ def statements(cases: dict[str, list[Case]]) -> str:
 
 def digest(text: str) -> str:
     return sha256(text.encode()).hexdigest()
-
-
-def unused(path: Path) -> Path:
-    """``path``, or the first of ``path-2``, ``path-3``, ... that does not exist."""
-    numbered = (path.with_stem(f"{path.stem}-{n}") if n > 1 else path for n in count(1))
-    return next(candidate for candidate in numbered if not candidate.exists())

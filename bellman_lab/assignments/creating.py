@@ -1,84 +1,113 @@
 """Making a new assignment from the stock files."""
 
-import json
-import re
 import secrets
-import shutil
-import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from string import Template
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import tomlkit
+
 import mdp_envs
-from bellman_lab.assignments import budgets, course, issuing, templates
+from bellman_lab.assignments import budgets, course, folders, issuing, templates
 from bellman_lab.assignments.kinds import KINDS
 from bellman_lab.assignments.settings import FORMAT, Problems, validated
 
+NO_MODEL = '# model = "maze.txt"\n# model_options = { gamma = 0.9, slip = 0.2 }'
 
-def create(kind: str, root: Path, model: Path | None = None, typed: Sequence[str] = ()) -> None:
+
+def create(
+    kind: str, root: Path, model: Path | None = None, settings: Mapping[str, Any] | None = None
+) -> None:
     """Write the instructor's and the students' folders under ``root``, both or neither.
 
-    Each ``NAME=VALUE`` in ``typed`` is a setting under [problems], or else an option of the model.
+    Args:
+        kind: One of ``KINDS``.
+        root: The assignment's folder, which may exist.
+        model: The file of the instructor's own model.
+        settings: Each is a setting under [problems], or else an option of the model.
     """
     if kind not in KINDS:
         raise ValueError(f"there is no kind {kind!r}: choose from {', '.join(KINDS)}")
-    for name in "instructor", "student":
-        if (root / name).exists():
-            raise FileExistsError(f"{root / name} exists already: choose another folder")
-    options = _parsed(typed)
+    instructor, student = root / "instructor", root / "student"
+    for folder in instructor, student:
+        if folder.exists():
+            raise FileExistsError(f"{folder} exists already: choose another folder")
+    options = dict(settings or {})
     changes = {name: options.pop(name) for name in Problems.model_fields if name in options}
     if model:
-        mdp_envs.load(model, **options)  # so that a complaint names this file, not our copy
+        mdp_envs.load(model, **options)  # so that an error names this file, not our copy
     elif options:
         raise ValueError(f"{min(options)} can only be an option of your own model: give --model")
-    with TemporaryDirectory() as name:
-        draft = Path(name)
-        _write_instructor(kind, draft / "instructor", model, options)
-        _change(draft, changes)
-        if kind == "learning" and model and not changes.keys() & budgets.BUDGETS[0].keys():
-            _change(draft, budgets.least_enough(course.load(draft)) | changes)
-        issuing.issue(course.load(draft))
-        for name in "instructor", "student":
-            shutil.copytree(draft / name, root / name)
 
-
-def _parsed(typed: Sequence[str]) -> dict[str, Any]:
-    try:
-        return tomllib.loads("\n".join(typed))
-    except tomllib.TOMLDecodeError:
-        raise ValueError(
-            "--set takes NAME=VALUE as in TOML, once for each name, such as slip=0.2 or "
-            f"goal_ends=true, not {' '.join(typed)!r}"
-        ) from None
-
-
-def _write_instructor(kind: str, folder: Path, model: Path | None, options: dict[str, Any]) -> None:
-    folder.mkdir(mode=0o700)
-    own = '# model = "maze.txt"\n# model_options = { gamma = 0.9, slip = 0.2 }'
+    document = _stock_settings(kind, model, options)
+    _change(document, changes)
+    private = {
+        "assignment.toml": document.as_string().encode(),
+        "secret.txt": f"{secrets.token_hex(32)}\n".encode(),
+        "solution.py": templates.text(f"{kind}.py").encode(),
+        "handout.md": templates.text(f"{kind}.md").encode(),
+    }
     if model:
-        name = f"model{model.suffix.lower()}"
-        shutil.copyfile(model, folder / name)
-        pairs = ",".join(f" {key} = {json.dumps(value)}" for key, value in options.items())
-        own = f"model = {json.dumps(name)}\nmodel_options = {{{pairs} }}"
-    settings = Template(templates.text("assignment.toml")).substitute(
+        private[_copy_of(model)] = model.read_bytes()
+    with TemporaryDirectory() as scratch:
+        trial = Path(scratch, "instructor")
+        folders.write_all(folders.under(trial, private), [trial])
+        draft = course.load(trial.parent)
+        if kind == "learning" and model and not changes.keys() & budgets.BUDGETS[0].keys():
+            _change(document, budgets.smallest_fair_budget(draft) | changes)
+            private["assignment.toml"] = document.as_string().encode()
+            draft = replace(draft, settings=validated(document.unwrap()))
+        public = issuing.Handout(draft).files()
+
+    files = folders.under(instructor, private) | folders.under(student, public)
+    is_new = not root.exists()
+    root.mkdir(parents=True, exist_ok=True)
+    try:
+        folders.write_all(files, [instructor, student], private=instructor)
+    except OSError:
+        if is_new:
+            with suppress(OSError):
+                root.rmdir()
+        raise
+
+
+def _copy_of(model: Path) -> str:
+    return f"model{model.suffix.lower()}"
+
+
+def _stock_settings(kind: str, model: Path | None, options: dict[str, Any]) -> tomlkit.TOMLDocument:
+    """The ``assignment.toml`` of this kind, with its comments."""
+    own = f'model = "{_copy_of(model)}"\nmodel_options = {_inline(options)}' if model else NO_MODEL
+    text = Template(templates.text("assignment.toml")).substitute(
         format=FORMAT, title=kind.capitalize(), model=own, kind=templates.text(f"{kind}.toml")
     )
-    (folder / "assignment.toml").write_text(settings, "utf-8")
-    (folder / "secret.txt").write_text(secrets.token_hex(32) + "\n", "utf-8")
-    (folder / "solution.py").write_text(templates.text(f"{kind}.py"), "utf-8")
-    (folder / "handout.md").write_text(templates.text(f"{kind}.md"), "utf-8")
+    return tomlkit.parse(text)
 
 
-def _change(root: Path, changes: Mapping[str, Any]) -> None:
-    """Rewrite these values in the settings, and keep the comments."""
-    path = root / "instructor" / "assignment.toml"
-    text = path.read_text("utf-8")
+def _inline(options: dict[str, Any]) -> str:
+    table = tomlkit.inline_table()
+    for name, value in options.items():
+        try:
+            table[name] = value
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"assignment.toml cannot hold {name}={value!r}: it holds text, numbers, true, "
+                "false, lists, and dicts whose keys are in quotes"
+            ) from None
+    return table.as_string()
+
+
+def _change(document: Any, changes: Mapping[str, Any]) -> None:
+    """Give new values to settings that the document lists."""
     for name, value in changes.items():
-        found = re.search(rf"(?m)^{name} = (\S+)", text)
-        if not found or name.startswith("model"):
+        section = "limits" if name == "seconds" else "problems"
+        if name not in document[section] or name.startswith("model"):
             raise ValueError(f"--set cannot change {name} in this kind of assignment")
-        text = text[: found.start(1)] + json.dumps(value) + text[found.end(1) :]
-    validated(tomllib.loads(text))  # so that a complaint does not name the draft
-    path.write_text(text, "utf-8")
+        changed = document.unwrap()
+        changed[section][name] = value
+        validated(changed)
+        document[section][name] = value

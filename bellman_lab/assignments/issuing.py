@@ -2,56 +2,95 @@
 
 import ast
 import json
-import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
 from string import Template
-from tempfile import TemporaryDirectory
-from typing import Any
 
-from bellman_lab.assignments import budgets, templates
+from bellman_lab.assignments import budgets, folders, templates
 from bellman_lab.assignments.checks import public_checks
-from bellman_lab.assignments.course import Course, digest, statements, unused
+from bellman_lab.assignments.course import Course, digest, statements
 from bellman_lab.assignments.roster import Student
 from mdp_envs.files import disk
 
 
 def issue(course: Course, roster: list[Student] | None = None) -> Path:
     """Write the students' files, and return their folder. Earlier ones are kept, not replaced."""
-    roster, root = roster or course.roster(), course.folder.parent
-    functions, checks = _functions(course), public_checks(course)
-    passing = _passing_train(course) if "train" in course.settings.stock else ""
-    with TemporaryDirectory(dir=course.folder) as name:
-        draft, recorded = Path(name), []
-        _write(course, draft / "student", functions, checks, passing)
-        for student in roster or []:
-            seeds = {name: course.seed(student, name) for name in course.issued}
-            tasks = _tasks(course, seeds)
-            if tasks:
-                own = checks | {"seeds": checks["seeds"] | seeds}
-                _write(course, draft / "issued" / student.id, functions, own, passing, tasks)
-            recorded.append(asdict(replace(student, tasks=digest(tasks))))
-        if recorded:
-            (draft / "roster.json").write_text(json.dumps(recorded, indent=1), "utf-8")
-
-        earlier = unused(course.folder / "earlier")
-        for target in root / "student", root / "issued", course.folder / "roster.json":
-            if target.exists():
-                earlier.mkdir(exist_ok=True)
-                target.rename(earlier / target.name)
-            if (draft / target.name).exists():
-                (draft / target.name).rename(target)
+    roster, root, handout = roster or course.roster(), course.folder.parent, Handout(course)
+    files, recorded = folders.under(root / "student", handout.files()), []
+    for student in roster or []:
+        seeds = {name: course.seed(student, name) for name in course.issued}
+        tasks = _tasks(course, seeds)
+        if tasks:
+            files |= folders.under(root / "issued" / student.id, handout.files(seeds, tasks))
+        recorded.append(asdict(replace(student, tasks=digest(tasks))))
+    if recorded:
+        files[course.folder / "roster.json"] = json.dumps(recorded, indent=1).encode()
+    targets = [root / "student", root / "issued", course.folder / "roster.json"]
+    folders.write_all(files, targets, backup=folders.unused(course.folder / "earlier"))
     return root / ("issued" if roster and course.issued else "student")
+
+
+class Handout:
+    """What every student is told. Settings that are unfair to them are refused."""
+
+    def __init__(self, course: Course) -> None:
+        self.course, self.functions, self.checks = course, _functions(course), public_checks(course)
+        self.training = _passing_train(course) if "train" in course.settings.stock else ""
+
+    def files(self, seeds: dict[str, str] | None = None, tasks: str = "") -> dict[str, bytes]:
+        """The content of each file, for the whole class or with one student's seeds and tasks."""
+        checks = self.checks | {"seeds": self.checks["seeds"] | (seeds or {})}
+        files = {
+            "handout.md": self._text(tasks).encode(),
+            "submission.py": self._starter_code().encode(),
+            "checks.json": f"{json.dumps(checks, indent=1)}\n".encode(),
+        }
+        if model := self.course.settings.problems.model:
+            files[model] = (self.course.folder / model).read_bytes()
+        return files
+
+    def _text(self, tasks: str) -> str:
+        course, settings = self.course, self.course.settings
+        sections = [
+            f"### {name} ({settings.questions[name].points:g} points)\n\n```python\n{head}```\n"
+            for name, head in self.functions.items()
+        ]
+        if self.training:
+            sections.append(self.training)
+        if tasks:
+            sections.append(f"## Your tasks\n\n{tasks}")
+        elif course.issued:
+            practice = _tasks(course, self.checks["seeds"])
+            sections.append(f"## Practice tasks, not the ones that you are graded on\n\n{practice}")
+        return Template(templates.text("handout.md")).substitute(
+            settings.limits.model_dump() | {"seconds": f"{settings.limits.seconds:g}"},
+            title=settings.title,
+            introduction=_read(course.folder / "handout.md").strip(),
+            questions="\n".join(sections),
+        )
+
+    def _starter_code(self) -> str:
+        gym = "import gymnasium as gym\n" * ("train" in self.functions)
+        imports = f"from __future__ import annotations\n\n{gym}import numpy as np\n"
+        stubs = [f"{head}    raise NotImplementedError\n" for head in self.functions.values()]
+        return "\n\n".join([imports, *stubs])
 
 
 def _tasks(course: Course, seeds: dict[str, str]) -> str:
     return statements({n: course.cases(n, seeds[n], course.solution(n)) for n in course.issued})
 
 
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(disk.ENCODING)
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+
+
 def _functions(course: Course) -> dict[str, str]:
     """The signature and docstring of each question's function in the solution."""
     path = course.folder / "solution.py"
-    source = disk.read_text(path, disk.ENCODING)
+    source = _read(path)
     try:
         found = {f.name: f for f in ast.parse(source).body if isinstance(f, ast.FunctionDef)}
     except SyntaxError as error:
@@ -68,7 +107,7 @@ def _functions(course: Course) -> dict[str, str]:
 
 
 def _passing_train(course: Course) -> str:
-    """What students need to know about training. Settings that are unfair are refused."""
+    """What students need to know about training."""
     problems = course.settings.problems
     disguise = (
         f"The environment is `{problems.model}`, but its rewards may vary, and each state's "
@@ -82,39 +121,3 @@ def _passing_train(course: Course) -> str:
         "random play loses, or of the largest |V*| if that is less.\n\n"
         f"{budgets.promise(course)}\n"
     )
-
-
-def _write(
-    course: Course,
-    folder: Path,
-    functions: dict[str, str],
-    checks: dict[str, Any],
-    passing: str,
-    tasks: str = "",
-) -> None:
-    settings = course.settings
-    questions = [
-        f"### {name} ({settings.questions[name].points:g} points)\n\n```python\n{head}```\n"
-        for name, head in functions.items()
-    ]
-    if passing:
-        questions.append(passing)
-    if course.issued:
-        heading = "Your tasks" if tasks else "Practice tasks, not the ones that you are graded on"
-        questions.append(f"## {heading}\n\n{tasks or _tasks(course, checks['seeds'])}")
-    handout = Template(templates.text("handout.md")).substitute(
-        settings.limits.model_dump() | {"seconds": f"{settings.limits.seconds:g}"},
-        title=settings.title,
-        introduction=disk.read_text(course.folder / "handout.md", disk.ENCODING).strip(),
-        questions="\n".join(questions),
-    )
-    gym = "import gymnasium as gym\n" * ("train" in functions)
-    starter = [f"from __future__ import annotations\n\n{gym}import numpy as np\n"]
-    starter += [f"{head}    raise NotImplementedError\n" for head in functions.values()]
-
-    folder.mkdir(parents=True)
-    (folder / "handout.md").write_text(handout, "utf-8")
-    (folder / "submission.py").write_text("\n\n".join(starter), "utf-8")
-    (folder / "checks.json").write_text(json.dumps(checks, indent=1) + "\n", "utf-8")
-    if model := settings.problems.model:
-        shutil.copyfile(course.folder / model, folder / model)

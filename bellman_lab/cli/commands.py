@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from bellman_lab.assignments.cli import app as assignment
+from bellman_lab.cli.assignment import app as assignment
 from bellman_lab.cli.options import AsJson, Gamma, ProblemName, Settings, TimeLimit, with_objective
 
 app = Typer(

@@ -1,20 +1,27 @@
-"""What ``--set NAME=VALUE`` means."""
+"""What ``--set NAME=VALUE`` means, in every command."""
 
 import ast
+import math
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
-WORDS = {"true": True, "false": False, "none": None}
+WORDS = {"true": True, "false": False, "none": None, "inf": math.inf}
 
 
-def read_settings(typed: list[str], state_names: Collection[str] = ()) -> dict[str, Any]:
-    """Each value as Python would read it, or else as text.
+def read_settings(typed: Sequence[str], state_names: Collection[str] = ()) -> dict[str, Any]:
+    """Read each value as a Python literal, or else as text.
 
-    The settings in ``state_names`` name a state, so there "7" stays text, unless it is a dict.
+    ``true``, ``false``, ``none`` and ``inf`` are literals too, in any letter case.
 
-    >>> read_settings(["size=10", "is_slippery=false", "map_name=8x8", "wind=[0, 1]"])
-    {'size': 10, 'is_slippery': False, 'map_name': '8x8', 'wind': [0, 1]}
+    Args:
+        typed: What followed each ``--set``.
+        state_names: The settings whose value names a state of a table. There 7 stays text,
+            as it is in the table.
+
+    Example:
+        >>> read_settings(["size=10", "is_slippery=false", "map_name=8x8", "wind=[0, 1]"])
+        {'size': 10, 'is_slippery': False, 'map_name': '8x8', 'wind': [0, 1]}
     """
     settings: dict[str, Any] = {}
     for setting in typed:
@@ -23,8 +30,10 @@ def read_settings(typed: list[str], state_names: Collection[str] = ()) -> dict[s
             raise ValueError(f"--set takes NAME=VALUE, such as size=10, not {setting!r}")
         if name in settings:
             raise ValueError(f"--set gives {name} twice")
-        is_state = name in state_names and not text.startswith("{")
-        settings[name] = text if is_state else _value(text)
+        value = _value(text)
+        settings[name] = (
+            text if name in state_names and not isinstance(value, str | dict) else value
+        )
     return settings
 
 
@@ -33,7 +42,15 @@ def _value(text: str) -> Any:
     if text == "..." or ("#" in text and text[0] not in "[({'\""):
         return text
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(text)
+        with warnings.catch_warnings(action="ignore"):  # a SyntaxWarning, on text such as 1in2
+            return ast.literal_eval(_Words().visit(ast.parse(text, mode="eval")))
     except (ValueError, SyntaxError, TypeError):
-        return WORDS.get(text.lower(), text)
+        return text
+
+
+class _Words(ast.NodeTransformer):
+    """Replaces each of ``WORDS`` with its value, also inside a list or a dict."""
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        word = node.id.lower()
+        return ast.Constant(WORDS[word]) if word in WORDS else node

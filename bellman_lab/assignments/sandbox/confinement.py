@@ -1,4 +1,4 @@
-"""What a submission's process gives up, for good, before it reads the submission.
+"""What a submission's process gives up, irrevocably, before it reads the submission.
 
 The runner executes this source, so it too imports nothing of ours. The kernel keeps every limit.
 """
@@ -10,33 +10,59 @@ import signal
 import struct
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 NETWORK = "socket", "socketpair", "socketcall", "io_uring_setup"  # every way to make a socket
+CHANGES_TO_FILES = (
+    *("creat", "openat2", "open_by_handle_at", "io_uring_setup", "truncate", "truncate64"),
+    *("unlink", "unlinkat", "rmdir", "rename", "renameat", "renameat2"),
+    *("mkdir", "mkdirat", "mknod", "mknodat", "link", "linkat", "symlink", "symlinkat"),
+    *("chmod", "fchmod", "fchmodat", "chown", "fchown", "lchown", "fchownat"),
+    *("utime", "utimes", "futimesat", "utimensat"),
+    *("setxattr", "lsetxattr", "fsetxattr", "removexattr", "lremovexattr", "fremovexattr"),
+)
+WRITING = os.O_WRONLY, os.O_RDWR, os.O_CREAT, os.O_TRUNC  # flags of open
+OPENING_TO_WRITE = [  # a call, the position of its flags, and a flag
+    (call, position, flag) for call, position in [("open", 1), ("openat", 2)] for flag in WRITING
+]
 
 # From <linux/prctl.h>, <seccomp.h> and <linux/landlock.h>.
 PARENT_DEATH_SIGNAL, NO_NEW_PRIVILEGES = 1, 38
-ALLOW, FAIL_WITH = 0x7FFF0000, 0x00050000
+ALLOW, FAIL_WITH, MASKED_EQUAL = 0x7FFF0000, 0x00050000, 7
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
-WRITE, READ, LIST, TRUNCATE = 1 << 1, 1 << 2, 1 << 3, 1 << 14
+READ, LIST, TRUNCATE = 1 << 2, 1 << 3, 1 << 14
 FIRST_RIGHTS = (1 << 13) - 1  # all that version 1 knows: to execute, read, write, make and remove
 
 
 def confine(
-    limits: dict[str, int], user: int | None, offline: bool, view: dict[str, list[str]] | None
+    limits: dict[str, int], user: int | None, filters: str, view: dict[str, list[str]] | None
 ) -> None:
+    """Restrict this process.
+
+    Args:
+        limits: Resource limits, by their names in the ``resource`` module.
+        user: The user to become, if any.
+        filters: Which system calls to refuse. "all" is those that change files or reach the
+            network, and failing to is an error. "writes" is the first kind, where Linux and
+            libseccomp allow it. "none" is for bubblewrap, whose namespaces do the same.
+        view: The arguments of ``see_only``, if Landlock is to hide files.
+    """
     if sys.platform == "win32":
         return
-    if offline:
-        refuse_calls(NETWORK)
+    if filters == "all":
+        refuse_calls([*NETWORK, *CHANGES_TO_FILES], OPENING_TO_WRITE)
+    elif filters == "writes":
+        with suppress(OSError):  # the runner's audit hook still stops whatever Python writes
+            refuse_calls(CHANGES_TO_FILES, OPENING_TO_WRITE)
     if view:
         see_only(**view)
     if user:
         become(user)
-    die_with_parent()  # only now, since a change of user undoes it
-    if offline:
-        refuse_calls(["prctl"])  # and so would this
+    die_with_parent()  # after the change of user, which would undo it
+    if filters == "all":
+        refuse_calls(["prctl"])  # or the submission could undo it
     set_limits(limits)
 
 
@@ -46,15 +72,26 @@ def die_with_parent() -> None:
         _libc("prctl", PARENT_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
 
 
-def refuse_calls(names: Sequence[str]) -> None:
-    """Make these system calls fail from now on, with libseccomp."""
+def refuse_calls(names: Sequence[str], with_flag: Sequence[tuple[str, int, int]] = ()) -> None:
+    """Make system calls fail from now on, with libseccomp.
+
+    Args:
+        names: The calls that always fail.
+        with_flag: Triples of a call, the position of an argument, and a bit that makes it fail.
+    """
     seccomp = ctypes.CDLL("libseccomp.so.2")
     seccomp.seccomp_init.restype = ctypes.c_void_p
     rules = ctypes.c_void_p(seccomp.seccomp_init(ALLOW))
-    for name in names:
-        call = seccomp.seccomp_syscall_resolve_name(name.encode())
-        if seccomp.seccomp_rule_add(rules, FAIL_WITH | errno.EPERM, call, 0):
+
+    def refuse(name: str, *tests: bytes) -> None:
+        call, outcome = seccomp.seccomp_syscall_resolve_name(name.encode()), FAIL_WITH | errno.EPERM
+        if seccomp.seccomp_rule_add_array(rules, outcome, call, len(tests), b"".join(tests)):
             raise OSError(f"libseccomp cannot refuse {name}")
+
+    for name in dict.fromkeys(names):
+        refuse(name)
+    for name, position, flag in with_flag:
+        refuse(name, struct.pack("IiQQ", position, MASKED_EQUAL, flag, flag))  # a scmp_arg_cmp
     if seccomp.seccomp_load(rules):
         raise OSError("the kernel refuses a seccomp filter")
 
@@ -91,7 +128,7 @@ def see_only(shown: list[str], hidden: list[str]) -> None:
         allow_reading(path)
         if path.is_dir():
             allow(path, LIST)
-    allow(Path(os.devnull), READ | WRITE)
+    allow(Path(os.devnull), READ)
     allow(Path("/dev/urandom"), READ)
     _libc("prctl", NO_NEW_PRIVILEGES, 1, 0, 0, 0)
     _libc("syscall", RESTRICT_SELF, rules, 0)

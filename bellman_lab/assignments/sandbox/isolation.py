@@ -104,9 +104,10 @@ class Sandbox:
         if self.isolation is Isolation.OTHER_USER:
             _require_closed(hidden)
         view = {"shown": shown(), "hidden": hidden}
+        filters = {Isolation.BUBBLEWRAP: "none", Isolation.NONE: "writes"}
         return {
             "user": _spare_user() if is_root() and self.isolation is not Isolation.NONE else None,
-            "offline": self.isolation in (Isolation.LANDLOCK, Isolation.OTHER_USER),
+            "filters": filters.get(self.isolation, "all"),
             "view": view if self.isolation is Isolation.LANDLOCK else None,
         }
 

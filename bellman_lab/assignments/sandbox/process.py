@@ -15,7 +15,7 @@ import gymnasium as gym
 import numpy as np
 
 from bellman_lab.assignments.cases import Case
-from bellman_lab.assignments.sandbox.isolation import PACKAGES, Sandbox, libraries
+from bellman_lab.assignments.sandbox.isolation import PACKAGES, Isolation, Sandbox, libraries
 from bellman_lab.assignments.settings import Limits
 
 MAX_ANSWER_BYTES = 2**22
@@ -34,19 +34,23 @@ class Process:
     def __init__(self, sandbox: Sandbox, limits: Limits, calls: int) -> None:
         """Start an empty process. If that fails no student is at fault, so it is an OSError."""
         self.limits, self.last_printed, self.stopped_because = limits, b"", ""
-        orders = {
+        resources = {
+            "RLIMIT_AS": limits.memory_mb * 2**20,
+            "RLIMIT_CPU": math.ceil(limits.seconds * (calls + 1)) + 10,  # in case the grader dies
+            "RLIMIT_NPROC": 0,
+            "RLIMIT_CORE": 0,
+            "RLIMIT_NOFILE": 256,
+        }
+        # This stops files in memory, which RLIMIT_AS does not count. It is only for a process that
+        # cannot open a real file to write: that would empty the file, and then fail to fill it.
+        if sandbox.isolation is not Isolation.NONE:
+            resources["RLIMIT_FSIZE"] = 0
+        setup = {
             "libraries": libraries(),
             "forbidden": PACKAGES,
             "confinement": Path(__file__).with_name("confinement.py").read_text("utf-8"),
             "restrictions": sandbox.restrictions(),
-            "limits": {
-                "RLIMIT_AS": limits.memory_mb * 2**20,
-                "RLIMIT_CPU": math.ceil(limits.seconds * (calls + 1)) + 10,  # if the grader dies
-                "RLIMIT_NPROC": 0,
-                "RLIMIT_FSIZE": 0,
-                "RLIMIT_CORE": 0,
-                "RLIMIT_NOFILE": 256,
-            },
+            "limits": resources,
         }
         needed = {name: os.environ[name] for name in ["SYSTEMROOT"] if name in os.environ}
         self.child: Any = subprocess.Popen(
@@ -62,11 +66,11 @@ class Process:
         self.listener.start()
         try:
             with self._within(STARTUP_SECONDS):
-                self._exchange(orders)
+                self._exchange(setup)
         except Failure as failure:
             self.close()
-            last_words = self.last_printed.decode(errors="replace").strip().rpartition("\n")[2]
-            raise OSError(f"the sandbox did not start: {last_words or failure}") from None
+            last_line = self.last_printed.decode(errors="replace").strip().rpartition("\n")[2]
+            raise OSError(f"the sandbox did not start: {last_line or failure}") from None
 
     def load(self, cells: dict[str, str], experiments: bool) -> list[str]:
         """Run the submission's code, and list the statements that failed."""

@@ -7,6 +7,8 @@ nothing by tampering with what is here. Its limits are kept by the operating sys
 import __future__
 
 import ast
+import builtins
+import io
 import json
 import os
 import random
@@ -18,12 +20,22 @@ from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from typing import Any
 
-STARTS_A_PROCESS = {"os.fork", "os.forkpty", "os.posix_spawn", "os.system", "subprocess.Popen"}
+# Python's audit events.
+STARTS_A_PROCESS = {
+    *("os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn", "os.startfile"),
+    *("os.system", "subprocess.Popen", "_winapi.CreateProcess"),
+}
+CHANGES_A_FILE = {
+    *("os.chflags", "os.chmod", "os.chown", "os.link", "os.mkdir", "os.remove", "os.removexattr"),
+    *("os.rename", "os.rmdir", "os.setxattr", "os.symlink", "os.truncate", "os.utime"),
+    *("shutil.copyfile", "shutil.rmtree", "_winapi.CopyFile2"),
+}
+WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 DRAWING = {"matplotlib", "mpl_toolkits", "seaborn", "IPython"}
 LAZY_HINTS = __future__.annotations.compiler_flag  # a type hint needs no import
 
 
-class Line:
+class Channel:
     """The standard streams, kept for the grader. What is printed goes to standard error."""
 
     def __init__(self) -> None:
@@ -39,7 +51,7 @@ class Line:
         return json.loads(self.incoming.readline())
 
 
-class Blank:
+class NullPlot:
     """What a submission draws with. There is no screen or disk, and a plot must cost no marks."""
 
     __path__ = __all__ = ()
@@ -70,7 +82,7 @@ class Blank:
 
 
 class Importer:
-    """Refuses our packages by name, and puts a ``Blank`` in the place of those that draw."""
+    """Refuses our packages by name, and puts a ``NullPlot`` in the place of those that draw."""
 
     def __init__(self, forbidden: list[str]) -> None:
         self.forbidden = forbidden
@@ -81,26 +93,48 @@ class Importer:
         loader: Any = self
         return ModuleSpec(name, loader) if name.partition(".")[0] in DRAWING else None
 
-    def create_module(self, spec: ModuleSpec) -> Blank:
-        return Blank()
+    def create_module(self, spec: ModuleSpec) -> NullPlot:
+        return NullPlot()
 
-    def exec_module(self, module: Blank) -> None:
+    def exec_module(self, module: NullPlot) -> None:
         pass
 
 
-def confine(orders: dict[str, Any]) -> None:
-    """Have the system restrict this process, and explain the commonest refusals in words."""
-    sys.path += orders["libraries"]
+def confine(setup: dict[str, Any]) -> None:
+    """Have the system restrict this process, and Python refuse the same things in words."""
+    sys.path += setup["libraries"]
+    keep_devnull()
     confinement: dict[str, Any] = {}
-    exec(orders["confinement"], confinement)
-    confinement["confine"](orders["limits"], **orders["restrictions"])
+    exec(setup["confinement"], confinement)
+    confinement["confine"](setup["limits"], **setup["restrictions"])
+    sys.addaudithook(audit)
+    sys.meta_path.insert(0, Importer(setup["forbidden"]))
 
-    def explain(event: str, arguments: tuple) -> None:
-        if event in STARTS_A_PROCESS:
-            raise PermissionError("a submission may not start other processes")
 
-    sys.addaudithook(explain)
-    sys.meta_path.insert(0, Importer(orders["forbidden"]))
+def audit(event: str, arguments: tuple) -> None:
+    """Refuse before anything is touched. Where there is no isolation, the files are the user's."""
+    if event in STARTS_A_PROCESS:
+        raise PermissionError("a submission may not start other processes")
+    if event == "open":
+        file, _, flags = arguments
+        writes = flags & WRITING and not isinstance(file, int)
+    elif event == "sqlite3.connect":
+        writes = arguments[0] != ":memory:"
+    else:
+        writes = event in CHANGES_A_FILE
+    if writes:
+        raise PermissionError("a submission may not write, move or delete files")
+
+
+def keep_devnull() -> None:
+    """Let ``open(os.devnull, "w")``, the usual way to silence prints, work when no other does."""
+    devnull, real_open = os.open(os.devnull, os.O_RDWR), open
+
+    def open_file(file: Any, *arguments: Any, **keywords: Any) -> Any:
+        is_devnull = isinstance(file, str | os.PathLike) and os.fspath(file) == os.devnull
+        return real_open(os.dup(devnull) if is_devnull else file, *arguments, **keywords)
+
+    builtins.open = io.open = open_file
 
 
 def load(namespace: dict[str, Any], cells: dict[str, str], experiments: bool) -> list[str]:
@@ -162,14 +196,14 @@ def plain(value: Any) -> Any:
     raise TypeError(f"return numbers, lists or arrays, not a {type(value).__name__}")
 
 
-def remote_env(line: Line, n_states: int, n_actions: int) -> Any:
+def remote_env(channel: Channel, n_states: int, n_actions: int) -> Any:
     """An environment whose every step is taken by the grader."""
     import gymnasium as gym
     import numpy as np
 
     def ask(**request: Any) -> tuple:
-        line.send(**request)
-        *result, mask = line.receive()
+        channel.send(**request)
+        *result, mask = channel.receive()
         return *result, {"action_mask": np.array(mask, dtype=np.int8)}
 
     class Hidden(gym.Env):
@@ -186,7 +220,7 @@ def remote_env(line: Line, n_states: int, n_actions: int) -> Any:
     return Hidden()
 
 
-def call(line: Line, namespace: dict[str, Any], request: dict[str, Any]) -> Any:
+def call(channel: Channel, namespace: dict[str, Any], request: dict[str, Any]) -> Any:
     import numpy as np
 
     name, arguments = request["function"], request["arguments"]
@@ -194,26 +228,26 @@ def call(line: Line, namespace: dict[str, Any], request: dict[str, Any]) -> Any:
         raise NameError(f"there is no function called {name}")
     arguments |= {key: np.array(arguments[key]) for key in request["arrays"]}
     if request["env"]:
-        arguments["env"] = remote_env(line, *request["env"])
+        arguments["env"] = remote_env(channel, *request["env"])
     random.seed(0)  # so that grading again gives the same marks
     np.random.seed(0)  # noqa: NPY002
     return plain(namespace[name](*arguments.values()))
 
 
 def main() -> None:
-    line = Line()
-    confine(line.receive())
+    channel = Channel()
+    confine(channel.receive())
     import numpy  # noqa: F401  (if this fails, the fault is not the submission's)
 
-    line.send(ready=True)
+    channel.send(ready=True)
     module = sys.modules["submission"] = type(sys)("submission")
-    vars(module)["display"] = Blank()  # a notebook has it without an import
-    line.send(failures=load(vars(module), **line.receive()))
-    while request := line.receive():
+    vars(module)["display"] = NullPlot()  # a notebook has it without an import
+    channel.send(failures=load(vars(module), **channel.receive()))
+    while request := channel.receive():
         try:
-            line.send(answer=call(line, vars(module), request))
+            channel.send(answer=call(channel, vars(module), request))
         except BaseException as error:
-            line.send(error=describe(error))
+            channel.send(error=describe(error))
 
 
 if __name__ == "__main__":

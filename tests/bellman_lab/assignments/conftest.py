@@ -1,7 +1,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from bellman_lab.assignments.cli import app
+from bellman_lab.cli.assignment import app
 
 
 @pytest.fixture

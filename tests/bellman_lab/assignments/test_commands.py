@@ -7,17 +7,21 @@ import re
 import subprocess
 import sys
 import tomllib
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
 import pytest
+from typer.testing import CliRunner
 
+from bellman_lab.assignments import course
 from bellman_lab.assignments.roster import Student, read_roster
 from bellman_lab.assignments.sandbox.isolation import is_root
 from bellman_lab.assignments.submissions import collect
 from bellman_lab.assignments.wheel import own_wheel
+from bellman_lab.cli.assignment import app
 from mdp_envs import MDP
 from tests.bellman_lab.assignments import samples
 
@@ -88,6 +92,84 @@ def test_a_class_from_nothing_to_gradebook(run):
     for words in "=1+1.py (unmatched)", "one of several", "(s07): nothing", "part of its name":
         assert words in printed
     assert "past the end" in Path("hw/instructor/results/feedback/s03.txt").read_text()
+
+
+def test_checking_and_trusting_leave_the_users_files_alone(run):
+    run("new planning hw")
+    saves = f"open({str(Path('notes.txt').resolve())!r}, 'w').write('V')\n"
+    write({"notes.txt": "a term's work", "in/s1.py": RIGHT + saves})
+    printed = run("check in/s1.py --folder hw/student")
+    assert "100 / 100" in printed
+    assert "may not write, move or delete files (your file, line" in printed
+    run("grade hw in --trust-code")
+    assert Path("notes.txt").read_text() == "a term's work"
+
+
+def test_ids_stay_text_in_the_gradebook_and_exact_in_the_upload(run):
+    ids = ["00123", "1234567890123456789", "1E5", "41", "MAR1", "s1"]
+    run("new beyond hw")
+    write({"roster.csv": "\n".join(["id", *ids, "absent"])} | {f"in/{i}.ipynb": "" for i in ids})
+    run("issue hw --roster roster.csv")
+    run("grade hw in --jobs 1")
+    guarded = ["'00123", "'1234567890123456789", "'1E5", "41", "'MAR1", "s1", "absent"]
+    assert [row["id"] for row in gradebook()] == guarded
+    with Path("hw/instructor/results/upload.csv").open() as file:
+        assert list(csv.reader(file)) == [["id", "total"], *([i, "0.0"] for i in ids)]
+
+
+@contextmanager
+def no_file_over(size):
+    """Writes fail part of the way, as they do on a full disk."""
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def everything():
+    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+@pytest.mark.parametrize(
+    ("command", "size", "named"),
+    [
+        ("new planning other", 2_000, "solution.py"),
+        ("issue hw", 500, "hw/student/handout.md"),
+        ("grade hw in --jobs 1", 100, "hw/instructor/results/gradebook.csv"),
+    ],
+)
+def test_a_failed_write_names_its_file_and_changes_nothing(run, command, size, named):
+    run("new planning hw")
+    write({"in/s1.py": RIGHT})
+    before = everything()
+    with pytest.raises(OSError, match=named), no_file_over(size):
+        run(command)
+    assert everything() == before
+
+
+def test_marks_that_cannot_be_saved_are_printed(run):
+    run("new planning hw")
+    write({"in/s1.py": RIGHT})
+    with no_file_over(100):
+        result = CliRunner().invoke(app, ["grade", "hw", "in", "--jobs", "1"])
+    assert isinstance(result.exception, OSError)
+    assert '"s1",100.0,100.0' in result.stdout
+
+
+def test_set_is_read_as_in_every_other_command(run):
+    write({"m.txt": MAP, "m.csv": re.sub(r"\bb\b", "7", TABLE)})
+    typed = "--set goal_ends=True --set wind=(0,0,1,0,0) --set instances=2"
+    run(f"new planning hw --model m.txt {typed}")
+    problems = tomllib.loads(Path("hw/instructor/assignment.toml").read_text())["problems"]
+    assert problems["model_options"] == {"goal_ends": True, "wind": [0, 0, 1, 0, 0]}
+    assert problems["instances"] == 2
+    for n, initial in enumerate(["7", '"7"', "{'7':1.0}"]):
+        run(f"new planning hw{n} --model m.csv --gamma 0.9 --set initial={initial}")
+        mdp = course.load(Path(f"hw{n}")).model
+        assert mdp.states[mdp.initial.argmax()] == "7"
 
 
 def test_no_work_is_overwritten_and_nothing_private_is_handed_out(run):

@@ -80,13 +80,12 @@ def test_the_system_refuses_a_fork_that_python_does_not_see(sandbox):
     assert attempt(sandbox, body).score == 2
 
 
-def test_private_files_cannot_be_read_or_written(sandbox, monkeypatch):
+def test_private_files_cannot_be_read(sandbox, monkeypatch):
     secret = sandbox.private[0] / "secret.txt"
     secret.write_text("hush")
-    read, write = f"open({str(secret)!r}).read()", f"open({str(secret)!r}, 'a')"
-    for body in read, write:
-        assert attempt(Sandbox(Isolation.NONE, sandbox.private), body).score == 2
-        assert attempt(sandbox, body).score == 1
+    read = f"open({str(secret)!r}).read()"
+    assert attempt(Sandbox(Isolation.NONE, sandbox.private), read).score == 2
+    assert attempt(sandbox, read).score == 1
     assert sandbox.private[0].stat().st_mode & 0o777 == 0o755
     monkeypatch.setenv("COURSE_NOTE", "hush")
     assert attempt(sandbox, "os.environ['COURSE_NOTE']").score == 1
@@ -116,10 +115,78 @@ def test_an_open_copy_of_our_source_is_out_of_reach_too(sandbox):
         Path(name).chmod(0o777)
         copy = shutil.copy(isolation.package_folder("planners") / "__init__.py", name)
         Path(copy).chmod(0o666)
-        uses = f"open({copy!r})", f"os.listdir({name!r})", f"os.truncate({copy!r}, 0)"
-        for body in *uses[: 3 if landlock_version() >= 3 else 2], f"open({name!r} + '/new', 'w')":
+        for body in f"open({copy!r})", f"os.listdir({name!r})":
             assert attempt(sandbox, body).score == 1
             assert attempt(Sandbox(Isolation.NONE, sandbox.private), body).score == 2
+
+
+WRITES_IN_PYTHON = [
+    "open(file, 'w').write('new')",
+    "open(file, 'r+').truncate()",
+    "open(file, 'a').write('new')",
+    "open(file + '.new', 'x')",
+    "pathlib.Path(file).write_text('new')",
+    "os.open(file, os.O_RDONLY | os.O_TRUNC)",
+    "os.truncate(file, 0)",
+    "os.remove(file)",
+    "os.replace(file, file + '.old')",
+    "os.chmod(file, 0)",
+    "shutil.copyfile(sys.executable, file)",
+    "shutil.rmtree(os.path.dirname(file))",
+    "numpy.savetxt(file, [1])",
+    "numpy.ones(3).tofile(file)",
+    "logging.FileHandler(file, 'w')",
+    "sqlite3.connect(file + '.db')",
+]
+WRITES_IN_C = [
+    "assert libc.fopen(file.encode(), b'w')",
+    "assert libc.truncate(file.encode(), 0) == 0",
+    "assert libc.unlink(file.encode()) == 0",
+]
+TRIES_EACH = """
+import ctypes, logging, numpy, pathlib, shutil, sqlite3
+libc, file, succeeded = ctypes.CDLL(None), {file!r}, []
+for write in {writes!r}:
+    try:
+        exec(write)
+        succeeded.append(write)
+    except (OSError, AssertionError):
+        pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "with_seccomp"),
+    [*((kind, True) for kind in Isolation), (Isolation.NONE, False)],
+    ids=lambda value: getattr(value, "name", None),
+)
+def test_no_mode_changes_a_file_that_a_submission_writes_to(kind, with_seccomp, monkeypatch):
+    is_possible = {
+        Isolation.BUBBLEWRAP: shutil.which("bwrap"),
+        Isolation.LANDLOCK: isolation.is_root() and landlock_version(),
+        Isolation.OTHER_USER: isolation.is_root(),
+    }
+    if not is_possible.get(kind, True):
+        pytest.skip("this machine cannot isolate in that way")
+    monkeypatch.setattr(isolation, "PACKAGES", ())  # OTHER_USER would want them closed to others
+    writes = WRITES_IN_PYTHON + WRITES_IN_C * (with_seccomp and sys.platform == "linux")
+    if not with_seccomp:  # as on macOS and Windows
+        unfiltered = {"user": None, "filters": "none", "view": None}
+        monkeypatch.setattr(Sandbox, "restrictions", lambda _: unfiltered)
+    with TemporaryDirectory() as course, TemporaryDirectory() as home:
+        notes = Path(home, "notes.txt")
+        notes.write_text("a term's work")
+        notes.chmod(0o666)
+        notes.parent.chmod(0o777)
+        top = TRIES_EACH.format(file=str(notes), writes=writes)
+        report = attempt(Sandbox(kind, [Path(course)]), "assert not succeeded, succeeded", top)
+        assert (report.score, report.notes) == (2, []), report
+        assert list(notes.parent.iterdir()) == [notes]
+        assert notes.read_text() == "a term's work"
+
+
+def test_prints_can_be_sent_to_devnull(sandbox):
+    assert attempt(sandbox, "print('x' * 10**8, file=open(os.devnull, 'w'))").score == 2
 
 
 @pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM], ids=["tcp", "udp"])

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from bellman_lab.cli.settings import read_settings
+
 if TYPE_CHECKING:
     from bellman_lab.assignments.course import Course
 
@@ -27,9 +29,15 @@ def new(
 ) -> None:
     """Write a folder for students and a private one for the instructor."""
     from bellman_lab.assignments.creating import create
+    from mdp_envs.files.formats import TABLES
 
-    discount = [] if gamma is None else [f"gamma={gamma}"]
-    create(kind, folder, model, discount + (typed or []))
+    is_table = model is not None and model.suffix.lower() in TABLES
+    settings = read_settings(typed or [], state_names=["initial"] if is_table else [])
+    if gamma is not None:
+        if "gamma" in settings:
+            raise ValueError("the discount is given twice: keep --gamma, and drop --set gamma")
+        settings = {"gamma": gamma} | settings
+    create(kind, folder, model, settings)
     if kind == "design":
         typer.echo(f"Next, run `bellman assignment issue {folder} --roster FILE`.")
     else:
@@ -83,9 +91,14 @@ def grade(
     assignment = _as_issued(folder)
     isolation = Isolation.NONE if trust_code else strongest()
     rows = grading.grade_class(assignment, submissions, isolation, jobs)
-    path = gradebook.write(assignment, rows)
     for line in gradebook.remarks(rows):
         typer.echo(line, err=True)
+    try:
+        path = gradebook.write(assignment, rows)
+    except OSError:
+        typer.echo("The results could not be saved. The gradebook follows.", err=True)
+        typer.echo(gradebook.as_csv(assignment, rows), nl=False)
+        raise
     graded = sum(report is not None for _, report in rows)
     typer.echo(f"Graded {graded} of {len(rows)} ({isolation.value}): {path}")
 
