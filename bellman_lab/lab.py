@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from mdp_envs.files import disk
+from mdp_envs.formats import disk
 
 FOLDER = Path("results", "labs")
 

@@ -14,9 +14,9 @@ from mdp_envs.derived.opponents import versus
 from mdp_envs.env import MDPEnv
 from mdp_envs.files import load, load_policy
 from mdp_envs.foreign import model_of, time_limit
+from mdp_envs.grid_states import Grid
 from mdp_envs.maps import Cell
 from mdp_envs.model import MDP
-from mdp_envs.problems.grid import Grid
 from mdp_envs.reach import goal_warnings
 
 __all__ = [

@@ -7,17 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mdp_envs.errors import RowError
 from mdp_envs.outcomes import Outcomes
+from mdp_envs.rounding import SUM_TOLERANCE
 
-SUM_TOLERANCE = 1e-5  # room for typed probabilities, such as three of 0.333333
 MAX_REWARD = 1e150  # no value or error bound can overflow below this
 EPS = float(np.finfo(float).eps)
-
-
-class RowError(ValueError):
-    """A fault of one state and action, which are row ``s * A + a`` of the table."""
-
-    row: int
 
 
 Fault = Callable[[int, str], RowError]  # from a row and a cause to an error that names the pair
@@ -158,7 +153,7 @@ def possible(table: Outcomes, fault: Fault) -> Outcomes:
     if not least >= 0:
         entry = int(np.argmin(p >= 0))
         raise fault(table.row_of(entry), f"{p[entry]} is not a probability")
-    return table if least > 0 else table.only(p > 0)
+    return table if least > 0 else table.select(p > 0)
 
 
 def finite_rewards(table: Outcomes, mask: NDArray, fault: Fault) -> Outcomes:
@@ -199,7 +194,7 @@ def absorbing(table: Outcomes, terminal: NDArray, n_actions: int, fault: Fault) 
         return table
     keep = np.ones(len(table.next_state), dtype=bool)
     keep[entries] = False
-    return table.only(keep).with_loops(rows, n_actions)
+    return table.select(keep).with_loops(rows, n_actions)
 
 
 def normalised(table: Outcomes, mask: NDArray, fault: Fault) -> Outcomes:

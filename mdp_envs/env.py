@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdp_envs import rendering
+from mdp_envs.grid_states import Grid
 from mdp_envs.model import MDP
 from mdp_envs.options import check_int
-from mdp_envs.problems.grid import Grid
 from mdp_envs.sampling import draw, refusal, start_table
 
 if TYPE_CHECKING:

@@ -9,6 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_CHARACTERS = 20_000_000
+MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}  # (down, right)
+
+Place = tuple[int, int]  # (row, column)
 
 
 class Cell(IntEnum):

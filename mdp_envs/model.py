@@ -1,34 +1,28 @@
 """The model: one immutable, sparse Markov decision process."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import Space
 from numpy.typing import ArrayLike, NDArray
 
-from mdp_envs import checks
+from mdp_envs import checks, policies
+from mdp_envs.errors import RowError
+from mdp_envs.formats import disk, npz, outcome_csv
 from mdp_envs.importers import arrays, explore, layouts, toy_text
 from mdp_envs.observations import Observations, as_observations
 from mdp_envs.options import check_int, check_probability
-from mdp_envs.outcomes import Outcomes, check_size, tabulate
+from mdp_envs.outcomes import Outcomes, check_size, frozen, tabulate
+from mdp_envs.summary import summary_lines
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MAX_DENSE_BYTES = 2**30
-
-T = TypeVar("T")
-
-
-def frozen(value: T) -> T:
-    """``value``, with the array that it is, or the table that it is, made read-only."""
-    for array in value if isinstance(value, Outcomes) else [value]:
-        if isinstance(array, np.ndarray):
-            array.flags.writeable = False
-    return value
 
 
 class MDP:
@@ -282,9 +276,35 @@ class MDP:
 
         The file is replaced whole or not at all. What the format cannot hold is refused.
         """
-        from mdp_envs import files
+        path = Path(path)
+        with disk.naming(path):
+            if path.suffix.lower() == ".npz":
+                npz.write(path, self.table, self.options)
+            elif path.suffix.lower() == ".csv":
+                outcome_csv.write(path, self.outcomes, self.options)
+            else:
+                raise ValueError("a model is saved as .npz or .csv")
 
-        files.save(self, path)
+    def tabulate(self, rule: Callable[[Any], Any]) -> NDArray:
+        """The policy of a function that speaks in labels, as an array that any planner takes.
+
+        Args:
+            rule: Called once with the label of each state that is not terminal. It returns an
+                action's label, ``{label: chance}``, or a list of A chances in the order of
+                ``actions``. An action's number will do only if no action's label is a number.
+
+        Returns:
+            ``(S,)`` action numbers if every choice is certain, and otherwise ``(S, A)``
+            probabilities.
+
+        Example:
+            >>> def day(stock, order):
+            ...     yield 1.0, min(max(stock - 1, 0) + order, 2), -order
+            >>> shop = MDP.from_function(day, initial=2, actions=[0, 2], gamma=0.9)
+            >>> shop.states, shop.tabulate(lambda stock: 2 if stock == 0 else 0)
+            ((2, 1, 0), array([0, 0, 1]))
+        """
+        return policies.tabulate(rule, self)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -359,7 +379,9 @@ class MDP:
 
         table = self.table
         goes_on = ~(table.terminated | self.terminal[table.next_state])
-        indptr, successor, p, _, _ = table.only(goes_on & self.mask.ravel().repeat(table.counts()))
+        indptr, successor, p, _, _ = table.select(
+            goes_on & self.mask.ravel().repeat(table.counts())
+        )
         graph = csr_array(
             (p, successor, indptr[:: self.n_actions]), (self.n_states,) * 2, copy=True
         )
@@ -370,7 +392,7 @@ class MDP:
     def _csr(self) -> tuple[NDArray, NDArray, NDArray]:
         from scipy.sparse import csr_array
 
-        indptr, successor, p, _, _ = self.table.only(~self.table.terminated)
+        indptr, successor, p, _, _ = self.table.select(~self.table.terminated)
         P = csr_array((p, successor, indptr), (self.mask.size, self.n_states))
         if not P.has_canonical_format:
             P = P.copy()
@@ -396,17 +418,14 @@ class MDP:
           state  action  next_state  probability  reward
           0      0       1           1            5
         """
-        from mdp_envs.summary import summary
-
-        return summary(self, rows)
+        choices, rows = policies.Choices.of(self), check_int("rows", rows, 0)
+        return "\n  ".join([repr(self), *summary_lines(self.table, choices, self.initial, rows)])
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(self.summary())
 
-    def _fault(self, row: int, cause: str) -> checks.RowError:
-        error = checks.RowError(f"{self.describe(*divmod(row, self.n_actions))}: {cause}")
-        error.row = row
-        return error
+    def _fault(self, row: int, cause: str) -> RowError:
+        return RowError(f"{self.describe(*divmod(row, self.n_actions))}: {cause}", row)
 
     def __repr__(self) -> str:
         S, A = self.mask.shape

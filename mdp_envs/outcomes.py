@@ -1,13 +1,15 @@
 """The flat table of outcomes in which every model keeps its dynamics."""
 
 import operator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 MAX_PAIRS = 2**28  # every pair costs memory, whether or not its action is legal
 MAX_ENTRIES = 2**31 - 1  # of outcomes: indices have 32 bits
+
+T = TypeVar("T")
 
 
 class Outcomes(NamedTuple):
@@ -57,7 +59,7 @@ class Outcomes(NamedTuple):
             return self.reward
         return np.repeat(self.reward.ravel(), self.counts())
 
-    def only(self, keep: NDArray[np.bool_]) -> "Outcomes":
+    def select(self, keep: NDArray[np.bool_]) -> "Outcomes":
         """The table without the outcomes where ``keep`` is false."""
         if keep.all():
             return self
@@ -84,6 +86,14 @@ class Outcomes(NamedTuple):
             np.insert(self.reward, at, 0.0) if self.reward.ndim == 1 else self.reward,
             np.insert(self.terminated, at, True),
         )
+
+
+def frozen(value: T) -> T:
+    """``value``, with the array that it is, or the table that it is, made read-only."""
+    for array in value if isinstance(value, Outcomes) else [value]:
+        if isinstance(array, np.ndarray):
+            array.flags.writeable = False
+    return value
 
 
 def check_size(n_states: int, n_actions: int, n_outcomes: int = 0) -> None:

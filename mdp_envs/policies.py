@@ -1,40 +1,70 @@
-"""Policies for one step: ``(S,)`` actions or ``(S, A)`` probabilities, or a dict of either."""
+"""The one place where a user's policy is read.
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from numbers import Integral, Real
-from typing import Any, NamedTuple
+A policy for one step comes in as any of these, and ``checked`` returns one of the first two:
+
+- ``(S,)`` action numbers, or ``(S, A)`` probabilities;
+- a list of S action labels;
+- a dict of labels, ``{state: action}`` or ``{state: {action: chance}}``;
+- a pandas Series or DataFrame, which is read by its labels;
+- an object whose ``policy`` is an array, such as a solution or a tabular agent.
+
+What it says about a terminal state is never read, so a placeholder will do there.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mdp_envs.checks import SUM_TOLERANCE
-from mdp_envs.model import MDP
-from mdp_envs.options import check_probability
+from mdp_envs.lookup import Lookup, can_be_confused, examples, is_counting, is_pandas
+from mdp_envs.rounding import SUM_TOLERANCE, without_remainders
 
-Policy = ArrayLike | Mapping[Any, Any]  # a mapping is {state: action} or {state: {action: chance}}
+
+class HasPolicy(Protocol):
+    """A solution or a tabular agent."""
+
+    @property
+    def policy(self) -> NDArray: ...
+
+
+Policy = ArrayLike | Mapping[Any, Any] | HasPolicy
 
 
 class Choices(NamedTuple):
-    """What a policy is for."""
+    """The states and actions that a policy is checked against."""
 
     states: Sequence[Hashable]
     actions: Sequence[Hashable]
-    mask: NDArray[np.bool_]  # (S, A)
-    unread: NDArray[np.bool_]  # (S,): the policy chooses nothing here, so anything is accepted
+    mask: NDArray[np.bool_]  # (S, A), true where the action is legal
+    ignored: NDArray[np.bool_]  # (S,), true where the policy does not act, so anything is accepted
 
     @classmethod
     def of(cls, like: "Like") -> "Choices":
+        """The choices of a model, or of a shape ``(S, A)`` in which everything is legal."""
         if isinstance(like, Choices):
             return like
-        if isinstance(like, MDP):
-            return cls(like.states, like.actions, like.mask, like.terminal)
-        return cls(range(like[0]), range(like[1]), np.ones(like, bool), np.zeros(like[0], bool))
+        if isinstance(like, tuple):
+            mask = np.ones(like, dtype=bool)
+            return cls(range(len(mask)), range(mask.shape[1]), mask, np.zeros(len(mask), bool))
+        return cls(like.states, like.actions, like.mask, like.terminal)
 
     def first_fault(self, valid: NDArray[np.bool_]) -> int | None:
-        return None if (fine := valid | self.unread).all() else int(fine.argmin())
+        """The first state that is neither ``valid`` nor ignored, if there is one."""
+        return None if (fine := valid | self.ignored).all() else int(fine.argmin())
 
 
-Like = MDP | Choices | tuple[int, ...]  # the last is a shape, (S, A)
+class _Model(Protocol):
+    """As much of an ``MDP`` as is needed here. Its own file imports this one."""
+
+    states: Sequence[Hashable]
+    actions: Sequence[Hashable]
+    mask: NDArray[np.bool_]
+    terminal: NDArray[np.bool_]
+
+
+Like = _Model | Choices | tuple[int, ...]  # the last is a shape, (S, A)
 
 
 def as_probabilities(policy: NDArray, n_actions: int) -> NDArray[np.float64]:
@@ -56,18 +86,23 @@ def as_table(policy: Policy, like: Like) -> NDArray[np.float64]:
 
 
 def checked(policy: Policy, like: Like) -> NDArray:
-    """A private copy of a user's policy, as actions or as probabilities.
+    """A private copy of a user's policy: ``(S,)`` integer actions or ``(S, A)`` probabilities.
 
-    >>> checked({1: 0, 0: {0: 0.25, 1: 0.75}}, (2, 2))
-    array([[0.25, 0.75],
-           [1.  , 0.  ]])
+    Args:
+        policy: In any of the forms that this module lists.
+        like: The model that it is for, or only the shape ``(S, A)``.
+
+    Example:
+        >>> checked({1: 0, 0: {0: 0.25, 1: 0.75}}, (2, 2))
+        array([[0.25, 0.75],
+               [1.  , 0.  ]])
     """
     choices = Choices.of(like)
     (S, A), array = choices.mask.shape, as_array(policy, choices)
     if array.shape == (S,):
-        return _actions(array, choices)
+        return _checked_actions(array, choices)
     if array.shape == (S, A):
-        return _probabilities(array, choices)
+        return _checked_probabilities(array, choices)
     raise ValueError(
         f"a policy has shape {(S,)} for actions or {(S, A)} for probabilities. "
         f"This one has {array.shape}"
@@ -76,22 +111,58 @@ def checked(policy: Policy, like: Like) -> NDArray:
 
 def as_array(policy: Policy, like: Like) -> NDArray:
     """The numbers that a policy stands for, with their shape and their values still unchecked."""
-    array = (
-        _by_name(policy, Choices.of(like)) if isinstance(policy, Mapping) else np.asarray(policy)
-    )
-    if array.dtype.kind not in "biuf" or array.ndim == 0:
+    given: Any = policy
+    if is_pandas(given):
+        given = _from_pandas(given, Choices.of(like))
+    elif isinstance(getattr(given, "policy", None), np.ndarray):
+        given = given.policy
+    if isinstance(given, Mapping):
+        return _from_dict(given, Choices.of(like))
+    array = np.asarray(given)
+    if array.ndim == 1 and array.dtype.kind in "OU" and any(isinstance(a, str) for a in given):
+        choices = Choices.of(like)
+        if len(array) != len(choices.states):
+            raise ValueError(f"the policy lists {len(array)} actions, not {len(choices.states)}")
+        return _from_labels(enumerate(given), choices)
+    if array.dtype == object and all(x is None or isinstance(x, Real) for x in array.flat):
+        array = array.astype(float)  # None becomes NaN
+    if array.dtype.kind not in "biuf" or array.ndim == 0 or given is None:
         raise TypeError(
-            "a policy is an array of actions or of probabilities, or a dict from states to "
-            f"actions, not {type(policy).__name__}; for an agent, pass "
-            "agents.policy_of(agent, env), and for a solution, its `policy`"
+            "a policy is an array of actions or of probabilities, a dict from states to actions, "
+            f"or a solution, not {type(policy).__name__}; for a function of the state, pass "
+            "mdp.tabulate(function), and for an agent, agents.policy_of(agent, env)"
         )
     return array
+
+
+def tabulate(rule: Callable[[Any], Any], like: Like) -> NDArray:
+    """The checked policy of a function of a state's label. See ``MDP.tabulate``."""
+    if not callable(rule):
+        raise TypeError(f"the rule must be a function of a state, not {type(rule).__name__}")
+    choices = Choices.of(like)
+
+    def choice(s: int) -> Any:
+        try:
+            return rule(choices.states[s])
+        except Exception as error:
+            error.add_note(f"The rule was given the state {choices.states[s]!r}.")
+            raise
+
+    live = np.flatnonzero(~choices.ignored).tolist()
+    return checked(_from_labels(((s, choice(s)) for s in live), choices), choices)
 
 
 def sums_to_one(chances: NDArray) -> NDArray[np.bool_]:
     """For each row, whether it is a distribution, as nearly as people type one."""
     is_whole = np.abs(np.einsum("sa->s", chances) - 1) <= SUM_TOLERANCE
     return is_whole if chances.min() >= 0 else is_whole & (chances >= 0).all(axis=1)
+
+
+def tidied(chances: NDArray[np.float64], mask: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """``chances``, with 0 for a remainder below 0 and for an illegal action's NaN or infinity."""
+    if 0 <= chances.min() <= chances.max() < np.inf:
+        return chances
+    return np.where(mask | np.isfinite(chances), without_remainders(chances), 0.0)
 
 
 def completed(chances: NDArray[np.float64], like: Like) -> NDArray[np.float64]:
@@ -103,59 +174,91 @@ def completed(chances: NDArray[np.float64], like: Like) -> NDArray[np.float64]:
     return chances
 
 
-def _actions(array: NDArray, choices: Choices) -> NDArray[np.int64]:
+def _checked_actions(array: NDArray, choices: Choices) -> NDArray[np.int64]:
     A = len(choices.actions)
     valid = (array >= 0) & (array < A) & (array == np.floor(array))
     if (s := choices.first_fault(valid)) is not None:
         raise ValueError(
-            f"the policy takes action {array[s]} in state {choices.states[s]!r}, "
-            f"but actions are whole numbers in 0..{A - 1}"
+            f"the policy takes action {array[s]} in state {choices.states[s]!r}, but an array "
+            f"holds the actions' numbers, which are whole numbers in 0..{A - 1}"
         )
     return np.where(valid, array, 0).astype(np.int64)
 
 
-def _probabilities(array: NDArray, choices: Choices) -> NDArray[np.float64]:
-    chances = np.array(array, dtype=float, order="C")
+def _checked_probabilities(array: NDArray, choices: Choices) -> NDArray[np.float64]:
+    chances = tidied(np.array(array, dtype=float, order="C"), choices.mask)
     valid = sums_to_one(chances)
     if (s := choices.first_fault(valid)) is not None:
         raise ValueError(
             f"the policy's probabilities in state {choices.states[s]!r} are {chances[s]}, which "
-            f"sum to {chances[s].sum():.8g}: they must not be negative, and must sum to 1"
+            f"sum to {chances[s].sum():.8g}: they must not be negative, and must sum to 1. "
+            "If this is a Q table, its greedy policy is Q.argmax(axis=-1)"
         )
     chances[~valid] = 1
     return chances / chances.sum(axis=1, keepdims=True)
 
 
-def _by_name(policy: Mapping[Any, Any], choices: Choices) -> NDArray:
-    state_of, action_of = _finder("state", choices.states), _finder("action", choices.actions)
-    chances, named = np.zeros(choices.mask.shape), set()
-    for state, choice in policy.items():
-        if (s := state_of(state)) in named:
-            raise ValueError(f"the policy names state {choices.states[s]!r} twice")
-        named.add(s)
-        if choice is None and choices.unread[s]:
-            continue
-        for action, p in choice.items() if isinstance(choice, Mapping) else [(choice, 1.0)]:
-            chances[s, action_of(action)] += check_probability("each chance of a policy", p)
+def _from_pandas(table: Any, choices: Choices) -> Any:
+    """A Series or a DataFrame as an array if nobody has labelled it, and otherwise as a dict."""
+    counting = [is_counting(axis) for axis in table.axes]
+    for kind, labels, in_doubt in (
+        ("state", choices.states, counting[0]),
+        ("action", choices.actions, table.ndim == 1 or counting[-1]),
+    ):
+        if in_doubt and can_be_confused(labels):
+            raise ValueError(
+                f"the {kind}s are labelled {examples(labels)}, so this {type(table).__name__} may "
+                "hold labels or numbers: pass a dict for labels, or .to_numpy() for numbers"
+            )
+    if all(counting):
+        return table.to_numpy()
+    if not table.index.is_unique:
+        raise ValueError(f"the policy names state {table.index[table.index.duplicated()][0]} twice")
+    return table.to_dict() if table.ndim == 1 else table.to_dict("index")
+
+
+def _from_dict(policy: Mapping[Any, Any], choices: Choices) -> NDArray:
+    states = Lookup("state", choices.states)
+    numbers = [states.find(state) for state in policy]
+    if len(set(numbers)) < len(numbers):
+        twice = int(np.bincount(numbers).argmax())
+        raise ValueError(f"the policy names state {choices.states[twice]!r} twice")
+    by_number = states.takes_numbers and not all(state in states.number_of for state in policy)
+    if by_number and can_be_confused(choices.actions):
+        raise ValueError(
+            "the policy gives its states by number, so its actions may be numbers too, or the "
+            f"labels {examples(choices.actions)}: give both by label, or pass an array of numbers"
+        )
+    return _from_labels(zip(numbers, policy.values(), strict=True), choices)
+
+
+def _from_labels(decisions: Iterable[tuple[int, Any]], choices: Choices) -> NDArray:
+    """From pairs of a state's number and an action's label, ``{label: chance}`` or A chances."""
+    actions = Lookup("action", choices.actions)
+    chances = np.zeros(choices.mask.shape)
+    for s, choice in decisions:
+        try:
+            _enter(chances[s], choice, actions)
+        except (TypeError, ValueError) as error:
+            if not choices.ignored[s]:
+                raise ValueError(f"in state {choices.states[s]!r}, {error}") from None
+    chances = tidied(chances, choices.mask)
+    chances[choices.ignored & ~sums_to_one(chances)] = 0
     chances = completed(chances, choices)
     is_certain = (np.count_nonzero(chances, axis=1) == 1) & (chances.max(axis=1) == 1)
     return chances.argmax(axis=1) if is_certain.all() else chances
 
 
-def _finder(kind: str, labels: Sequence[Hashable]) -> Callable[[Any], int]:
-    """From a label to its index. An integer is an index itself, unless some label is a number."""
-    index = {label: i for i, label in enumerate(labels)}
-    is_named = not any(isinstance(label, Real) for label in index)
-
-    def find(label: Any) -> int:
-        if is_named and isinstance(label, Integral) and 0 <= int(label) < len(labels):
-            return int(label)
-        try:
-            return index[label]
-        except (KeyError, TypeError):
-            examples = ", ".join(map(repr, labels[:4])) + ", ..." * (len(labels) > 4)
-            raise ValueError(
-                f"the policy names the {kind} {label!r}, but the {kind}s are {examples}"
-            ) from None
-
-    return find
+def _enter(row: NDArray[np.float64], choice: Any, actions: Lookup) -> None:
+    """Add the chances that one state's ``choice`` stands for to its ``row``."""
+    if isinstance(choice, Mapping):
+        for action, chance in choice.items():
+            if isinstance(chance, str):
+                raise TypeError(f"the chance of {action!r} is {chance!r}, which is not a number")
+            row[actions.find(action)] += np.nan if chance is None else chance
+    elif isinstance(choice, list) or getattr(choice, "ndim", 0) > 0:
+        if np.shape(choice) != row.shape:
+            raise ValueError(f"the policy gives {choice!r:.60}, not a chance for each action")
+        row += np.asarray(choice, dtype=float)
+    elif choice is not None or None in actions.number_of:
+        row[actions.find(choice)] = 1

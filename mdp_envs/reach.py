@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from mdp_envs.grid_states import Grid
 from mdp_envs.maps import Cell
 from mdp_envs.model import MDP
-from mdp_envs.problems.grid import Grid
 
 FAINT = 0.01  # a goal that is discounted below this share of its worth hardly draws the walker
 

@@ -10,7 +10,7 @@ from mdp_envs.model import MDP
 def text(mdp: MDP, state: int) -> str:
     if isinstance(mdp.states, Labels):
         return mdp.states.text(state)
-    from mdp_envs.pictures.backup import backup_text
+    from mdp_envs.backup_diagram import backup_text
 
     return backup_text(mdp, state)
 
@@ -18,7 +18,7 @@ def text(mdp: MDP, state: int) -> str:
 def picture(mdp: MDP, state: int) -> Picture:
     if isinstance(mdp.states, Labels):
         return mdp.states.picture(state)
-    from mdp_envs.pictures.backup import backup_picture
+    from mdp_envs.backup_diagram import backup_picture
 
     return backup_picture(mdp, state)
 

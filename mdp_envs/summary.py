@@ -1,52 +1,51 @@
 """A model as text, so that its author can see what was read."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdp_envs.model import MDP
-from mdp_envs.options import check_int
+from mdp_envs.outcomes import Outcomes
+from mdp_envs.policies import Choices
 
 NAMED = 8  # the most states that a line lists
 TITLES = "state", "action", "next_state", "probability", "reward"
 
 
-def summary(mdp: MDP, rows: int) -> str:
-    rows = check_int("rows", rows, 0)
-    found = list(islice(_outcomes(mdp), rows + 1))
-    table = [TITLES, *found[:rows]]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    orphans = ~mdp.terminal & (mdp.initial == 0)  # where a misspelt name in a row's state shows
-    orphans[mdp.table.next_state] = False
-    lines = [
-        f"starts in: {_names(mdp, mdp.initial > 0)}",
-        f"terminal: {_names(mdp, mdp.terminal)}",
-        *[f"never entered: {_names(mdp, orphans)}"] * bool(orphans.any()),
-        *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table),
-        *["..."] * (len(found) > rows),
-    ]
-    return "\n  ".join([repr(mdp), *lines])
+def summary_lines(table: Outcomes, choices: Choices, initial: NDArray, rows: int) -> list[str]:
+    """The starts, the terminal states, those never entered, and the first ``rows`` outcomes."""
+    states, _, _, terminal = choices
+    found = list(islice(_outcomes(table, choices), rows + 1))
+    cells = [TITLES, *found[:rows]]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    never_entered = ~terminal & (initial == 0)
+    never_entered[table.next_state] = False
+    lines = [f"starts in: {_names(states, initial > 0)}", f"terminal: {_names(states, terminal)}"]
+    if never_entered.any():
+        lines.append(f"never entered: {_names(states, never_entered)}")
+    lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return [*lines, "..."] if len(found) > rows else lines
 
 
-def _names(mdp: MDP, chosen: NDArray[np.bool_]) -> str:
-    states = np.flatnonzero(chosen)
-    names = ", ".join(repr(mdp.states[s]) for s in states[:NAMED].tolist()) or "none"
-    return f"{names} and {len(states) - NAMED:,} more" if len(states) > NAMED else names
+def _names(states: Sequence[Hashable], chosen: NDArray[np.bool_]) -> str:
+    numbers = np.flatnonzero(chosen)
+    names = ", ".join(repr(states[s]) for s in numbers[:NAMED].tolist()) or "none"
+    return f"{names} and {len(numbers) - NAMED:,} more" if len(numbers) > NAMED else names
 
 
-def _outcomes(mdp: MDP) -> Iterator[tuple[str, ...]]:
+def _outcomes(table: Outcomes, choices: Choices) -> Iterator[tuple[str, ...]]:
     """The cells of each outcome of a legal action, outside the terminal states."""
-    indptr, successor, probability, reward, ends = mdp.table
-    for s in map(int, np.flatnonzero(~mdp.terminal)):
-        for a in map(int, np.flatnonzero(mdp.mask[s])):
-            row = s * mdp.n_actions + a
+    indptr, next_state, probability, reward, terminated = table
+    states, actions, mask, terminal = choices
+    for s in map(int, np.flatnonzero(~terminal)):
+        for a in map(int, np.flatnonzero(mask[s])):
+            row = s * len(actions) + a
             for i in range(indptr[row], indptr[row + 1]):
                 yield (
-                    str(mdp.states[s]),
-                    str(mdp.actions[a]),
-                    str(mdp.states[int(successor[i])]) + " (ends)" * bool(ends[i]),
-                    f"{probability[i]:g}",
+                    str(states[s]),
+                    str(actions[a]),
+                    str(states[int(next_state[i])]) + (" (ends)" if terminated[i] else ""),
+                    f"{probability[i]:.10g}",
                     f"{reward[i] if reward.ndim == 1 else reward[s, a]:.10g}",
                 )

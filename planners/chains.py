@@ -99,7 +99,7 @@ def stopping(problem: Problem, policy: Policy, *, horizon: int | None = None) ->
 
 def _endings(task: Task, taken: Values) -> Values:
     """The chance of ending in each state, given how often each action is taken."""
-    ends = task.mdp.outcomes.only(task.mdp.outcomes.terminated)
+    ends = task.mdp.outcomes.select(task.mdp.outcomes.terminated)
     chance = taken.ravel()[ends.rows()] * ends.probability
     return np.bincount(ends.next_state, chance, task.mdp.n_states).astype(float)
 

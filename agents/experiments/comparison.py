@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from agents.experiments.runs import Run
 from mdp_envs import MDP
-from mdp_envs.files.disk import replacing, write_csv
-from mdp_envs.files.names import cells_of
+from mdp_envs.formats.disk import replacing, write_csv
+from mdp_envs.formats.names import cells_of
 from mdp_envs.options import check_float
 from planners import Solution
 

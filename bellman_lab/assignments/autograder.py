@@ -12,7 +12,7 @@ from bellman_lab.assignments.reports import Report
 from bellman_lab.assignments.roster import Student
 from bellman_lab.assignments.sandbox.isolation import Sandbox, strongest
 from bellman_lab.assignments.submissions import code_file
-from mdp_envs.files import disk
+from mdp_envs.formats import disk
 
 
 def setup(root: Path) -> None:

@@ -14,7 +14,7 @@ from bellman_lab.assignments.marking import grade
 from bellman_lab.assignments.reports import Report
 from bellman_lab.assignments.sandbox.isolation import Isolation, Sandbox
 from bellman_lab.assignments.settings import validated
-from mdp_envs.files import disk
+from mdp_envs.formats import disk
 
 
 def public_checks(course: Course) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from bellman_lab.assignments.kinds import ISSUED, QUESTIONS
 from bellman_lab.assignments.kinds.custom import custom
 from bellman_lab.assignments.roster import Student
 from bellman_lab.assignments.settings import Settings, validated
-from mdp_envs.files import disk
+from mdp_envs.formats import disk
 
 MAX_OUTCOMES = 200_000  # of an instructor's model, which students sweep in plain Python
 

@@ -13,7 +13,7 @@ from bellman_lab.assignments.reports import Report
 from bellman_lab.assignments.roster import ID
 from bellman_lab.assignments.submissions import Entry
 from bellman_lab.wording import printable
-from mdp_envs.files import disk, names
+from mdp_envs.formats import disk, names
 
 UNHARMED = re.compile(r"([1-9][0-9]{0,10})?")  # Excel saves a longer number as 1.23457E+11
 

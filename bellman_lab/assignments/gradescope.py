@@ -8,7 +8,7 @@ from bellman_lab.assignments.course import Course
 from bellman_lab.assignments.grading import rehearse
 from bellman_lab.assignments.sandbox.isolation import Isolation, Sandbox
 from bellman_lab.assignments.wheel import own_wheel
-from mdp_envs.files import disk
+from mdp_envs.formats import disk
 
 
 def build(course: Course) -> Path:

@@ -10,7 +10,7 @@ from bellman_lab.assignments import budgets, folders, templates
 from bellman_lab.assignments.checks import public_checks
 from bellman_lab.assignments.course import Course, digest, statements
 from bellman_lab.assignments.roster import Student
-from mdp_envs.files import disk
+from mdp_envs.formats import disk
 
 
 def issue(course: Course, roster: list[Student] | None = None) -> Path:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from mdp_envs.files import disk, sheet
+from mdp_envs.formats import disk, sheet
 
 ID = re.compile(r"\w([\w.@+-]{0,98}\w)?")  # fit to name a file
 RESPELT_NUMBER = re.compile(r"\d+\.\d+|[\d.]+E\+\d+", re.IGNORECASE)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bellman_lab.assignments.roster import Student
-from mdp_envs.files import disk
+from mdp_envs.formats import disk
 
 SUFFIXES = ".py", ".ipynb"
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "__MACOSX", "__pycache__", ".ipynb_checkpoints"}

@@ -29,7 +29,7 @@ def new(
 ) -> None:
     """Write a folder for students and a private one for the instructor."""
     from bellman_lab.assignments.creating import create
-    from mdp_envs.files.formats import TABLES
+    from mdp_envs.files.models import TABLES
 
     is_table = model is not None and model.suffix.lower() in TABLES
     settings = read_settings(typed or [], state_names=["initial"] if is_table else [])

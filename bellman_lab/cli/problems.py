@@ -17,7 +17,7 @@ from bellman_lab.cli import terminal
 from bellman_lab.cli.settings import read_settings
 from bellman_lab.wording import counted, listed, shortened
 from mdp_envs import MDP, MDPEnv, files, goal_warnings, model_of, time_limit
-from mdp_envs.files.formats import TABLES
+from mdp_envs.files.models import TABLES
 from mdp_envs.options import check_probability
 from mdp_envs.policies import as_probabilities
 

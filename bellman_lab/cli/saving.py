@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from mdp_envs.files.disk import replacing
+from mdp_envs.formats.disk import replacing
 
 PICTURES = (".png", ".pdf", ".svg")
 

@@ -16,8 +16,8 @@ from bellman_lab.cli.problems import Problem
 from bellman_lab.excerpts import without_specks, worth_listing
 from bellman_lab.wording import choice, number, printable
 from mdp_envs import MDP
-from mdp_envs.files.disk import replacing, write_csv
-from mdp_envs.files.names import cells_of
+from mdp_envs.formats.disk import replacing, write_csv
+from mdp_envs.formats.names import cells_of
 from mdp_envs.policies import as_probabilities
 from planners import Solution
 from planners.printing import sides, upward

@@ -12,9 +12,9 @@ from bellman_lab.boards import Board
 from bellman_lab.plots.axes import INFINITIES, Limits, finite_range, literal, room
 from bellman_lab.wording import listed, number
 from mdp_envs import Cell
+from mdp_envs.maps import MOVES
 from mdp_envs.pictures.canvas import INK, PAPER
 from mdp_envs.pictures.grid import COLOURS
-from mdp_envs.problems.grid import MOVES
 
 ROOM_FOR_NUMBERS, ROOM_FOR_ARROWS = 21, 7  # the side of a cell, in points
 IN_CELLS: dict = {"angles": "xy", "scale_units": "xy", "scale": 1, "units": "xy"}

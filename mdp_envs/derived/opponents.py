@@ -201,6 +201,6 @@ def _at_once(game: MDP, sides: tuple[int, int], opponent: Policy | None, player:
 
 def _probabilities(game: MDP, given: Policy | None, moves: NDArray[np.bool_]) -> NDArray:
     """The opponent's policy as probabilities in the states where it ``moves``, and 0 elsewhere."""
-    choices = Choices.of(game)._replace(unread=~moves)
+    choices = Choices.of(game)._replace(ignored=~moves)
     table = evenly(game.mask) if given is None else as_table(given, choices)
     return table * moves[:, None]

@@ -1,14 +1,16 @@
 """A grid world with its walker."""
 
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import ImageColor
 
 from mdp_envs.labels import Picture
-from mdp_envs.maps import Cell
+from mdp_envs.maps import Cell, Place
 from mdp_envs.pictures import canvas as c
-from mdp_envs.problems.grid import Grid, Place
 
 COLOURS = {
     Cell.FLOOR: c.PANEL,
@@ -25,7 +27,23 @@ WINDOW = 40  # text shows this many rows and columns around the walker
 MARGIN = 12
 
 
-def grid_text(grid: Grid, walker: Place) -> str:
+class Map(Protocol):
+    """The parts of a ``Grid`` that are drawn. Its own file imports this one."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def cells(self) -> NDArray[np.int8]: ...
+    @property
+    def payoffs(self) -> NDArray[np.float64]: ...
+    @property
+    def wind(self) -> tuple[int, ...]: ...
+    @property
+    def jumps(self) -> Mapping[Place, tuple[Place, float]]: ...
+    def __hash__(self) -> int: ...
+
+
+def grid_text(grid: Map, walker: Place) -> str:
     """The map in its own letters, with @ for the walker."""
     top, left = np.clip(
         np.subtract(walker, WINDOW // 2), 0, np.maximum(grid.shape, WINDOW) - WINDOW
@@ -41,7 +59,7 @@ def grid_text(grid: Grid, walker: Place) -> str:
     return "\n".join([*lines, ""])
 
 
-def grid_picture(grid: Grid, walker: Place) -> Picture:
+def grid_picture(grid: Map, walker: Place) -> Picture:
     side = min(88, 880 / max(grid.shape))  # of a cell
     if max(grid.shape) <= DETAILED:
         picture, side = _tiles(grid, int(side)).copy(), int(side)
@@ -62,7 +80,7 @@ def grid_picture(grid: Grid, walker: Place) -> Picture:
 
 
 @lru_cache(maxsize=8)
-def _tiles(grid: Grid, side: int) -> Picture:
+def _tiles(grid: Map, side: int) -> Picture:
     rows, columns = grid.shape
     canvas = c.Canvas(*(n * side + 2 * MARGIN for n in (columns, rows)))
     for place in np.ndindex(rows, columns):
@@ -85,7 +103,7 @@ def _tiles(grid: Grid, side: int) -> Picture:
     return canvas.pixels()
 
 
-def _overview(grid: Grid, side: float) -> Picture:
+def _overview(grid: Map, side: float) -> Picture:
     """A large grid as plain colours. A goal shows even where it is smaller than a pixel."""
     rows, columns = (
         (np.arange(max(n * side, 1)) / side).astype(int).clip(0, n - 1) for n in grid.shape

@@ -6,69 +6,18 @@ on every step, so at gamma = 0.9 it is worth 100.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdp_envs.labels import Labels, Picture
-from mdp_envs.maps import Cell, read_map
-from mdp_envs.model import MDP, frozen
+from mdp_envs.grid_states import Grid
+from mdp_envs.maps import MOVES, Cell, Place, read_map
+from mdp_envs.model import MDP
 from mdp_envs.options import check_float, check_int, check_probability
 from mdp_envs.outcomes import Outcomes
 
 MAX_SIDE = 4_000
-MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}  # (down, right)
 VEERS = np.array([[0, 2, 3], [1, 2, 3], [2, 0, 1], [3, 0, 1]])  # as intended, then to each side
-
-Place = tuple[int, int]  # (row, column)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Grid(Labels):
-    """The map of a grid world. It is the model's ``states``, and the environment's ``grid``.
-
-    State ``s`` is the cell ``divmod(s, columns)``, so ``V.reshape(grid.shape)`` is a heat map.
-    Action ``a`` points along ``MOVES[mdp.actions[a]]``. No action matters where ``mdp.terminal``
-    is true or the cell is a goal, so those need no arrow.
-    """
-
-    cells: NDArray[np.int8]  # (rows, columns), the kind of each cell as a `Cell`
-    payoffs: NDArray[np.float64]  # (rows, columns), what a goal, pit, prize or cliff pays
-    wind: tuple[int, ...]  # for each column, how many cells it pushes upward
-    jumps: Mapping[Place, tuple[Place, float]]  # from a cell to where it leads and what it pays
-
-    @classmethod
-    def checked(cls, cells: NDArray, payoffs: NDArray, wind: Any, jumps: Any) -> "Grid":
-        """A read-only map, whose parts fit together."""
-        is_map = cells.ndim == 2 and cells.dtype == np.int8 and payoffs.shape == cells.shape
-        if not (is_map and 0 <= cells.min() <= cells.max() < len(Cell)):
-            raise ValueError("a map needs a kind of cell and a payoff for each row and column")
-        return cls(frozen(cells), frozen(payoffs), _wind(wind, cells), _jumps(jumps, cells))
-
-    def __reduce__(self) -> tuple:  # unpickled arrays are writable
-        return Grid.checked, (self.cells, self.payoffs, self.wind, self.jumps)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.cells.shape[0], self.cells.shape[1]
-
-    def __len__(self) -> int:
-        return self.cells.size
-
-    def label(self, state: int) -> Place:
-        return divmod(state, self.shape[1])
-
-    def text(self, state: int) -> str:
-        from mdp_envs.pictures.grid import grid_text
-
-        return grid_text(self, self.label(state))
-
-    def picture(self, state: int) -> Picture:
-        from mdp_envs.pictures.grid import grid_picture
-
-        return grid_picture(self, self.label(state))
 
 
 def grid(
@@ -198,29 +147,3 @@ def _cells(size: int | None, layout: str | Sequence[str] | None) -> tuple[NDArra
     cells = np.full((side, side), Cell.FLOOR, dtype=np.int8)
     cells[0, 0], cells[-1, -1] = Cell.START, Cell.GOAL
     return cells, np.array(np.nan)
-
-
-def _wind(wind: Sequence[int] | None, cells: NDArray) -> tuple[int, ...]:
-    rows, columns = cells.shape
-    if wind is None:
-        return (0,) * columns
-    if np.shape(wind) != (columns,):
-        raise ValueError(f"wind must list a strength for each of the {columns} columns: {wind!r}")
-    return tuple(check_int("each wind", strength, 0, rows) for strength in wind)
-
-
-def _jumps(jumps: Mapping | None, cells: NDArray) -> dict[Place, tuple[Place, float]]:
-    def floor(place: Place) -> Place:
-        row = check_int("a jump's row", place[0], 0, cells.shape[0] - 1)
-        column = check_int("a jump's column", place[1], 0, cells.shape[1] - 1)
-        if cells[row, column] not in (Cell.FLOOR, Cell.START):
-            raise ValueError(f"a jump must lead from floor to floor, and {place} is not floor")
-        return row, column
-
-    try:
-        return {
-            floor(source): (floor(destination), check_float("a jump's reward", reward))
-            for source, (destination, reward) in (jumps or {}).items()
-        }
-    except (TypeError, AttributeError, IndexError) as error:
-        raise ValueError(f"jumps must look like {{(0, 1): ((4, 1), 10)}}: {error}") from None

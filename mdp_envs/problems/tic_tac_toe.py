@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from mdp_envs.derived.opponents import versus
 from mdp_envs.labels import Labels, Picture
-from mdp_envs.model import MDP, frozen
+from mdp_envs.model import MDP
+from mdp_envs.outcomes import frozen
 from mdp_envs.problems.turns import FORFEIT, board_game
 
 LINES = ((0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6))

@@ -31,7 +31,7 @@ def _tabulate(mdp: MDP) -> Table:
         sizes = stored.row_sums(np.maximum(stored.probability, 1e-100) * np.abs(stored.reward))
         noise = precision * sizes.reshape(R.shape)
     if ends:
-        stored, ending = stored.only(~stored.terminated), mdp.ending
+        stored, ending = stored.select(~stored.terminated), mdp.ending
     first, successor = stored.indptr.view(np.uint32), stored.next_state.view(np.uint32)
     arrays = first, successor, stored.probability, R, ending, noise, ZEROS, sign
     table = Table.of(*arrays, mdp.gamma, 0.0, precision)

@@ -89,7 +89,7 @@ def test_bad_files_are_named(tmp_path):
         lambda: np.savez(path, **arrays | {"Q": np.array([print])}),
     ):
         spoil()
-        with pytest.raises(ValueError, match="not a saved tabular agent"):
+        with pytest.raises(ValueError, match=r"agent\.npz: .*(damaged|not a saved tabular agent)"):
             agents.load(path, tangle())
 
 

@@ -10,7 +10,7 @@ import planners
 from bellman_lab import plots
 from bellman_lab.boards import board_of
 from mdp_envs import CATALOGUE, MDP, model_of
-from mdp_envs.problems.grid import MOVES
+from mdp_envs.maps import MOVES
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 from mdp_envs import MDP, MDPEnv, files, model_of
-from mdp_envs.files import disk, load, load_policy
+from mdp_envs.files import load, load_policy
+from mdp_envs.formats import disk
 from tests.mdp_envs.model_samples import DATA, random_model, values
 
 COMMUTE = (DATA / "commute.csv").read_text("utf-8")
@@ -329,7 +330,7 @@ def header(**changes):
     ("change", "message"),
     [
         (header(version=2), "version 2.*upgrade"),
-        (header(format="other"), "not written by MDP.save"),
+        (header(format="other"), "not a saved bellman-lab MDP"),
         (header(states=["one"]), "damaged.*3 labels"),
         ({"next_state": np.full(6, 9, np.int32)}, "damaged.*next state 9"),
         ({"first": np.arange(7, dtype=np.int32)[::-1]}, "damaged"),

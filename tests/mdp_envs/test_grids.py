@@ -4,7 +4,8 @@ import pytest
 
 import planners
 from mdp_envs import Cell, MDPEnv, goal_warnings, model_of
-from mdp_envs.problems.grid import MOVES, grid
+from mdp_envs.maps import MOVES
+from mdp_envs.problems.grid import grid
 from mdp_envs.reach import steps_to_goal
 
 LAKE = ["SFFF", "FHFH", "FFFH", "HFFG"]

@@ -40,7 +40,7 @@ def test_numbers_in_a_dict_are_labels_where_labels_are_numbers():
         ({"Home": "walk"}, "state 'Home'"),
         ({"home": "walk", 0: "bus"}, "'home' twice"),
         ({"home": {"walk": 0.5}, "café": "bus"}, "sum to 0.5"),
-        ({"home": {"walk": 2, "bus": -1}, "café": "bus"}, "from 0 to 1"),
+        ({"home": {"walk": 2, "bus": -1}, "café": "bus"}, "must not be negative"),
     ],
 )
 def test_a_bad_dict_is_refused(policy, cause):

@@ -12,7 +12,8 @@ from bellman_lab.assignments.answers import Wrong, numbers
 from bellman_lab.assignments.cases import MAX_DRAWS, Case, Source
 from bellman_lab.assignments.draws import Draws
 from mdp_envs import MDP, Cell, Grid
-from mdp_envs.problems.grid import MOVES, grid
+from mdp_envs.maps import MOVES
+from mdp_envs.problems.grid import grid
 
 RANGES = {"gamma": (0.1, 0.99), "slip": (0.0, 0.5), "step_reward": (-5.0, 5.0)}
 SURVEY = list(product((0.3, 0.6, 0.9, 0.99), (0.0, 0.2, 0.4), (-4.0, -1.0, -0.1, 0.0, 2.0)))

@@ -5,7 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mdp_envs.files import disk, npz, transitions
+from mdp_envs.files import transition_tables
+from mdp_envs.formats import disk, npz
 from mdp_envs.model import MDP
 from mdp_envs.problems.grid import grid
 
@@ -53,7 +54,7 @@ def read(
         options["gamma"] = gamma
     with disk.naming(path):
         if suffix == ".npz":
-            return Loaded(npz.read(path, **options))
+            return Loaded(_saved(path, options))
         if suffix not in SUFFIXES:
             raise ValueError(
                 f"a model's file must end in one of {', '.join(SUFFIXES)}; "
@@ -64,7 +65,16 @@ def read(
             return Loaded(_map(text, options))
         if gamma is None:
             raise ValueError("a CSV holds no discount: give gamma, which is 1 for none")
-        return Loaded(*transitions.read(text, **options))
+        return Loaded(*transition_tables.read(text, **options))
+
+
+def _saved(path: Path, changes: dict[str, Any]) -> MDP:
+    keywords = npz.read(path)
+    try:
+        mdp = MDP(**keywords)
+    except npz.ALTERED as error:
+        raise ValueError(f"the file is damaged: {error!r}") from None
+    return mdp.replace(**changes) if changes else mdp
 
 
 def _map(layout: str, options: dict[str, Any]) -> MDP:
@@ -78,14 +88,3 @@ def _map(layout: str, options: dict[str, Any]) -> MDP:
             "which FrozenLake lacks: write the floor as . for the rules of BellmanGrid-v0"
         )
     return mdp
-
-
-def save(mdp: MDP, path: str | PathLike[str]) -> None:
-    """Write ``mdp`` to a ``.npz`` or ``.csv`` file, whole or not at all."""
-    path = Path(path)
-    write = {".npz": npz.write, ".csv": transitions.write}.get(path.suffix.lower())
-    with disk.naming(path):
-        if write is None:
-            raise ValueError("a model is saved as .npz or .csv")
-        with disk.replacing(path) as file:
-            write(mdp, file)

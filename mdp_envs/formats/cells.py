@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from mdp_envs.files.sheet import Sheet
+from mdp_envs.formats.sheet import Sheet
 
 TRUE = {"true", "t", "yes", "y", "1", "1.0", "1,0", "wahr", "vrai", "verdadero"}
 FALSE = {"false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "faux", "falso", ""}
@@ -99,7 +99,7 @@ def _is_number(cell: str, decimal: str | None) -> bool:
     return False
 
 
-def _decimal_mark(columns: list[dict[str, None]], delimiter: str) -> str | None:
+def _decimal_mark(columns: list[dict[str, None]], delimiter: str | None) -> str | None:
     """The one decimal mark that cells such as 0,5 show, if there is one."""
     text = "\n".join("\n".join(cells) for cells in columns)
 

@@ -1,14 +1,14 @@
 """The CSV format: a row for each outcome of a state and an action."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdp_envs import checks
-from mdp_envs.files import cells, disk, names
-from mdp_envs.files.sheet import Sheet, parse
+from mdp_envs.errors import RowError
+from mdp_envs.formats import cells, names
+from mdp_envs.formats.sheet import Sheet, parse
 from mdp_envs.importers import toy_text
 from mdp_envs.model import MDP
 from mdp_envs.outcomes import tabulate
@@ -54,7 +54,7 @@ def read(
     found |= {"states": states, "actions": actions}
     try:
         mdp = MDP(table, shape, gamma=gamma, **found | options)
-    except checks.RowError as error:
+    except RowError as error:
         lines = np.array(sheet.lines)[state * shape[1] + action == error.row].tolist()
         where = ", ".join(map(str, lines[:8])) + ", ..." * (len(lines) > 8)
         cause = str(error).replace(f" (row {error.row} of P)", "")
@@ -114,45 +114,3 @@ def _start(
     else:
         start[state[0]] = 1
     return start
-
-
-def write(mdp: MDP, file: BinaryIO) -> None:
-    outcomes = mdp.outcomes.only(mdp.mask.ravel()[mdp.outcomes.rows()])
-    state, action = np.divmod(outcomes.rows(), mdp.n_actions)
-    for feature, present in {
-        "a game": mdp.is_game,
-        "a reference policy": mdp.reference is not None,
-        "a horizon": mdp.horizon is not None,
-        "observations": not mdp.observations.are_state_numbers,
-        "the outcomes of illegal actions": (mdp.defined & ~mdp.mask)[~mdp.terminal].any(),
-        "names that look like slips": _near_twins(mdp.states, state, outcomes.next_state),
-    }.items():
-        if present:
-            raise ValueError(f"a CSV cannot hold {feature}: save the model as .npz")
-    states = _cells("states", mdp.states, state)
-    columns = {
-        "state": states[state],
-        "action": _cells("actions", mdp.actions, action)[action],
-        "next_state": states[outcomes.next_state],
-        "probability": outcomes.probability,
-        "reward": outcomes.reward,
-        "terminated": outcomes.terminated,
-    }
-    if mdp.initial[0] != 1:
-        columns["initial"] = mdp.initial[state]
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    disk.write_csv(file, columns, rows)
-    if file.tell() > disk.MAX_TEXT_BYTES:
-        raise ValueError("as a CSV the model would be too large to load: save it as .npz")
-
-
-def _cells(kind: str, labels: Sequence[Hashable], used: NDArray) -> NDArray[np.object_]:
-    """The cell of each label, provided that reading them back gives each the same number."""
-    written = np.array(names.cells_of(labels), dtype=object)
-    found, (indices,) = names.numbered(written[used].tolist())
-    if list(map(str, found)) != list(map(str, labels)) or not np.array_equal(indices, used):
-        raise ValueError(
-            f"a CSV would rename or renumber the {kind}, because one is never legal, is first used "
-            "out of order, or has a name that a cell cannot keep: save the model as .npz"
-        )
-    return written

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdp_envs import checks
-from mdp_envs.files import cells, disk, names
-from mdp_envs.files.sheet import Sheet, parse
+from mdp_envs.formats import cells, disk, names
+from mdp_envs.formats.sheet import Sheet, parse
 from mdp_envs.model import MDP
 from mdp_envs.policies import completed, sums_to_one
 

@@ -1,0 +1,1 @@
+"""Tables, archives and safe writes, for every package. Nothing here imports the class ``MDP``."""

@@ -1,0 +1,105 @@
+"""The ``.npz`` format, which holds all of a model and never uses pickle.
+
+It has the arrays of ``MDP.table``, the options that are arrays, and ``header``: JSON text with
+the format's name and version and the remaining options. A grid world has its map in place of
+the labels of its states: the arrays ``cells`` and ``payoffs``, and ``grid`` in the header.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mdp_envs.formats.archive import Format, WrongFormat
+from mdp_envs.grid_states import Grid
+from mdp_envs.outcomes import Outcomes
+
+FORMAT = Format("bellman-lab MDP", version=1, compressed=False)
+TABLE = "first", "next_state", "probability", "reward", "terminated"  # as `Outcomes` orders them
+OPTIONS = "initial", "terminal", "mask", "player"
+
+# What decoding a file, or checking the model in it, raises if the file has been altered.
+ALTERED = (KeyError, TypeError, ValueError, ZeroDivisionError, RecursionError)
+
+
+def write(path: Path, table: Outcomes, options: Mapping[str, Any]) -> None:
+    """Write the model that has this ``table`` and these ``options``."""
+    if options["horizon"] is not None or not options["observations"].are_state_numbers:
+        raise ValueError("the format holds neither observations nor a horizon")
+    grid = options["states"] if isinstance(options["states"], Grid) else None
+    header = {
+        "gamma": options["gamma"],
+        "joint_actions": options["joint_actions"],
+        "states": None if grid else _plain_labels("states", options["states"]),
+        "actions": _plain_labels("actions", options["actions"]),
+    }
+    arrays: dict[str, Any] = {k: v for k, v in options.items() if isinstance(v, np.ndarray)}
+    arrays |= zip(TABLE, table, strict=True)
+    if grid:
+        header["grid"] = _plain((grid.wind, tuple(grid.jumps.items())))
+        arrays |= {"cells": grid.cells, "payoffs": grid.payoffs}
+    FORMAT.write(path, header, arrays)
+
+
+def read(path: Path) -> dict[str, Any]:
+    """The keywords of the ``MDP`` in a file."""
+    try:
+        header, arrays = FORMAT.read(path)
+    except WrongFormat as error:
+        if error.found is None:
+            error.extend(after="; for arrays of your own, use np.load and MDP.from_arrays")
+        raise
+    try:
+        options: dict[str, Any] = {name: arrays[name] for name in OPTIONS}
+        options["reference"] = arrays.get("reference")
+        options |= {name: header[name] for name in ("gamma", "joint_actions")}
+        options |= {name: _label(header[name]) for name in ("states", "actions")}
+        if "grid" in header:
+            wind, jumps = _label(header["grid"])
+            options["states"] = Grid.checked(arrays["cells"], arrays["payoffs"], wind, dict(jumps))
+        table = Outcomes(*(arrays[name] for name in TABLE))
+    except ALTERED as error:
+        raise ValueError(f"the file is damaged: {error!r}") from None
+    return {"table": table, "shape": arrays["mask"].shape, **options}
+
+
+def _plain_labels(name: str, labels: Sequence[Hashable]) -> Any:
+    try:
+        return None if labels == range(len(labels)) else [_plain(label) for label in labels]
+    except TypeError as error:
+        raise ValueError(
+            f"{error}: use numbers, text, bytes, None, and tuples or frozensets of them, "
+            f"or save mdp.replace({name}=[str(label) for label in mdp.{name}])"
+        ) from None
+
+
+def _plain(label: Any) -> Any:
+    """A label as JSON data, from which ``_label`` makes an equal one."""
+    if label is None or isinstance(label, str | int | float):
+        return label
+    if isinstance(label, tuple):
+        return [_plain(part) for part in label]
+    if isinstance(label, frozenset):
+        return {"frozenset": [_plain(part) for part in label]}
+    if isinstance(label, bytes):
+        return {"bytes": label.hex()}
+    if isinstance(label, Fraction):
+        return {"fraction": [label.numerator, label.denominator]}
+    if isinstance(label, np.integer | np.float32 | np.bool_):
+        return label.item()
+    raise TypeError(f"the label {label!r} cannot be saved without pickle")
+
+
+def _label(data: Any) -> Any:
+    match data:
+        case list():
+            return tuple(map(_label, data))
+        case {"frozenset": parts}:
+            return frozenset(map(_label, parts))
+        case {"bytes": digits}:
+            return bytes.fromhex(digits)
+        case {"fraction": [int(numerator), int(denominator)]}:
+            return Fraction(numerator, denominator)
+    return data

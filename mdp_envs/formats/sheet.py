@@ -1,0 +1,272 @@
+"""Finding a table in a text file or a workbook, as people save them. See ``read_table``."""
+
+import csv
+import difflib
+import io
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from mdp_envs.errors import MissingColumns, OptionNeeded
+from mdp_envs.formats import disk, workbooks
+
+DELIMITERS = ",;\t|"
+MAX_TITLE_LINES = 50
+SYNONYMS = {"prob": "probability", "nextstate": "next_state", "done": "terminated"}
+
+# {a file's title: our name}, or our names in order for a file with no header. None skips one.
+Columns = Mapping[Any, str | None] | Sequence[str | None]
+Row = tuple[int, list[str]]  # the number of a line, and its cells
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The cells under a header, column by column. ``sheet["reward"]`` is a column, by its key."""
+
+    titles: list[str]  # as they were typed, or as ``columns=`` renamed them
+    columns: list[list[str]]
+    lines: list[int]  # for each row, its line in the file or its row in the workbook
+    delimiter: str | None  # None in a workbook
+
+    @property
+    def keys(self) -> list[str]:
+        return [key(title) for title in self.titles]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.keys
+
+    def __getitem__(self, name: str) -> list[str]:
+        if self.keys.count(name) > 1:
+            raise ValueError(f"the header has more than one column called {name}")
+        return self.columns[self.keys.index(name)]
+
+    def take(self, rows: Sequence[int]) -> "Sheet":
+        """The table of only these rows, which are counted from 0."""
+        columns = [[column[row] for row in rows] for column in self.columns]
+        return replace(self, columns=columns, lines=[self.lines[row] for row in rows])
+
+    def place(self, *rows: int) -> str:
+        """Words for where some rows are, such as "line 3" or "rows 2, 5"."""
+        unit = "row" if self.delimiter is None else "line"
+        numbers = ", ".join(str(self.lines[row]) for row in rows[:8]) + ", ..." * (len(rows) > 8)
+        return f"{unit}{'s' * (len(rows) > 1)} {numbers}"
+
+    def describe(self, column: list[str], cell: str) -> str:
+        """Words for the first place at which ``column`` holds ``cell``."""
+        title = next(t for t, c in zip(self.titles, self.columns, strict=True) if c is column)
+        shown = repr(cell.strip()[:60]) if cell.strip() else "blank"
+        return f"{self.place(column.index(cell))}: {title or 'the untitled column'} is {shown}"
+
+    def fault(self, column: list[str], cell: str, cause: str) -> ValueError:
+        """An error that names the first place at which ``column`` holds ``cell``."""
+        return ValueError(f"{self.describe(column, cell)}; {cause}")
+
+    def refuse_misspellings(self, of: Collection[str]) -> None:
+        """Refuse a title that is nearly one ``of`` these, since its column would go unread."""
+        for title in self.titles:
+            if key(title) not in of and (
+                meant := difflib.get_close_matches(key(title), of, 1, 0.8)
+            ):
+                raise ValueError(f"there is a column {title!r}: if it means {meant[0]}, rename it")
+
+
+def key(title: str) -> str:
+    """A column's title without the case, spaces and punctuation that people vary.
+
+    >>> key(" Next State "), key("nextState"), key("Prob.")
+    ('next_state', 'next_state', 'probability')
+    """
+    letters = re.sub(r"[^\w%]|_", "", title.casefold())
+    return SYNONYMS.get(letters, letters)
+
+
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    *,
+    columns: Columns | None = None,
+    sheet: str | None = None,
+    encoding: str = disk.ENCODING,
+) -> Sheet:
+    """The table under the first line that has every ``required`` column.
+
+    Lines above the header, blank rows and rows that hold only a ``#`` comment are passed over.
+    Wrap the call in ``disk.naming(path)`` to have the file's name before its errors.
+
+    Args:
+        path: A workbook, by one of ``workbooks.SUFFIXES``, or else text whose cells are
+            separated by commas, semicolons, tabs, bars or spaces.
+        required: The ``key`` of each column that must be there. With none, the header is the
+            first line that holds anything.
+        columns: ``{the file's title: a name}`` renames columns. A list names the columns of a
+            file that has no header. A name of None hides its column.
+        sheet: The name of a workbook's sheet. By default it is the one that has such a header.
+        encoding: That of a text file.
+
+    Raises:
+        MissingColumns: If there is no such header.
+        OptionNeeded: If the encoding is another, or several sheets have such a header.
+    """
+    if isinstance(columns, str) or not isinstance(columns, Mapping | Sequence | None):
+        raise TypeError(f"columns must be a dict or a list of names, not {columns!r}")
+    if path.suffix.lower() not in workbooks.SUFFIXES:
+        if sheet is not None:
+            raise ValueError("only a workbook has sheets to choose from")
+        return parse(disk.read_text(path, encoding), required, columns)
+    found, failures = {}, []
+    for name, cells in workbooks.read_sheets(path, sheet):
+        rows = list(enumerate(cells, 1))
+        candidates = [(line, None, row) for line, row in rows[:MAX_TITLE_LINES]]
+        try:
+            line, _, titles = _find_header(candidates, required, columns)
+            found[name] = titles, rows[line:]
+        except MissingColumns as error:
+            failures.append(error)
+    if len(found) > 1:
+        cause = f"the sheets {', '.join(map(repr, found))} each hold such a table: choose one"
+        raise OptionNeeded(cause, "sheet", next(iter(found)))
+    if not found:
+        empty = MissingColumns("the workbook has no visible sheet", list(required))
+        raise min(failures, key=lambda error: len(error.missing), default=empty)
+    [(titles, rows)] = found.values()
+    return _collect(titles, rows, None)
+
+
+def parse(text: str, required: Sequence[str], columns: Columns | None = None) -> Sheet:
+    """As ``read_table``, for text.
+
+    >>> parse("My class\\n\\nName;ID\\nAda;7\\n", ["id"])["id"]
+    ['7']
+    """
+    top = islice(io.StringIO(text), MAX_TITLE_LINES)
+    candidates = [
+        (number, delimiter, cells)
+        for number, line in enumerate(top, 1)
+        for delimiter, cells in _splittings(line, required, columns)
+    ]
+    skipped, delimiter, titles = _find_header(candidates, required, columns)
+    lines = islice(io.StringIO(text), skipped, None)
+    return _collect(titles, _split(lines, delimiter, skipped), delimiter)
+
+
+def _splittings(
+    line: str, required: Sequence[str], columns: Columns | None
+) -> list[tuple[str, list[str]]]:
+    """The cells of a line under each delimiter, the likeliest first."""
+    line = line[: csv.field_size_limit()].rstrip("\n")
+    cells = {d: next(csv.reader([line], delimiter=d, skipinitialspace=True)) for d in DELIMITERS}
+    if isinstance(columns, Sequence):  # a line of data, where a comma may be a decimal mark
+        order = [d for d in "\t;|," if len(cells[d]) > 1]
+    else:
+        order = sorted(DELIMITERS, key=lambda d: -len(cells[d]))
+    splittings = [(d, cells[d]) for d in order]
+    if len(required) > 1 or isinstance(columns, Sequence):  # one word proves nothing: prose has it
+        spaced = next(csv.reader([line.strip()], delimiter=" ", skipinitialspace=True))
+        splittings.append((" ", spaced))
+    return splittings
+
+
+def _find_header(
+    candidates: list[tuple[int, Any, list[str]]], required: Sequence[str], columns: Columns | None
+) -> tuple[int, Any, list[str | None]]:
+    """The number of lines before the data, the delimiter, and the title of each column."""
+    candidates = [(line, d, cells) for line, d, cells in candidates if not _is_blank(cells)]
+    if isinstance(columns, Sequence):
+        return _first_data(candidates, required, columns)
+    fewest, hint = list(required), ""
+    # A lone word may be a title above the table, so a header of several columns is preferred.
+    for line, delimiter, cells in sorted(
+        candidates, key=lambda c: bool(required) and sum(map(bool, c[2])) == 1
+    ):
+        titles, absent = _renamed([cell.strip() for cell in cells], columns or {})
+        keys = {key(title) for title in titles if title}
+        missing = [name for name in required if name not in keys]
+        if not missing and absent:
+            raise ValueError(f"`columns` names {absent[0]!r}, but the header has {cells}")
+        if not missing:
+            return line, delimiter, titles
+        if len(missing) < len(fewest):
+            unit = "row" if delimiter is None else "line"
+            fewest, hint = missing, f"; {unit} {line} lacks {', '.join(missing)}"
+    if not required:
+        raise MissingColumns("there is no table", [])
+    raise MissingColumns(f"there is no header with the columns {', '.join(required)}{hint}", fewest)
+
+
+def _first_data(
+    candidates: list[tuple[int, Any, list[str]]], required: Sequence[str], names: Sequence
+) -> tuple[int, Any, list[str | None]]:
+    """As ``_find_header``, for a file that has none. Its first line is data, never a title."""
+    if missing := [name for name in required if name not in map(key, filter(None, names))]:
+        raise ValueError(f"`columns` lacks {', '.join(missing)}")
+    if not candidates:
+        raise MissingColumns("there is no table", list(required))
+    line, delimiter, _ = candidates[0]
+    # Empty columns at the left of a workbook's table are its margin.
+    starts = (next(i for i, cell in enumerate(row) if cell.strip()) for _, _, row in candidates)
+    margin = min(starts) if delimiter is None else 0
+    return line - 1, delimiter, [None] * margin + list(names)
+
+
+def _renamed(titles: list[str], columns: Mapping) -> tuple[list[str | None], list[str]]:
+    """The titles under their new names, and the titles to be renamed that are not among them."""
+    renamed: list[str | None] = list(titles)
+    absent = []
+    for theirs, ours in columns.items():
+        title = str(theirs).strip()  # punctuation counts here, since s and s' differ
+        exact = [i for i, t in enumerate(titles) if t == title]
+        places = exact or [i for i, t in enumerate(titles) if t.casefold() == title.casefold()]
+        absent += [title] * (not places)
+        for i in places:
+            renamed[i] = ours
+    return renamed, absent
+
+
+def _split(lines: Iterable[str], delimiter: str, skipped: int) -> Iterator[Row]:
+    if delimiter == " ":
+        lines = (line.strip() + "\n" for line in lines)
+    # Strict, or a quote that is never closed would swallow the rest of the file.
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = skipped
+    try:
+        for row in reader:
+            line = skipped + reader.line_num
+            yield line, [" ".join(row)] if delimiter == " " and row[:1] == ["#"] else row
+    except csv.Error as error:
+        raise ValueError(f"line {line + 1}: check its quotes ({error})") from None
+
+
+def _is_blank(row: list[str]) -> bool:
+    filled = [cell.strip() for cell in row if cell.strip()]
+    return not filled or (len(filled) == 1 and filled[0].startswith("#"))
+
+
+def _collect(titles: list[str | None], rows: Iterable[Row], delimiter: str | None) -> Sheet:
+    """The columns up to the last that has a title, without an empty margin at the left."""
+    named = [i for i, title in enumerate(titles) if title != ""]
+    first, width = named[0], named[-1] + 1
+    cells: list[str] = []
+    lines = []
+    for line, row in rows:
+        if len(row) != width or not row[first].strip() or row[first].startswith("#"):
+            if delimiter is not None and not _is_blank(row) and "".join(row[width:]).strip():
+                raise ValueError(
+                    f"line {line} has more cells than the header has titles: "
+                    f"put quotes around any cell that contains {delimiter!r}"
+                )
+            row = (row + [""] * width)[:width]  # in a workbook, the rest are notes beside it
+            if _is_blank(row):
+                continue
+        cells += row
+        lines.append(line)
+    if not lines:
+        raise ValueError("there are no rows under the header")
+    shown = {
+        i: title
+        for i, title in enumerate(titles[:width])
+        if title is not None and (i >= first or "".join(cells[i::width]).strip())
+    }
+    return Sheet(list(shown.values()), [cells[i::width] for i in shown], lines, delimiter)

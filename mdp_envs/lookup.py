@@ -1,0 +1,97 @@
+"""Telling the label of a state or an action from its number.
+
+An array holds numbers. A dict, a function and a table hold labels, and may hold numbers in their
+place only where no label is itself a number.
+"""
+
+import re
+from collections.abc import Hashable, Sequence
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+class Lookup:
+    """From the labels of one ``kind``, "state" or "action", to their numbers.
+
+    >>> Lookup("action", ["wait", "go"]).find(1), Lookup("action", [1, 2]).find(1)
+    (1, 0)
+    """
+
+    def __init__(self, kind: str, labels: Sequence[Hashable]) -> None:
+        self.kind, self.labels = kind, labels
+        self.number_of = {label: i for i, label in enumerate(labels)}
+        self.takes_numbers = all(_value(label) is None for label in self.number_of)
+
+    def find(self, label: Any, owner: str = "the policy") -> int:
+        """The number of ``label``. ``owner`` is what an error says has named it."""
+        if isinstance(label, np.ndarray) and label.ndim == 0:
+            label = label.item()
+        if isinstance(label, Hashable) and label in self.number_of:
+            return self.number_of[label]
+        is_whole = isinstance(label, Integral) or (isinstance(label, float) and label.is_integer())
+        if is_whole and self.takes_numbers and 0 <= label < len(self.labels):
+            return int(label)
+        if is_whole and str(int(label)) in self.number_of:  # a table's "3", beside its "end"
+            return self.number_of[str(int(label))]
+        raise ValueError(
+            f"{owner} names the {self.kind} {label!r}, "
+            f"but the {self.kind}s are {examples(self.labels)}"
+        )
+
+
+def can_be_confused(labels: Sequence[Hashable]) -> bool:
+    """Whether some label is the number of another place, so that a number has two meanings.
+
+    >>> can_be_confused([0, 1, 2]), can_be_confused([10, 20]), can_be_confused([1, 2, 3])
+    (False, False, True)
+    """
+    if labels == range(len(labels)):
+        return False
+    values = ((i, _value(label)) for i, label in enumerate(labels))
+    return any(v is not None and v != i and 0 <= v < len(labels) and v % 1 == 0 for i, v in values)
+
+
+def examples(labels: Sequence[Hashable]) -> str:
+    """The first few labels, for a message."""
+    return ", ".join(map(repr, labels[:4])) + ", ..." * (len(labels) > 4)
+
+
+def is_pandas(values: Any) -> bool:
+    """Whether it is a Series or a DataFrame. Asking must not import pandas."""
+    return hasattr(values, "iloc") and hasattr(values, "axes")
+
+
+def is_counting(axis: Any) -> bool:
+    """Whether a pandas axis is 0, 1, 2, ..., as it is when nobody has labelled it."""
+    return list(axis) == list(range(len(axis)))
+
+
+def aligned(name: str, values: Any, *axes: Sequence[Hashable]) -> Any:
+    """``values``, and if it is a pandas object whose axes hold these labels, in their order."""
+    if not is_pandas(values):
+        return values
+    for number, (axis, labels) in enumerate(zip(values.axes, axes, strict=False)):
+        own, wanted = list(axis), list(labels)
+        if own == wanted or len(own) != len(wanted) or set(own).isdisjoint(wanted):
+            continue
+        if set(own) == set(wanted) and not is_counting(own):
+            place = {label: i for i, label in enumerate(own)}
+            values = values.take([place[label] for label in wanted], axis=number)
+        elif set(own) == set(wanted) or not (is_counting(own) or is_counting(wanted)):
+            raise ValueError(
+                f"{name} is labelled {examples(own)}, and the model {examples(wanted)}: "
+                f"put it in the model's order, and pass {name}.to_numpy()"
+            )
+    return values.to_numpy()
+
+
+def _value(label: Any) -> Any:
+    """The real number that a label is or spells, or None."""
+    if isinstance(label, str):
+        return float(label) if NUMERAL.fullmatch(label) else None
+    return label if isinstance(label, Real | Decimal | np.bool_) else None
