@@ -13,7 +13,10 @@ from mdp_envs import MDP
 from mdp_envs.policies import as_table, evenly
 
 ROUNDING = 1e-6  # the relative error allowed where no stopping rule applies; float32 nearly fits
-NEARLY_OPTIMAL = 0.1  # a loss of less than this share of the largest value
+FLOAT_ERROR = 1e-13  # the relative error allowed to one sum of doubles: some 450 roundings
+NEARLY_OPTIMAL = 0.1  # a loss of less than this share of the value at stake
+
+Tolerance = float | NDArray[np.float64]  # for all entries, or for each
 
 
 class Wrong(Exception):
@@ -34,36 +37,40 @@ class Expected:
 
     symbol: str
     values: NDArray
-    tolerance: float
+    tolerance: Tolerance
     mistakes: Sequence[Mistake] = ()
 
     @property
-    def telling(self) -> bool:
+    def discriminating(self) -> bool:
         """Whether every mistake is far from right, and from every other mistake."""
         known = [Mistake("", self.values), *self.mistakes]
         return all(
-            np.abs(one.values - other.values).max() > 5 * self.tolerance
+            (np.abs(one.values - other.values) > 5 * self.tolerance).any()
             for i, one in enumerate(known)
             for other in known[:i]
             if one.name != other.name
         )
 
     def judge(self, answer: Any) -> None:
+        """Raise ``Wrong`` unless every entry of ``answer`` is within its tolerance."""
         given = numbers(answer, self.symbol, self.values.shape)
-        error = np.abs(given - self.values)
-        if error.max(initial=0) <= self.tolerance:
+        tolerance = np.broadcast_to(self.tolerance, given.shape)
+        excess = np.abs(given - self.values) / tolerance
+        if excess.max(initial=0) <= 1:
             return
-        worst = tuple(map(int, np.unravel_index(error.argmax(), error.shape)))
+        worst = tuple(map(int, np.unravel_index(excess.argmax(), excess.shape)))
         entry = self.symbol + "".join(f"[{i}]" for i in worst)
+        # Enough digits to show a difference of the tolerance.
+        digits = max(9, 2 + int(np.log10(1 + abs(self.values[worst]) / tolerance[worst])))
         raise Wrong(
-            f"{entry} is {given[worst]:.9g}, but should be {self.values[worst]:.9g} "
-            f"to within {self.tolerance:.2g}.{self.diagnosis(given, worst)}"
+            f"{entry} is {given[worst]:.{digits}g}, but should be {self.values[worst]:.{digits}g} "
+            f"to within {tolerance[worst]:.2g}.{self.diagnosis(given, worst)}"
         )
 
     def diagnosis(self, given: NDArray, where: tuple[int, ...]) -> str:
         """A sentence on the known mistake that ``given`` matches, with evidence at ``where``."""
         for name, values, actions in self.mistakes:
-            if np.abs(given - values).max() <= 2 * self.tolerance:
+            if (np.abs(given - values) <= 2 * self.tolerance).all():
                 action = where[1] if actions is None else actions[where[0]]
                 return (
                     f" This is consistent with {name}: at state {where[0]}, action {action}, "
@@ -72,9 +79,19 @@ class Expected:
         return ""
 
 
-def rounding(values: NDArray) -> float:
-    """The tolerance for numbers of this size, where no stopping rule applies."""
+def rounding(values: NDArray | float) -> float:
+    """One tolerance for numbers of like size, such as we draw. An instructor's may not be."""
     return ROUNDING * max(1.0, float(np.abs(values).max()))
+
+
+def reward_scale(mdp: MDP, policy: NDArray) -> NDArray[np.float64]:
+    """``(S,)``: the expected discounted sum of |reward| under ``policy``.
+
+    The rounding error of a state's value is relative to this, whatever other states are worth.
+    """
+    outcomes = mdp.outcomes
+    absolute = outcomes._replace(reward=np.abs(outcomes.reward))
+    return planners.evaluate(MDP(absolute, mdp.mask.shape, **mdp.options), policy).V
 
 
 def numbers(answer: Any, name: str, *shapes: tuple[int, ...]) -> NDArray[np.float64]:
@@ -132,19 +149,21 @@ def losses(mdp: MDP, policy: NDArray, best: NDArray, **objective: Any) -> NDArra
     return np.abs(np.array(replies) - best).max(axis=0)
 
 
-def judge_policy(mdp: MDP, answer: Any, best: NDArray, allowed: float, **objective: Any) -> None:
+def judge_policy(
+    mdp: MDP, answer: Any, best: NDArray, allowed: Tolerance, **objective: Any
+) -> None:
     """Accept any policy that loses at most ``allowed`` from every state."""
     policy = policy_in(answer, mdp)
-    loss = losses(mdp, policy, best, **objective)
+    loss, allowed = losses(mdp, policy, best, **objective), np.broadcast_to(allowed, best.shape)
     if (loss > allowed).any():
-        s = loss.argmax()
+        s = (loss / allowed).argmax()
         raise Wrong(
             f"From state {s}, where it takes action {policy[s].argmax()}, the policy loses "
-            f"{loss[s]:.6g} against the optimum; at most {allowed:.2g} is allowed."
+            f"{loss[s]:.6g} against the optimum; at most {allowed[s]:.2g} is allowed."
         )
 
 
-def rewards_skill(mdp: MDP, best: NDArray, allowed: float) -> bool:
-    """Whether random play is far from optimal."""
-    loss = losses(mdp, evenly(mdp.mask), best).max()
-    return bool(loss > max(NEARLY_OPTIMAL * np.abs(best).max(), 5 * allowed))
+def random_play_fails(mdp: MDP, best: NDArray, at_stake: Tolerance, allowed: Tolerance) -> bool:
+    """Whether from some state it loses a good share of ``at_stake``, and far more than allowed."""
+    loss = losses(mdp, evenly(mdp.mask), best)
+    return bool((loss > np.maximum(NEARLY_OPTIMAL * at_stake, 5 * allowed)).any())

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from bellman_lab.assignments.course import Course, load
-from bellman_lab.assignments.grading import grade_student, rehearse
+from bellman_lab.assignments.grading import grade_student, require_solvable
 from bellman_lab.assignments.marking import nothing_earned
-from bellman_lab.assignments.reports import Report
+from bellman_lab.assignments.marks import Report
 from bellman_lab.assignments.roster import Student
 from bellman_lab.assignments.sandbox.isolation import Sandbox, strongest
 from bellman_lab.assignments.submissions import code_file
@@ -17,7 +17,7 @@ from mdp_envs.formats import disk
 
 def setup(root: Path) -> None:
     """Grade the solution, which also compiles the planners into the image."""
-    rehearse(load(root / "source"), _sandbox(root))
+    require_solvable(load(root / "source"), _sandbox(root))
 
 
 def run(root: Path) -> None:

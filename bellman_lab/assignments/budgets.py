@@ -7,9 +7,10 @@ import numpy as np
 
 from bellman_lab.assignments.answers import Wrong
 from bellman_lab.assignments.cases import Case, Source
-from bellman_lab.assignments.course import Questions
+from bellman_lab.assignments.course import Course, Questions
 from bellman_lab.assignments.draws import Draws
 from bellman_lab.assignments.kinds.learning import train
+from bellman_lab.assignments.public_checks import as_issued
 
 TRIALS = 100
 # Each learner is alpha, epsilon, and whether Q starts at an upper bound rather than at 0.
@@ -30,26 +31,56 @@ FALLING_PASSES = (
 )
 
 
-def promise(questions: Questions) -> str:
+def promise(course: Course) -> str:
     """The learner that the handout may name, or a refusal of settings that are unfair.
 
     A constant step size never settles where moves are random, so it need not pass on a model
     where none of ``BUDGETS`` would let it.
     """
-    is_stock = not questions.settings.problems.model_dump(exclude_defaults=True)
-    if is_stock or _is_enough(questions, ALL, {}):
+    # The trials are not repeated for problems that have passed them: a budget is chosen to be
+    # only just enough, and a library's new random numbers must not undo a course under way.
+    if _has_issued_problems(course) and (issued := _issued_promise(course)):
+        return issued
+    is_stock = not course.settings.problems.model_dump(exclude_defaults=True)
+    if is_stock or _is_enough(course, ALL, {}):
         return CONSTANT_PASSES
-    if _is_enough(questions, FALLING, {}) and not any(
-        _is_enough(questions, ALL, budget) for budget in BUDGETS
+    if _is_enough(course, FALLING, {}) and not any(
+        _is_enough(course, ALL, budget) for budget in BUDGETS
     ):
         return FALLING_PASSES
-    remedy = ", ".join(
-        f"{name} = {value}" for name, value in smallest_fair_budget(questions).items()
-    )
+    remedy = ", ".join(f"{name} = {value}" for name, value in smallest_fair_budget(course).items())
     raise ValueError(
         f"textbook Q-learning can lose marks on train: set {remedy} in assignment.toml, "
         "or let `new` choose them"
     )
+
+
+def require_kept_promise(course: Course) -> None:
+    """Refuse to grade training that is unfair, or harder than the handout says."""
+    if "train" not in course.settings.stock:
+        return
+    if promise(course) == FALLING_PASSES and _issued_promise(course) == CONSTANT_PASSES:
+        raise ValueError(
+            "the handout says that a constant step size passes train, and now it may fail: "
+            "undo your change to assignment.toml, or run `bellman assignment issue` again"
+        )
+
+
+def _issued_promise(course: Course) -> str | None:
+    path = course.folder.parent / "student" / "handout.md"
+    text = path.read_text("utf-8", errors="replace") if path.is_file() else ""
+    return next((words for words in (CONSTANT_PASSES, FALLING_PASSES) if words in text), None)
+
+
+def _has_issued_problems(course: Course) -> bool:
+    """Whether [problems] and the model's file are still those that students were given."""
+    issued, problems = as_issued(course), course.settings.problems
+    if issued is None or issued.problems.model_dump() != problems.model_dump():
+        return False
+    if problems.model is None:
+        return True
+    copy = course.folder.parent / "student" / problems.model
+    return copy.is_file() and copy.read_bytes() == (course.folder / problems.model).read_bytes()
 
 
 def smallest_fair_budget(questions: Questions) -> dict[str, float]:
@@ -72,7 +103,7 @@ def smallest_fair_budget(questions: Questions) -> dict[str, float]:
 def _is_enough(questions: Questions, learners: list[Learner], changes: dict[str, Any]) -> bool:
     """Whether each learner passes every trial, both with half of the steps and with all."""
     problems = questions.settings.problems.model_copy(update=changes)
-    source = Source(Draws("trials"), problems, questions.model)
+    source = Source(Draws("trials"), problems, questions.model, questions.settings.format)
     trials = islice(chain.from_iterable(train(source) for _ in count()), TRIALS)
     return all(
         _passes(case, seed, *learner) for seed, case in enumerate(trials) for learner in learners

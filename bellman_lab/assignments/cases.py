@@ -6,8 +6,8 @@ from typing import Any
 
 import gymnasium as gym
 
+from bellman_lab.assignments.config import FORMAT, Problems
 from bellman_lab.assignments.draws import Draws
-from bellman_lab.assignments.settings import Problems
 from mdp_envs import MDP
 
 MAX_DRAWS = 200
@@ -17,7 +17,7 @@ MAX_DRAWS = 200
 class Case:
     arguments: dict[str, Any]  # passed in this order
     judge: Callable[[Any], object]  # raises `Wrong`
-    telling: bool = True  # false if a known mistake, or random play, would pass
+    discriminating: bool = True  # false if a known mistake, or random play, would pass
     env: gym.Env | None = None  # stays with the grader, and is stepped on request
     statement: str = ""  # what the student must be shown beforehand
 
@@ -29,11 +29,12 @@ class Source:
     draws: Draws
     problems: Problems
     model: MDP | None  # the instructor's own
+    format: int = FORMAT
 
-    def telling(self, draw: Callable[[], Case]) -> Case:
+    def first_discriminating(self, draw: Callable[[], Case]) -> Case:
         """The first case drawn that only a right answer passes."""
         for _ in range(MAX_DRAWS):
-            if (case := draw()).telling:
+            if (case := draw()).discriminating:
                 return case
         raise ValueError(
             f"in {MAX_DRAWS} instances, random play was nearly optimal or a known mistake gave "
@@ -41,5 +42,7 @@ class Source:
         )
 
     def instances(self, draw: Callable[["Source"], Case]) -> list[Case]:
-        """As many telling cases as the settings ask for."""
-        return [self.telling(lambda: draw(self)) for _ in range(self.problems.instances)]
+        """As many discriminating cases as the settings ask for."""
+        return [
+            self.first_discriminating(lambda: draw(self)) for _ in range(self.problems.instances)
+        ]

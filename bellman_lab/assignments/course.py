@@ -18,11 +18,11 @@ from typing import Any
 
 import mdp_envs
 from bellman_lab.assignments.cases import Case, Source
+from bellman_lab.assignments.config import Settings, validated
 from bellman_lab.assignments.draws import Draws, seed_for
 from bellman_lab.assignments.kinds import ISSUED, QUESTIONS
 from bellman_lab.assignments.kinds.custom import custom
 from bellman_lab.assignments.roster import Student
-from bellman_lab.assignments.settings import Settings, validated
 from mdp_envs.formats import disk
 
 MAX_OUTCOMES = 200_000  # of an instructor's model, which students sweep in plain Python
@@ -49,6 +49,7 @@ class Questions:
             "its discount is 1, and the tolerance tol / (1 - gamma) needs a lower one: "
             "pass --gamma 0.95, or set gamma in model_options": mdp.gamma == 1,
             f"it has over {MAX_OUTCOMES:,} outcomes": len(mdp.table.probability) > MAX_OUTCOMES,
+            "it has a horizon, and every question is about a discounted sum": bool(mdp.horizon),
             "no question is about simultaneous moves": mdp.joint_actions is not None,
             "it is a game, which suits only minimax": mdp.is_game
             and ("train" in asked or not any(for_games)),
@@ -62,7 +63,7 @@ class Questions:
 
     def cases(self, name: str, seed: str, solution: Callable[..., Any]) -> list[Case]:
         """The instances for ``seed``. Only an instructor's own question calls ``solution``."""
-        source = Source(Draws(seed), self.settings.problems, self.model)
+        source = Source(Draws(seed), self.settings.problems, self.model, self.settings.format)
         question = self.settings.questions[name]
         try:
             if question.arguments is None:

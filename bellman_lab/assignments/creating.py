@@ -13,8 +13,8 @@ import tomlkit
 
 import mdp_envs
 from bellman_lab.assignments import budgets, course, folders, issuing, templates
+from bellman_lab.assignments.config import FORMAT, Problems, validated
 from bellman_lab.assignments.kinds import KINDS
-from bellman_lab.assignments.settings import FORMAT, Problems, validated
 
 NO_MODEL = '# model = "maze.txt"\n# model_options = { gamma = 0.9, slip = 0.2 }'
 

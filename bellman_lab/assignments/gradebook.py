@@ -9,7 +9,7 @@ from pathlib import Path
 from bellman_lab.assignments import folders
 from bellman_lab.assignments.course import Course
 from bellman_lab.assignments.grading import Row
-from bellman_lab.assignments.reports import Report
+from bellman_lab.assignments.marks import Report
 from bellman_lab.assignments.roster import ID
 from bellman_lab.assignments.submissions import Entry
 from bellman_lab.wording import printable

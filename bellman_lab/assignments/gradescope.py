@@ -3,9 +3,9 @@
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
-from bellman_lab.assignments import templates
+from bellman_lab.assignments import budgets, templates
 from bellman_lab.assignments.course import Course
-from bellman_lab.assignments.grading import rehearse
+from bellman_lab.assignments.grading import require_solvable
 from bellman_lab.assignments.sandbox.isolation import Isolation, Sandbox
 from bellman_lab.assignments.wheel import own_wheel
 from mdp_envs.formats import disk
@@ -14,7 +14,8 @@ from mdp_envs.formats import disk
 def build(course: Course) -> Path:
     """Write ``autograder.zip`` in the instructor's folder, since it holds the secret."""
     roster = course.roster_for_grading()
-    rehearse(course, Sandbox(Isolation.NONE))
+    require_solvable(course, Sandbox(Isolation.NONE))
+    budgets.require_kept_promise(course)
     if roster:
         course.cases_for(roster[0])  # if their tasks have changed, fail before the upload
     names = ["assignment.toml", "secret.txt", "solution.py", course.settings.problems.model]

@@ -7,8 +7,8 @@ from pathlib import Path
 from string import Template
 
 from bellman_lab.assignments import budgets, folders, templates
-from bellman_lab.assignments.checks import public_checks
 from bellman_lab.assignments.course import Course, digest, statements
+from bellman_lab.assignments.public_checks import public_checks
 from bellman_lab.assignments.roster import Student
 from mdp_envs.formats import disk
 
@@ -118,6 +118,6 @@ def _passing_train(course: Course) -> str:
         f"You get {problems.steps:,} steps: use them all. Episodes start in a random state, and "
         f"are truncated after {problems.episode_steps} steps.\n"
         f"From the model's own start, your policy may lose {100 * problems.regret:g}% of what "
-        "random play loses, or of the largest |V*| if that is less.\n\n"
+        "random play loses, or of the largest |V*| on the optimal route if that is less.\n\n"
         f"{budgets.promise(course)}\n"
     )

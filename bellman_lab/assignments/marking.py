@@ -5,10 +5,10 @@ from pathlib import Path
 
 from bellman_lab.assignments.answers import Wrong
 from bellman_lab.assignments.cases import Case
-from bellman_lab.assignments.reports import Mark, Report
+from bellman_lab.assignments.config import Settings
+from bellman_lab.assignments.marks import Mark, Report
 from bellman_lab.assignments.sandbox.isolation import Sandbox
 from bellman_lab.assignments.sandbox.process import Failure, Process
-from bellman_lab.assignments.settings import Settings
 from bellman_lab.assignments.submissions import cells_of
 from bellman_lab.wording import printable
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bellman_lab.assignments.answers import Mistake
-from bellman_lab.assignments.tables import Table, table_of
+from bellman_lab.assignments.random_models import Transitions, transitions_of
 from mdp_envs import MDP
 from mdp_envs.policies import as_probabilities
 
@@ -26,13 +26,13 @@ BOTH_MAXIMISE = "both players maximising"
 BETA_INVERTED = "exp(beta * Q) for exp(Q / beta)"
 IN_PLACE = "updating V in place, where one synchronous backup is asked for"
 
-MAX_SWEEPS = 500  # whole numbers can cycle for ever
+MAX_SWEEPS = 500  # iteration on integers can cycle for ever
 EVERY_STATE = slice(None)
 
 
 @dataclass(frozen=True)
-class Program:
-    """Value iteration or policy evaluation on dense arrays, with every place to go wrong."""
+class Iteration:
+    """Value iteration or policy evaluation on dense arrays, with a field for each mistake."""
 
     R: NDArray  # (S, A)
     P: NDArray  # (S, A, S), without the endings
@@ -45,15 +45,17 @@ class Program:
     in_place: bool = False
     size: Callable[[NDArray], NDArray] = np.abs  # of a change, in the stopping test
 
-    def merits(self, V: NDArray, s: Any = EVERY_STATE) -> NDArray:
+    def signed_lookahead(self, V: NDArray, s: Any = EVERY_STATE) -> NDArray:
         """The lookahead, as the player to move sees it."""
         Q = self.R[s] + self.gamma * (self.P[s] @ V)
         return np.where(self.legal[s], self.sign[s, None] * Q, -np.inf)
 
     def backup(self, V: NDArray, s: Any = EVERY_STATE) -> NDArray:
         if self.policy is not None:
-            return (self.policy[s] * np.where(self.legal[s], self.merits(V, s), 0)).sum(axis=-1)
-        return self.sign[s] * self.merits(V, s).max(axis=-1, initial=self.floor)
+            return (self.policy[s] * np.where(self.legal[s], self.signed_lookahead(V, s), 0)).sum(
+                axis=-1
+            )
+        return self.sign[s] * self.signed_lookahead(V, s).max(axis=-1, initial=self.floor)
 
     def sweep(self, V: NDArray) -> NDArray:
         if not self.in_place:
@@ -72,38 +74,42 @@ class Program:
         return V
 
     def actions(self, V: NDArray) -> NDArray:
-        return (self.merits(V) if self.policy is None else self.policy).argmax(axis=1)
+        return (self.signed_lookahead(V) if self.policy is None else self.policy).argmax(axis=1)
 
 
 def in_one_backup(mdp: MDP, V: NDArray) -> list[Mistake]:
-    right = _program(mdp)
-    programs = [
+    right = _right_iteration(mdp)
+    variants = [
         *_wrong_operators(mdp, right),
         (INTEGERS, replace(right, dtype=int)),
         (IN_PLACE, replace(right, in_place=True)),
     ]
-    return [Mistake(name, wrong.sweep(V), wrong.actions(V)) for name, wrong in programs]
+    return [Mistake(name, wrong.sweep(V), wrong.actions(V)) for name, wrong in variants]
 
 
 def in_iteration(
     mdp: MDP, tol: float, policy: NDArray | None = None, rising: bool | None = None
 ) -> list[Mistake]:
-    """The ends of wrong iterations. With ``rising``, also those that depend on the path from 0."""
-    right = _program(mdp, policy)
-    programs = list(_wrong_operators(mdp, right))
+    """What wrong iterations return.
+
+    ``rising`` says whether values rise from 0 or fall. It adds the mistakes whose result depends
+    on the path from V = 0: integer arrays, and a stopping test without abs.
+    """
+    right = _right_iteration(mdp, policy)
+    variants = list(_wrong_operators(mdp, right))
     if rising is not None:
-        # Without abs, a test sees either rises or falls. Take the one that is blind here.
-        blind: Any = np.negative if rising else np.positive
+        # Without abs, a test sees either rises or falls. Take the one that misses these.
+        one_sided: Any = np.negative if rising else np.positive
         for sweeps in right, replace(right, in_place=True):
-            programs.append((INTEGERS, replace(sweeps, dtype=int)))
-            programs.append((NO_ABS, replace(sweeps, size=blind)))
-    ends = [(name, wrong, wrong.converged(tol)) for name, wrong in programs]
+            variants.append((INTEGERS, replace(sweeps, dtype=int)))
+            variants.append((NO_ABS, replace(sweeps, size=one_sided)))
+    ends = [(name, wrong, wrong.converged(tol)) for name, wrong in variants]
     return [Mistake(name, V, wrong.actions(V)) for name, wrong, V in ends]
 
 
 def in_improvement(mdp: MDP, tol: float) -> Mistake:
     """Policy iteration whose max starts at 0: if no action beats that, it takes the first."""
-    right, tried = _program(mdp), []
+    right, tried = _right_iteration(mdp), []
     actions = first = mdp.mask.argmax(axis=1)
     while actions.tolist() not in tried:
         tried.append(actions.tolist())
@@ -112,12 +118,12 @@ def in_improvement(mdp: MDP, tol: float) -> Mistake:
     return Mistake(MAX_FROM_ZERO, V, actions)
 
 
-def _program(mdp: MDP, policy: NDArray | None = None) -> Program:
-    return Program(*_arrays(table_of(mdp)), mdp.gamma, mdp.mask, 1 - 2 * mdp.player, policy)
+def _right_iteration(mdp: MDP, policy: NDArray | None = None) -> Iteration:
+    return Iteration(*_arrays(transitions_of(mdp)), mdp.gamma, mdp.mask, 1 - 2 * mdp.player, policy)
 
 
-def _wrong_operators(mdp: MDP, right: Program) -> Iterator[tuple[str, Program]]:
-    P = table_of(mdp)
+def _wrong_operators(mdp: MDP, right: Iteration) -> Iterator[tuple[str, Iteration]]:
+    P = transitions_of(mdp)
     yield NO_GAMMA, replace(right, gamma=1.0)
     yield GAMMA_ON_REWARD, replace(right, R=right.gamma * right.R)
     yield PAST_THE_END, replace(right, P=_arrays(P, endings=False)[1])
@@ -133,7 +139,7 @@ def _wrong_operators(mdp: MDP, right: Program) -> Iterator[tuple[str, Program]]:
             yield MAX_FROM_ZERO, replace(right, floor=0.0)
 
 
-def _arrays(table: Table, endings: bool = True) -> tuple[NDArray, NDArray]:
+def _arrays(table: Transitions, endings: bool = True) -> tuple[NDArray, NDArray]:
     S, A = len(table), len(table[0])
     R, P = np.zeros((S, A)), np.zeros((S, A, S))
     for s, a in np.ndindex(S, A):

@@ -67,7 +67,7 @@ def check(
     folder: Annotated[Path | None, Option(help="The handout's folder, if elsewhere.")] = None,
 ) -> None:
     """Try your own work on the public instances. Exits with 1 short of full marks."""
-    from bellman_lab.assignments.checks import check_publicly
+    from bellman_lab.assignments.public_checks import check_publicly
 
     beside = (submission.parent / "checks.json").exists()
     report = check_publicly(folder or (submission.parent if beside else Path()), submission)
@@ -113,10 +113,10 @@ def gradescope(folder: Folder) -> None:
 
 def _as_issued(folder: Path) -> "Course":
     """The assignment, with a warning if students were told of other limits than it now has."""
-    from bellman_lab.assignments import checks, course
+    from bellman_lab.assignments import course, public_checks
 
     assignment = course.load(folder)
-    if checks.changed_since_issue(assignment):
+    if public_checks.changed_since_issue(assignment):
         typer.echo(
             "assignment.toml has changed since the handout was written, and the new settings "
             f"count: to tell students, run `bellman assignment issue {folder}`",

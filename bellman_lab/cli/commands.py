@@ -6,7 +6,14 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from bellman_lab.cli.assignment import app as assignment
-from bellman_lab.cli.options import AsJson, Gamma, ProblemName, Settings, TimeLimit, with_objective
+from bellman_lab.cli.shared_options import (
+    AsJson,
+    Gamma,
+    ProblemName,
+    Settings,
+    TimeLimit,
+    with_objective,
+)
 
 app = Typer(
     help="Solve Markov decision processes exactly, and score learning against the optimum.",

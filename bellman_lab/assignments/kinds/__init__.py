@@ -1,6 +1,6 @@
 """The stock questions. Each turns a ``Source`` into one student's cases."""
 
-from bellman_lab.assignments.kinds import design, learning, planning, tokens
+from bellman_lab.assignments.kinds import design, learning, planning, soft_optimum
 
 KINDS = "planning", "learning", "design", "beyond"
 
@@ -14,6 +14,6 @@ QUESTIONS = {
     "train": learning.train,
     "design": design.design,
     "minimax": planning.minimax,
-    "soft_optimum": tokens.soft_optimum,
+    "soft_optimum": soft_optimum.soft_optimum,
 }
 ISSUED = {"design"}  # a student must see their own instances of these

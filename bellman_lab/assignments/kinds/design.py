@@ -6,9 +6,10 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lu_factor, lu_solve
 
-import planners
-from bellman_lab.assignments.answers import Wrong, numbers
+from bellman_lab.assignments.answers import FLOAT_ERROR, Wrong, numbers
 from bellman_lab.assignments.cases import MAX_DRAWS, Case, Source
 from bellman_lab.assignments.draws import Draws
 from mdp_envs import MDP, Cell, Grid
@@ -18,7 +19,7 @@ from mdp_envs.problems.grid import grid
 RANGES = {"gamma": (0.1, 0.99), "slip": (0.0, 0.5), "step_reward": (-5.0, 5.0)}
 SURVEY = list(product((0.3, 0.6, 0.9, 0.99), (0.0, 0.2, 0.4), (-4.0, -1.0, -0.1, 0.0, 2.0)))
 GUESSABLE = 0.4  # no behaviour is set that more than this share of the survey produces
-TIE = 1e-9
+TIE = 1e-9  # actions whose values are closer are equally good
 MAX_CELLS = 225
 
 Layout = list[list[str]]
@@ -74,8 +75,7 @@ def behaviours(layout: Layout, gamma: float, slip: float, step_reward: float) ->
     """What optimal walkers do, however they break ties."""
     rows = [" ".join(row) for row in layout]
     mdp = grid(layout=rows, gamma=gamma, slip=slip, step_reward=step_reward)
-    best, (height, width) = planners.solve(mdp), (len(layout), len(layout[0]))
-    optimal = best.V[:, None] - best.Q <= TIE
+    optimal, (height, width) = _optimal_actions(mdp), (len(layout), len(layout[0]))
     known: dict[tuple[int, bool], set[Behaviour]] = {}
 
     def neighbours(s: int) -> list[int]:
@@ -98,6 +98,26 @@ def behaviours(layout: Layout, gamma: float, slip: float, step_reward: float) ->
         return known[s, daring]
 
     return onward(int(mdp.initial.argmax()), False)
+
+
+def _optimal_actions(mdp: MDP) -> NDArray[np.bool_]:
+    """``(S, A)``: the actions within ``TIE`` of the best, by policy iteration on dense arrays.
+
+    Which tasks a student gets depends on these ties, and ``TIE`` is finer than the accuracy that
+    the planners promise. This is accurate to rounding, and does not change when they do.
+    """
+    P, R, states = mdp.P, mdp.R, np.arange(mdp.n_states)
+    policy, tried = R.argmax(axis=1), set()
+    while policy.tobytes() not in tried:
+        tried.add(policy.tobytes())
+        # The transpose needs no pivoting, which would mix a vast value into unrelated states.
+        factors = lu_factor((np.eye(len(states)) - mdp.gamma * P[states, policy]).T)
+        V = lu_solve(factors, R[states, policy], trans=1)
+        Q = R + mdp.gamma * (P @ V)
+        gaps = Q.max(axis=1, keepdims=True) - Q
+        is_best = gaps[states, policy] <= np.spacing(16 * np.abs(V))
+        policy = np.where(is_best, policy, Q.argmax(axis=1))
+    return gaps <= np.maximum(TIE, FLOAT_ERROR * np.abs(V))[:, None]
 
 
 def _worth_setting(layout: Layout) -> list[Behaviour]:

@@ -11,11 +11,13 @@ import planners
 from bellman_lab.assignments import answers, mistakes
 from bellman_lab.assignments.answers import Expected, Mistake, Wrong
 from bellman_lab.assignments.cases import Case, Source
-from bellman_lab.assignments.tables import model_from, table_of, varied_model
+from bellman_lab.assignments.random_models import jittered_model, model_from, transitions_of
 from mdp_envs import MDP, MDPEnv
 from mdp_envs.policies import evenly
 
-EPISODES = 10
+EPISODES = 10  # in a log
+SELDOM = 0.01  # discounted visits to a state
+RUINOUS = 1000  # an action that loses so many times the largest value on the optimal route
 
 
 class Transition(NamedTuple):
@@ -60,7 +62,7 @@ def _replay(source: Source, on_policy: bool) -> Case:
     updated = partial(_updated, Q, log=log, alpha=alpha, gamma=gamma, on_policy=on_policy)
     wrong = [Mistake(name, updated(**change)) for name, change in changes.items()]
     expected = Expected("Q", updated(), answers.rounding(Q), wrong)
-    return Case(given, expected.judge, expected.telling)
+    return Case(given, expected.judge, expected.discriminating)
 
 
 def _log(source: Source) -> list[Transition]:
@@ -93,12 +95,20 @@ def _updated(
 
 
 def _training(source: Source) -> Case:
-    """Episodes start anywhere, so that exploring takes no luck. Regret counts from the start."""
+    """Episodes start anywhere, so that every state is explored. Regret counts from the start."""
     problems = source.problems
     mdp = _disguised(source, source.model) if source.model else _lock(source)
     best = planners.solve(mdp)
-    scale, gap = np.abs(best.V).max(), planners.score(mdp, evenly(mdp.mask)).regret
-    allowed = problems.regret * min(scale, gap)
+    random_regret = planners.score(mdp, evenly(mdp.mask)).regret
+    scale = _largest_on_route(mdp, best)
+    allowed = _allowed_regret(mdp, best, scale, problems.regret)
+    if source.format == 1:
+        # Its handouts promise a share of the largest |V*| anywhere. That holds, unless a vast
+        # value off the route makes it more than the whole route is worth.
+        largest = np.abs(best.V).max()
+        if (promised := problems.regret * min(largest, random_regret)) <= scale:
+            allowed = promised
+        scale = largest
 
     def judge(answer: Any) -> None:
         policy = answers.policy_in(answer, mdp)
@@ -115,8 +125,28 @@ def _training(source: Source) -> Case:
     env.reset(seed=source.draws.integer(0, 2**32))
     given = {"env": None, "gamma": mdp.gamma, "steps": problems.steps}
     # Where the only prize is far away, the start is worth much less than the states beside it.
-    at_stake = max(abs(best.start_value), answers.rounding(best.V)) if source.model else scale
-    return Case(given, judge, bool(gap > answers.NEARLY_OPTIMAL * at_stake), env)
+    at_stake = max(abs(best.start_value), answers.rounding(scale)) if source.model else scale
+    return Case(given, judge, bool(random_regret > answers.NEARLY_OPTIMAL * at_stake), env)
+
+
+def _largest_on_route(mdp: MDP, best: planners.Solution) -> float:
+    """The largest |V*| that optimal play meets. A state that it seldom visits counts for less."""
+    ties = answers.ROUNDING * answers.reward_scale(mdp, best.policy)
+    optimal = mdp.mask & (best.V[:, None] - best.Q <= ties[:, None])
+    optimal[np.arange(mdp.n_states), best.policy] = True
+    visits = planners.occupancy(mdp, evenly(optimal)).sum(axis=1)
+    return float((np.abs(best.V) * np.minimum(visits / SELDOM, 1)).max())
+
+
+def _allowed_regret(mdp: MDP, best: planners.Solution, scale: float, share: float) -> float:
+    """A share of ``scale``, or of the regret of random play if that is less.
+
+    That play avoids ruinous actions, or one vast penalty would excuse every other mistake.
+    """
+    ordinary = mdp.mask & (best.V[:, None] - best.Q <= RUINOUS * scale)
+    ordinary[np.arange(mdp.n_states), best.policy] = True
+    random_regret = planners.score(mdp, evenly(ordinary)).regret
+    return max(share * min(scale, random_regret), answers.ROUNDING * scale)
 
 
 def _lock(source: Source) -> MDP:
@@ -136,8 +166,8 @@ def _lock(source: Source) -> MDP:
 
 def _disguised(source: Source, model: MDP) -> MDP:
     """The instructor's model, which students have, with each state's actions in a secret order."""
-    mdp = varied_model(source, model)
+    mdp = jittered_model(source, model)
     orders = [source.draws.shuffled(range(mdp.n_actions)) for _ in range(mdp.n_states)]
-    P = [[row[a] for a in order] for row, order in zip(table_of(mdp), orders, strict=True)]
+    P = [[row[a] for a in order] for row, order in zip(transitions_of(mdp), orders, strict=True)]
     mask = np.take_along_axis(mdp.mask, np.array(orders), axis=1)
     return model_from(P, gamma=mdp.gamma, mask=mask, initial=mdp.initial, terminal=mdp.terminal)

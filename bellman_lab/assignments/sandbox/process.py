@@ -15,8 +15,8 @@ import gymnasium as gym
 import numpy as np
 
 from bellman_lab.assignments.cases import Case
+from bellman_lab.assignments.config import Limits
 from bellman_lab.assignments.sandbox.isolation import PACKAGES, Isolation, Sandbox, libraries
-from bellman_lab.assignments.settings import Limits
 
 MAX_ANSWER_BYTES = 2**22
 STARTUP_SECONDS = 120

@@ -238,7 +238,7 @@ def test_a_question_of_ones_own(run):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 1", "format = 2", "reads format 1"),
+        ("format = 2", "format = 3", "reads formats 1 to 2"),
         ("seconds = 20", "second = 20", "limits.second: there is no such setting"),
         ("points = 20", "points = -1", "questions.backup.points"),
         ("points = 20", "points = 20\ntolerance = 1.0", "follows from `tol`"),

@@ -11,12 +11,12 @@ import pytest
 from bellman_lab.assignments import answers, course
 from bellman_lab.assignments.answers import Wrong
 from bellman_lab.assignments.cases import Source
+from bellman_lab.assignments.config import Problems
 from bellman_lab.assignments.creating import create
 from bellman_lab.assignments.draws import Draws, seed_for
 from bellman_lab.assignments.kinds import KINDS, QUESTIONS, design
 from bellman_lab.assignments.roster import Student
 from bellman_lab.assignments.sandbox.runner import plain
-from bellman_lab.assignments.settings import Problems
 from mdp_envs import MDP
 from tests.bellman_lab.assignments import samples
 

@@ -15,13 +15,13 @@ import psutil
 import pytest
 
 from bellman_lab.assignments.cases import Case, Source
+from bellman_lab.assignments.config import Problems, validated
 from bellman_lab.assignments.draws import Draws
 from bellman_lab.assignments.kinds.learning import train
 from bellman_lab.assignments.marking import grade
 from bellman_lab.assignments.sandbox import isolation
 from bellman_lab.assignments.sandbox.confinement import landlock_version
 from bellman_lab.assignments.sandbox.isolation import Isolation, Sandbox
-from bellman_lab.assignments.settings import Problems, validated
 
 
 @pytest.fixture(params=[Isolation.BUBBLEWRAP, Isolation.LANDLOCK], ids=lambda kind: kind.name)

@@ -7,19 +7,21 @@ import numpy as np
 from bellman_lab.assignments.cases import Source
 from mdp_envs import MDP
 
-Table = list[list[list[tuple[float, int, float, bool]]]]  # P[s][a] lists (p, s', r, terminated)
+Outcome = tuple[float, int, float, bool]  # probability, next state, reward, terminated
+Transitions = list[list[list[Outcome]]]  # P[s][a] lists the outcomes, as in Gymnasium's toy text
+LARGEST_GIVEN = 10  # the size of the V and Q that a function is given
 
 
-def table_of(mdp: MDP) -> Table:
+def transitions_of(mdp: MDP) -> Transitions:
     """``P[s][a]`` for every pair, legal or not. It is empty where the model has no outcome."""
-    first, successor, p, reward, ends = (array.tolist() for array in mdp.outcomes)
+    indptr, successor, p, reward, ends = (array.tolist() for array in mdp.outcomes)
     outcomes = list(zip(p, successor, reward, ends, strict=True))
     S, A = mdp.mask.shape
-    rows = [outcomes[first[row] : first[row + 1]] for row in range(S * A)]
+    rows = [outcomes[indptr[row] : indptr[row + 1]] for row in range(S * A)]
     return [rows[s * A : (s + 1) * A] for s in range(S)]
 
 
-def model_from(P: Table, **options: Any) -> MDP:
+def model_from(P: Transitions, **options: Any) -> MDP:
     entries = [
         (s, a, successor, p, reward, ends)
         for s, actions in enumerate(P)
@@ -29,7 +31,7 @@ def model_from(P: Table, **options: Any) -> MDP:
     return MDP.from_outcomes((len(P), len(P[0])), *zip(*entries, strict=True), **options)
 
 
-def awkward_model(source: Source, rising: bool, game: bool = False) -> MDP:
+def random_model(source: Source, rising: bool, game: bool = False) -> MDP:
     """A random model with all that trips an implementation up.
 
     Every action lists one successor twice, and may end in a state that is otherwise live. Since it
@@ -43,7 +45,7 @@ def awkward_model(source: Source, rising: bool, game: bool = False) -> MDP:
         mask[s, draws.integer(0, A - 1)] = False
     player = draws.shuffled(s % 2 * game for s in range(S))
 
-    def outcomes(s: int, a: int) -> list[tuple[float, int, float, bool]]:
+    def outcomes(s: int, a: int) -> list[Outcome]:
         twice, once, last = draws.shuffled(range(S))[:3]
         ending = draws.integer(5, 20)
         chances = [*draws.chances(3, 100 - ending), ending / 100]
@@ -57,7 +59,7 @@ def awkward_model(source: Source, rising: bool, game: bool = False) -> MDP:
     return model_from(P, gamma=draws.number(0.8, 0.92), mask=mask, player=player)
 
 
-def varied_model(source: Source, mdp: MDP) -> MDP:
+def jittered_model(source: Source, mdp: MDP) -> MDP:
     """``mdp``, with the rewards of each state and action scaled by up to ``jitter`` either way."""
     scales = 1 + source.problems.jitter * np.array(source.draws.numbers(mdp.mask.size, -1, 1))
     outcomes = mdp.outcomes
@@ -69,17 +71,17 @@ def arguments_for(source: Source, mdp: MDP) -> dict[str, Any]:
     """All that a question about ``mdp`` may pass to a function, by name."""
     draws, (S, A) = source.draws, mdp.mask.shape
     legal = [np.flatnonzero(row).tolist() for row in mdp.mask]
-    policy = np.zeros((S, A))
+    policy, live = np.zeros((S, A)), ~mdp.terminal[:, None]
     for s, actions in enumerate(legal):
         some = draws.shuffled(actions)[:10]
         policy[s, some] = draws.chances(len(some))
     return {
-        "P": table_of(mdp),
+        "P": transitions_of(mdp),
         "legal": legal,
         "player": mdp.player.tolist(),
         "gamma": mdp.gamma,
         "tol": source.problems.tol,
         "policy": policy,
-        "V": np.array(draws.numbers(S, -10, 10)) * ~mdp.terminal,
-        "Q": np.reshape(draws.numbers(S * A, -10, 10), (S, A)) * ~mdp.terminal[:, None],
+        "V": np.array(draws.numbers(S, -LARGEST_GIVEN, LARGEST_GIVEN)) * ~mdp.terminal,
+        "Q": np.reshape(draws.numbers(S * A, -LARGEST_GIVEN, LARGEST_GIVEN), (S, A)) * live,
     }

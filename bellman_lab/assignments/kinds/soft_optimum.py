@@ -10,7 +10,7 @@ import planners
 from bellman_lab.assignments import answers, mistakes
 from bellman_lab.assignments.answers import Expected, Mistake, Wrong
 from bellman_lab.assignments.cases import Case, Source
-from bellman_lab.assignments.tables import Table, model_from
+from bellman_lab.assignments.random_models import Outcome, Transitions, model_from
 from mdp_envs import MDP
 from mdp_envs.policies import evenly
 
@@ -50,17 +50,19 @@ def _case(source: Source) -> Case:
         answers.losses(mdp, policy, best.V, **objective).max()
         for policy in (evenly(mdp.mask), reference, slipped.values)
     )
-    telling = values.telling and easiest > answers.NEARLY_OPTIMAL * np.abs(best.V).max()
-    return Case({"P": P, "reference": reference, "beta": beta}, judge, bool(telling))
+    discriminating = (
+        values.discriminating and easiest > answers.NEARLY_OPTIMAL * np.abs(best.V).max()
+    )
+    return Case({"P": P, "reference": reference, "beta": beta}, judge, bool(discriminating))
 
 
-def _tree(source: Source) -> Table:
+def _tree(source: Source) -> Transitions:
     """A state for each unfinished text, shortest first. Token 0 stops, as the last place does."""
     tokens = range(source.problems.actions)
     texts = [text for length in range(LENGTH) for text in product(tokens[1:], repeat=length)]
     number = {text: s for s, text in enumerate(texts)}
 
-    def outcome(text: tuple[int, ...], token: int) -> tuple[float, int, float, bool]:
+    def outcome(text: tuple[int, ...], token: int) -> Outcome:
         if (*text, token) in number:
             return 1.0, number[*text, token], 0.0, False
         return 1.0, number[text], source.draws.number(-3, 3), True

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from bellman_lab.assignments.config import Settings, validated
 from bellman_lab.assignments.course import Course, Questions
 from bellman_lab.assignments.marking import grade
-from bellman_lab.assignments.reports import Report
+from bellman_lab.assignments.marks import Report
 from bellman_lab.assignments.sandbox.isolation import Isolation, Sandbox
-from bellman_lab.assignments.settings import validated
 from mdp_envs.formats import disk
 
 
@@ -31,15 +31,18 @@ def public_checks(course: Course) -> dict[str, Any]:
     return {"settings": course.settings.model_dump(), "seeds": seeds, "answers": answers}
 
 
-def changed_since_issue(course: Course) -> bool:
-    """Whether the students' folder, if it is still there, tells them of other settings."""
+def as_issued(course: Course) -> Settings | None:
+    """The settings in the students' folder, or None if that is gone or damaged."""
     path = course.folder.parent / "student" / "checks.json"
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return (
-            validated(json.loads(path.read_text("utf-8"))["settings"]).model_dump()
-            != course.settings.model_dump()
-        )
-    return False
+        return validated(json.loads(path.read_text("utf-8"))["settings"])
+    return None
+
+
+def changed_since_issue(course: Course) -> bool:
+    """Whether the students' folder, if it is still there, tells them of other settings."""
+    issued = as_issued(course)
+    return issued is not None and issued.model_dump() != course.settings.model_dump()
 
 
 def check_publicly(folder: Path, file: Path) -> Report:

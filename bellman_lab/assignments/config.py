@@ -4,7 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-FORMAT = 1  # of the folders, and of the way in which instances are drawn
+# The version of the folders, and of the way in which instances are drawn. A folder keeps its
+# format, and so its instances. Format 1 holds random play on the instructor's model against the
+# model's largest value, and format 2 against the values that are at stake.
+FORMAT = 2
 
 
 class Section(BaseModel):
@@ -51,11 +54,11 @@ class Settings(Section):
 
 
 def validated(data: dict[str, Any]) -> Settings:
-    """The settings in ``data``, or a one-line complaint about the first that is wrong."""
-    if data.get("format") != FORMAT:
+    """The settings in ``data``, or a one-line error about the first that is wrong."""
+    if data.get("format") not in range(1, FORMAT + 1):
         raise ValueError(
-            f"format is {data.get('format')!r}, and this version of Bellman Lab reads format "
-            f"{FORMAT}: install the version that made the assignment"
+            f"format is {data.get('format')!r}, and this version of Bellman Lab reads formats "
+            f"1 to {FORMAT}: install the version that made the assignment"
         )
     try:
         return Settings.model_validate(data)
