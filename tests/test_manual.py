@@ -1,4 +1,7 @@
-"""The code of the README, the manual and the tour runs as written, in an empty folder."""
+"""The code of the README, the manual and the tour runs as written, in an empty folder.
+
+The values that its comments state are checked too: ``stated_values.py`` gives the convention.
+"""
 
 import os
 import re
@@ -12,10 +15,12 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+from tests import stated_values
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TOUR = ROOT / "docs" / "tour.ipynb"
-NEEDS_THE_CLONE = re.compile(r"pip install|\bpytest\b|\.ci/run|scripts[/.]benchmarks")
+NEEDS_THE_CLONE = re.compile(r"pip install|\bpytest\b|\.ci/run|scripts[/.]benchmarks|mkdocs")
 
 
 def blocks(page, language):
@@ -26,9 +31,31 @@ def blocks(page, language):
 def test_python_blocks_run(page, tmp_path, monkeypatch):
     matplotlib.use("Agg")
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "__main__"}
+    namespace, wrong = {"__name__": "__main__"}, []
     for number, code in enumerate(blocks(page, "python"), 1):
-        exec(compile(code, f"{page.name}, block {number}", "exec"), namespace)
+        wrong += stated_values.run(code, f"{page.name}, block {number}", namespace)
+    assert not wrong, "\n".join(wrong)
+
+
+@pytest.mark.parametrize(
+    ("line", "holds"),
+    [
+        ("2 / 3  # 0.667", True),
+        ("2 / 3  # 0.666", False),
+        ("2 / 3  # 1", False),
+        ("-2e-9 / 3  # -6.7e-10: a remark", True),
+        ("-2e-9 / 3  # -6.7e-11", False),
+        ("print(1 < 2, {'a': [0.26]})  # True, {'a': [0.3]}", True),
+        ("print(1 < 2, {'a': [0.24]})  # True, {'a': [0.3]}", False),
+        ("(1, 2, 3)  # (1, 2)", False),
+        ("float('nan')  # 0.0", False),
+        ("0.5  # about 0.9", True),
+        ("0.5  # 0.5 or so", False),
+        ("x = 0.5  # 0.5", False),
+    ],
+)
+def test_a_wrong_or_unchecked_value_in_a_comment_is_caught(line, holds):
+    assert (stated_values.run(line, "page", {}) == []) == holds
 
 
 def commands(page):

@@ -1,16 +1,19 @@
 """Reading the list of students, as a spreadsheet or a course site saves it."""
 
-import codecs
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from mdp_envs.formats import disk, sheet
+from mdp_envs.formats import disk, names
+from mdp_envs.formats.sheet import Sheet, key, read_table
 
 ID = re.compile(r"\w([\w.@+-]{0,98}\w)?")  # fit to name a file
-RESPELT_NUMBER = re.compile(r"\d+\.\d+|[\d.]+E\+\d+", re.IGNORECASE)
+# What a spreadsheet makes of an id such as 123456789012, 1E5 or MAR1.
+NUMBER_OR_DATE = re.compile(
+    rf"\d+\.\d+|[\d.]+E\+\d+|\d{{4}}-[01]\d-[0-3]\d|\d\d?-({names.MONTHS})|({names.MONTHS})-\d\d",
+    re.IGNORECASE,
+)
 EMAIL = "email", "emailaddress"
-POINTS_POSSIBLE = re.compile(r'(?m)^[ "]*Points Possible.*')  # a row that Canvas puts first
 
 
 @dataclass(frozen=True)
@@ -20,37 +23,36 @@ class Student:
     tasks: str | None = None  # a digest of the tasks that they were issued
 
 
-def read_roster(path: Path, column: str = "id") -> list[Student]:
-    """The students in a CSV with a ``column`` of ids, and perhaps one called email."""
+def read_roster(
+    path: Path, column: str = "id", *, encoding: str = disk.ENCODING, sheet: str | None = None
+) -> list[Student]:
+    """The students in a CSV or a workbook.
+
+    Args:
+        path: A table with a row for each student, and perhaps a column called email.
+        column: The title of the column of ids.
+        encoding: That of a CSV.
+        sheet: The name of the sheet, where several in a workbook have such a column.
+    """
     with disk.naming(path):
-        table = _table(_text(path), sheet.key(column))
-        ids = table[sheet.key(column)]
-        emails = next((table[key] for key in EMAIL if key in table), [""] * len(ids))
-        lines: dict[str, int] = {}
-        for line, cell in zip(table.lines, ids, strict=True):
-            if RESPELT_NUMBER.fullmatch(cell.strip()):
-                raise table.fault(ids, cell, "a spreadsheet took it for a number: save ids as text")
-            if "\N{REPLACEMENT CHARACTER}" in cell:
-                raise table.fault(ids, cell, "it is not UTF-8 text: save the file as CSV UTF-8")
-            if not ID.fullmatch(cell.strip()):
-                raise table.fault(ids, cell, "an id has letters and digits, with . _ @ + - inside")
-            if (first := lines.setdefault(cell.strip().casefold(), line)) != line:
-                raise ValueError(f"lines {first} and {line} have the same id, {cell.strip()}")
-        return [Student(i.strip(), email.strip()) for i, email in zip(ids, emails, strict=True)]
+        table = _student_rows(read_table(path, [key(column)], encoding=encoding, sheet=sheet))
+        cells = table[key(column)]
+        ids, first_rows = list(map(names.name, cells)), dict[str, int]()
+        for row, (cell, name) in enumerate(zip(cells, ids, strict=True)):
+            if NUMBER_OR_DATE.fullmatch(cell.strip()):
+                cause = "a spreadsheet took it for a number or a date: save the ids as text"
+                raise table.fault(cells, cell, f"{cause}, or if it is right, put ' before it")
+            if not ID.fullmatch(name):
+                raise table.fault(cells, cell, "an id has letters and digits, and . _ @ + - inside")
+            if (first := first_rows.setdefault(name.casefold(), row)) != row:
+                raise ValueError(f"{table.place(first, row)} have the same id, {name}")
+        emails = next((table[title] for title in EMAIL if title in table), [""] * len(ids))
+        return [Student(name, email.strip()) for name, email in zip(ids, emails, strict=True)]
 
 
-def _text(path: Path) -> str:
-    """The file's text. Names are not used, so it does no harm if their encoding is unknown."""
-    is_wide = path.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = path.read_text("utf-16" if is_wide else disk.ENCODING, errors="replace")
-    return POINTS_POSSIBLE.sub("", text)
-
-
-def _table(text: str, key: str) -> sheet.Sheet:
-    # A table is known by its delimiter, so a lone column's title is given one.
-    lines = [f"{x}," if sheet.key(x) == key and "," not in x else x for x in text.split("\n")]
-    try:
-        return sheet.parse("\n".join(lines), [key])
-    except ValueError as error:
-        remedy = "; name the column of ids with --column" * ("no header" in str(error))
-        raise ValueError(f"{error}{remedy}") from None
+def _student_rows(table: Sheet) -> Sheet:
+    """The table without the row of maximum marks that Canvas puts under the header."""
+    rows = [row for row, cell in enumerate(table.columns[0]) if key(cell) != "pointspossible"]
+    if not rows:
+        raise ValueError("it lists no students")
+    return table.take(rows)

@@ -1,5 +1,6 @@
 """The ``bellman assignment`` commands. Each imports what it needs, so that help is quick."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -48,14 +49,25 @@ def new(
 @app.command()
 def issue(
     folder: Folder,
-    roster: Annotated[Path | None, Option(help="A CSV with a row for each student.")] = None,
+    roster: Annotated[
+        Path | None, Option(help="A CSV or a workbook, with a row for each student.")
+    ] = None,
     column: Annotated[str, Option(help="The title of the roster's column of ids.")] = "id",
+    encoding: Annotated[str, Option(help="That of a CSV roster, such as cp1252.")] = "utf-8",
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook that is the roster.")] = None,
 ) -> None:
     """Write the students' files again from the settings, and record the roster."""
     from bellman_lab.assignments import course, issuing
     from bellman_lab.assignments.roster import read_roster
+    from mdp_envs.errors import MissingColumns, OptionNeeded
 
-    students = read_roster(roster, column) if roster else None
+    try:
+        students = read_roster(roster, column, encoding=encoding, sheet=sheet) if roster else None
+    except OptionNeeded as error:
+        remedy = f"--{error.option} {shlex.quote(str(error.example))}"
+        raise ValueError(f"{roster}: {error.cause}, as in {remedy}") from None
+    except MissingColumns as error:
+        raise ValueError(f"{error}; name the column of ids with --column") from None
     typer.echo(f"Hand out {issuing.issue(course.load(folder), students)}.")
     if students:
         typer.echo(f"{len(students)} on the roster: {', '.join(s.id for s in students)}")

@@ -8,11 +8,13 @@ import subprocess
 import sys
 import tomllib
 from contextlib import contextmanager
+from datetime import date
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
+import pandas
 import pytest
 from typer.testing import CliRunner
 
@@ -139,6 +141,7 @@ def everything():
         ("new planning other", 2_000, "solution.py"),
         ("issue hw", 500, "hw/student/handout.md"),
         ("grade hw in --jobs 1", 100, "hw/instructor/results/gradebook.csv"),
+        ("gradescope hw", 10_000, "hw/instructor/autograder.zip"),
     ],
 )
 def test_a_failed_write_names_its_file_and_changes_nothing(run, command, size, named):
@@ -391,6 +394,7 @@ def test_a_second_file_of_code_is_not_passed_over_in_silence(run):
         "id\n007\ns2\n",
         "\ufeffClass list\r\n\r\nGroup;ID\r\nA; 007\r\n;\r\nB;s2\r\n",
         '"ID"\n007\ns2',
+        "id,total\n'007,1\ns2,1",
     ],
 )
 def test_rosters_as_they_are_saved(run, text):
@@ -398,24 +402,42 @@ def test_rosters_as_they_are_saved(run, text):
     assert read_roster(Path("r.csv")) == [Student("007"), Student("s2")]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8"])
-def test_a_course_sites_roster_that_a_spreadsheet_saved_again(run, encoding):
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_roster_in_another_encoding_is_read_once_that_is_named(run, encoding):
+    run("new beyond hw")
     text = 'Student,ID,Email address\r\n    Points Possible,,\r\n"Núñez, Zoë",41,z@x.edu\r\n'
     Path("r.csv").write_bytes(text.encode(encoding))
-    assert read_roster(Path("r.csv")) == [Student("41", "z@x.edu")]
+    with pytest.raises(ValueError, match=r"r\.csv: line \d is not utf-8.*--encoding cp1252"):
+        run("issue hw --roster r.csv")
+    run(f"issue hw --roster r.csv --encoding {encoding}")
+    assert [(s.id, s.email) for s in course.load(Path("hw")).roster()] == [("41", "z@x.edu")]
 
 
-def test_an_id_in_an_unknown_encoding_is_refused(run):
-    Path("r.csv").write_bytes("id\nzoë1\n".encode("cp1252"))
-    with pytest.raises(ValueError, match=r"line 2.*CSV UTF-8"):
-        read_roster(Path("r.csv"))
+@pytest.mark.parametrize("name", ["r.xlsx", "r.ods"])
+def test_a_roster_in_a_workbook(run, name):
+    def save(**sheets):
+        with pandas.ExcelWriter(name) as book:
+            for title, ids in sheets.items():
+                table = pandas.DataFrame({"Name": "x", "ID": pandas.Series(ids, dtype=object)})
+                table.to_excel(book, sheet_name=title, index=False, startrow=2)
+
+    run("new beyond hw")
+    save(autumn=[41, "007", "1234567890123456789"], spring=["s1"])
+    with pytest.raises(ValueError, match="--sheet autumn"):
+        run(f"issue hw --roster {name}")
+    assert "41, 007, 1234567890123456789" in run(f"issue hw --roster {name} --sheet autumn")
+    for respelt in 1234567890123456789, date(2027, 3, 1):
+        save(autumn=[respelt])
+        with pytest.raises(ValueError, match=r"row 4: .*took it for a number or a date"):
+            run(f"issue hw --roster {name}")
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("id\ns1\nS1\n", "lines 2 and 3"),
+        ("id\ns1\nS1\n", "lines 2, 3"),
         ("id\n1.2E+07\n", "took it for a number"),
+        ("id\n01-Mar\n", "or a date"),
         ("id\n../s1\n", "line 2"),
         ("id,group\n,A\n", "blank"),
         ("login,group\ns1,A\n", "--column"),
@@ -424,7 +446,7 @@ def test_an_id_in_an_unknown_encoding_is_refused(run):
 def test_doubtful_rosters_are_refused(run, text, message):
     write({"r.csv": text})
     with pytest.raises(ValueError, match=message):
-        read_roster(Path("r.csv"))
+        run("issue hw --roster r.csv")
 
 
 def test_the_zip_grades_from_its_own_wheel(run):
