@@ -37,7 +37,8 @@ def test_every_public_name_has_a_docstring(module):
     for name, value in list(documented.items()):
         if inspect.isclass(value):
             documented |= {f"{name}.{method}": member for method, member in methods(value)}
-    assert [name for name, value in documented.items() if not has_docstring(value)] == []
+    missing = [name for name, value in documented.items() if not has_docstring(value)]
+    assert not missing, " ".join(missing)
 
 
 @pytest.mark.parametrize("module", ["mdp_envs", "planners", "agents", "bellman_lab.plots"])

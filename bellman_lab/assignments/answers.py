@@ -15,12 +15,21 @@ from mdp_envs.policies import as_table, evenly
 ROUNDING = 1e-6  # the relative error allowed where no stopping rule applies; float32 nearly fits
 FLOAT_ERROR = 1e-13  # the relative error allowed to one sum of doubles: some 450 roundings
 NEARLY_OPTIMAL = 0.1  # a loss of less than this share of the value at stake
+ILLEGAL = "illegal actions in the max"  # the one known mistake that a policy alone can show
 
 Tolerance = float | NDArray[np.float64]  # for all entries, or for each
 
 
 class Wrong(Exception):
-    """An answer that earns nothing. The message is the feedback."""
+    """An answer that earns nothing. The message is the feedback.
+
+    Attributes:
+        mistake: The name of the known mistake that the answer matches, if any.
+    """
+
+    def __init__(self, feedback: str, mistake: str | None = None) -> None:
+        super().__init__(feedback)
+        self.mistake = mistake
 
 
 class Mistake(NamedTuple):
@@ -62,21 +71,23 @@ class Expected:
         entry = self.symbol + "".join(f"[{i}]" for i in worst)
         # Enough digits to show a difference of the tolerance.
         digits = max(9, 2 + int(np.log10(1 + abs(self.values[worst]) / tolerance[worst])))
-        raise Wrong(
+        fault = (
             f"{entry} is {given[worst]:.{digits}g}, but should be {self.values[worst]:.{digits}g} "
-            f"to within {tolerance[worst]:.2g}.{self.diagnosis(given, worst)}"
+            f"to within {tolerance[worst]:.2g}."
         )
+        raise self.diagnosed(fault, given, worst)
 
-    def diagnosis(self, given: NDArray, where: tuple[int, ...]) -> str:
-        """A sentence on the known mistake that ``given`` matches, with evidence at ``where``."""
+    def diagnosed(self, fault: str, given: NDArray, where: tuple[int, ...]) -> Wrong:
+        """``fault``, and the known mistake that ``given`` matches, with evidence at ``where``."""
         for name, values, actions in self.mistakes:
             if (np.abs(given - values) <= 2 * self.tolerance).all():
                 action = where[1] if actions is None else actions[where[0]]
-                return (
-                    f" This is consistent with {name}: at state {where[0]}, action {action}, "
-                    f"that mistake gives {values[where]:.6g} too."
+                return Wrong(
+                    f"{fault} This is consistent with {name}: at state {where[0]}, "
+                    f"action {action}, that mistake gives {values[where]:.6g} too.",
+                    name,
                 )
-        return ""
+        return Wrong(fault)
 
 
 def rounding(values: NDArray | float) -> float:
@@ -136,7 +147,8 @@ def policy_in(answer: Any, mdp: MDP) -> NDArray[np.float64]:
     for s, a in np.argwhere((policy > 0) & ~mdp.mask)[:1]:
         raise Wrong(
             f"The policy takes an illegal action at state {s}, action {a}. "
-            "This is consistent with illegal actions in the max."
+            f"This is consistent with {ILLEGAL}.",
+            ILLEGAL,
         )
     return policy
 

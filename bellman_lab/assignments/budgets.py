@@ -1,4 +1,7 @@
-"""Making sure that the budget for training is one on which textbook Q-learning passes."""
+"""Making sure that the budget for training is one on which textbook Q-learning passes.
+
+Settings are fair if each of several textbook learners passes ``TRIALS`` instances in a row.
+"""
 
 from itertools import chain, count, islice, product
 from typing import Any
@@ -42,10 +45,10 @@ def promise(course: Course) -> str:
     if _has_issued_problems(course) and (issued := _issued_promise(course)):
         return issued
     is_stock = not course.settings.problems.model_dump(exclude_defaults=True)
-    if is_stock or _is_enough(course, ALL, {}):
+    if is_stock or _is_fair(course, ALL, {}):
         return CONSTANT_PASSES
-    if _is_enough(course, FALLING, {}) and not any(
-        _is_enough(course, ALL, budget) for budget in BUDGETS
+    if _is_fair(course, FALLING, {}) and not any(
+        _is_fair(course, ALL, budget) for budget in BUDGETS
     ):
         return FALLING_PASSES
     remedy = ", ".join(f"{name} = {value}" for name, value in smallest_fair_budget(course).items())
@@ -91,7 +94,7 @@ def smallest_fair_budget(questions: Questions) -> dict[str, float]:
     regret = questions.settings.problems.regret
     regrets = [{}, *({"regret": looser} for looser in LOOSER_REGRETS if looser > regret)]
     for loosened, learners, budget in product(regrets, (ALL, FALLING), BUDGETS):
-        if _is_enough(questions, learners, budget | loosened):
+        if _is_fair(questions, learners, budget | loosened):
             seconds = max(questions.settings.limits.seconds, budget["steps"] // 1000)
             return {**budget, **loosened, "seconds": round(seconds)}
     raise ValueError(
@@ -100,7 +103,7 @@ def smallest_fair_budget(questions: Questions) -> dict[str, float]:
     )
 
 
-def _is_enough(questions: Questions, learners: list[Learner], changes: dict[str, Any]) -> bool:
+def _is_fair(questions: Questions, learners: list[Learner], changes: dict[str, Any]) -> bool:
     """Whether each learner passes every trial, both with half of the steps and with all."""
     problems = questions.settings.problems.model_copy(update=changes)
     source = Source(Draws("trials"), problems, questions.model, questions.settings.format)

@@ -15,9 +15,11 @@ MAX_DRAWS = 200
 
 @dataclass(frozen=True)
 class Case:
+    """One instance of a question."""
+
     arguments: dict[str, Any]  # passed in this order
     judge: Callable[[Any], object]  # raises `Wrong`
-    discriminating: bool = True  # false if a known mistake, or random play, would pass
+    discriminating: bool = True  # false if a known mistake or random play would pass
     env: gym.Env | None = None  # stays with the grader, and is stepped on request
     statement: str = ""  # what the student must be shown beforehand
 

@@ -11,16 +11,22 @@ FORMAT = 2
 
 
 class Section(BaseModel):
+    """A table of the file. An unknown name, or a value of another type, is refused."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
 class Limits(Section):
+    """``[limits]``: what a submission may use."""
+
     seconds: float = Field(default=20, gt=0, le=3600)  # for each call
     memory_mb: int = Field(default=512, ge=256)
     output_kb: int = Field(default=20_000, ge=1)
 
 
 class Problems(Section):
+    """``[problems]``: how instances are drawn. The templates describe each setting."""
+
     instances: int = Field(default=3, ge=2, le=20)
     states: int = Field(default=8, ge=5, le=100)
     actions: int = Field(default=3, ge=3, le=10)
@@ -34,12 +40,16 @@ class Problems(Section):
 
 
 class Question(Section):
+    """``[questions.NAME]``."""
+
     points: float = Field(gt=0)
     arguments: list[str] | None = None  # given only for a question of the instructor's own
     tolerance: float = Field(default=1e-6, gt=0)
 
 
 class Settings(Section):
+    """The whole file."""
+
     format: int
     title: str
     visibility: Literal["visible", "hidden", "after_due_date", "after_published"] = "after_due_date"

@@ -109,12 +109,12 @@ def _functions(course: Course) -> dict[str, str]:
 def _passing_train(course: Course) -> str:
     """What students need to know about training."""
     problems = course.settings.problems
-    disguise = (
+    own_model = (
         f"The environment is `{problems.model}`, but its rewards may vary, and each state's "
         "actions are in a secret order.\n"
     )
     return (
-        f"## Passing train\n\n{disguise if problems.model else ''}"
+        f"## Passing train\n\n{own_model if problems.model else ''}"
         f"You get {problems.steps:,} steps: use them all. Episodes start in a random state, and "
         f"are truncated after {problems.episode_steps} steps.\n"
         f"From the model's own start, your policy may lose {100 * problems.regret:g}% of what "

@@ -14,49 +14,61 @@ from bellman_lab.wording import printable
 
 
 def grade(file: Path, cases: dict[str, list[Case]], settings: Settings, sandbox: Sandbox) -> Report:
-    """The marks of ``file``. After a function fails, the next question gets a new process."""
+    """The marks of ``file``. After a function fails, the next question gets a new process.
+
+    If the code outside the functions breaks a limit, the file is loaded once more without its
+    loops and calls, which are usually the student's own experiments.
+    """
     try:
         cells = cells_of(file)
     except ValueError as error:
         return nothing_earned(settings, f"The submission could not be read: {error}.")
     marks: list[Mark] = []
-    left_out: list[str] = []
+    why_no_experiments: list[str] = []
     skipped: list[str] = []
-    while waiting := list(cases)[len(marks) :]:
+    while remaining := list(cases)[len(marks) :]:
         with closing(Process(sandbox, settings.limits, sum(map(len, cases.values())))) as process:
             try:
-                skipped = process.load(cells, experiments=not left_out)
+                skipped = process.load(cells, experiments=not why_no_experiments)
             except Failure as why:
-                if left_out:
+                if why_no_experiments:
                     return nothing_earned(
                         settings, f"The code outside the functions failed: {why}."
                     )
-                left_out = [f"Loops and calls outside your functions were skipped: {why}."]
+                why_no_experiments = [
+                    f"Loops and calls outside your functions were skipped: {why}."
+                ]
                 continue
-            for name in waiting:
-                mark, failed = _ask(process, name, cases[name], settings.questions[name].points)
+            for name in remaining:
+                mark, failed = _mark_question(
+                    process, name, cases[name], settings.questions[name].points
+                )
                 marks.append(mark)
                 if failed:
                     break
-    notes = left_out + [f"Code that failed was skipped: {why}" for why in skipped]
+    notes = why_no_experiments + [f"Code that failed was skipped: {why}" for why in skipped]
     return Report(marks, list(map(printable, notes)))
 
 
-def _ask(process: Process, name: str, cases: list[Case], points: float) -> tuple[Mark, bool]:
+def _mark_question(
+    process: Process, name: str, cases: list[Case], points: float
+) -> tuple[Mark, bool]:
     """One question's mark, with an equal share for each case, and whether the function failed."""
-    passed, wrong, failed = 0, [], []
+    passed, failed = 0, []
+    diagnosed: list[str] = []
+    wrong: list[str] = []
     for number, case in enumerate(cases, 1):
         try:
             case.judge(process.call(name, case))
             passed += 1
-        except Wrong as complaint:
-            wrong.append(f"Instance {number}: {complaint}")
+        except Wrong as error:
+            (diagnosed if error.mistake else wrong).append(f"Instance {number}: {error}")
         except Failure as failure:
             failed.append(f"Instance {number} got no answer, and ended the question: {failure}.")
             break
-    wrong.sort(key=lambda complaint: "consistent with" not in complaint)  # a named mistake first
+    shown = [*diagnosed, *wrong][:1]
     score = points if passed == len(cases) else round(points * passed / len(cases), 4)
-    feedback = " ".join([f"Right on {passed} of {len(cases)} instances.", *wrong[:1], *failed])
+    feedback = " ".join([f"Right on {passed} of {len(cases)} instances.", *shown, *failed])
     return Mark(name, score, points, printable(feedback)), bool(failed)
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Mark:
+    """The result of one question: ``score`` out of ``points``."""
+
     question: str
     score: float
     points: float
@@ -13,6 +15,8 @@ class Mark:
 
 @dataclass(frozen=True)
 class Report:
+    """The result of one submission. As text, it is the student's feedback file."""
+
     marks: list[Mark]
     notes: list[str]  # on the submission as a whole
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bellman_lab.assignments.answers import Mistake
+from bellman_lab.assignments.answers import ILLEGAL, Mistake
 from bellman_lab.assignments.random_models import Transitions, transitions_of
 from mdp_envs import MDP
 from mdp_envs.policies import as_probabilities
@@ -17,7 +17,6 @@ GAMMA_ON_REWARD = "gamma applied to the reward"
 PAST_THE_END = "bootstrapping past the end"
 TRUNCATION = "truncation taken for termination"
 MAX_FROM_ZERO = "a max started at 0"
-ILLEGAL = "illegal actions in the max"
 OVERWRITTEN = "repeated successors overwritten"
 INTEGERS = "integer values"
 NO_ABS = "no abs in the stopping test"

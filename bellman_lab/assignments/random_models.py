@@ -32,7 +32,7 @@ def model_from(P: Transitions, **options: Any) -> MDP:
 
 
 def random_model(source: Source, rising: bool, game: bool = False) -> MDP:
-    """A random model with all that trips an implementation up.
+    """A random model on which each known mistake changes the answer.
 
     Every action lists one successor twice, and may end in a state that is otherwise live. Since it
     may end, even code that forgets gamma stops, and can be told so. Illegal actions pay well.

@@ -18,6 +18,8 @@ EMAIL = "email", "emailaddress"
 
 @dataclass(frozen=True)
 class Student:
+    """An entry of the roster."""
+
     id: str
     email: str = ""
     tasks: str | None = None  # a digest of the tasks that they were issued

@@ -10,9 +10,9 @@ from bellman_lab.assignments.roster import Student
 from mdp_envs.formats import disk
 
 SUFFIXES = ".py", ".ipynb"
-LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "__MACOSX", "__pycache__", ".ipynb_checkpoints"}
+IGNORED = {".DS_Store", "Thumbs.db", "desktop.ini", "__MACOSX", "__pycache__", ".ipynb_checkpoints"}
 MAX_BYTES = 20 * 2**20  # notebooks carry their pictures
-SHORTEST_PART = 3  # a shorter id inside a longer name may be the number of the homework
+SHORTEST_PART = 3  # of an id inside a longer name: the 1 in homework_1 is no student's id
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Entry:
 
 def collect(folder: Path, roster: list[Student] | None) -> list[Entry]:
     """An entry for everything in ``folder``, and for each student who handed in nothing."""
-    paths = sorted(path for path in folder.iterdir() if path.name not in LITTER)
+    paths = sorted(path for path in folder.iterdir() if path.name not in IGNORED)
     if not paths:
         raise ValueError(f"{folder} is empty")
     entries = [_entry(path, roster) for path in paths]
@@ -82,7 +82,7 @@ def _code_in(path: Path) -> list[Path]:
         file
         for file in (path, *inside)
         if file.suffix.lower() in SUFFIXES
-        and LITTER.isdisjoint(file.relative_to(path).parts)
+        and IGNORED.isdisjoint(file.relative_to(path).parts)
         and not file.is_dir()
     ]
 

@@ -18,7 +18,7 @@ COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")  # Gymnasium colours its warnings
 
 
 class Unbreakable:
-    """A stream that can always be written to, so that printing never stops the work.
+    """A stream on which neither a closed pipe nor an odd character stops the work.
 
     Once the reader has gone, as ``head`` does, the rest is dropped. A character that the encoding
     lacks is escaped.
@@ -34,12 +34,19 @@ class Unbreakable:
             self.stream.write(text)
             self.stream.flush()
         except BrokenPipeError:
-            with Path(os.devnull).open("w") as nowhere:
-                os.dup2(nowhere.fileno(), self.stream.fileno())
+            self._discard()
+        except OSError as error:  # such as a full disk, where the output is sent to a file
+            self._discard()
+            raise OSError(error.errno, error.strerror, self.stream.name) from None
         return len(text)
 
     def flush(self) -> None:
         """``write`` has done so already."""
+
+    def _discard(self) -> None:
+        """Send the rest nowhere, with what is buffered, which would fail again at exit."""
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), self.stream.fileno())
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.stream, name)
@@ -55,11 +62,11 @@ def show(*things: str | Table, style: str | None = None) -> None:
 
 
 def warn(message: str) -> None:
-    _aside("warning", "yellow", message)
+    _diagnostic("warning", "yellow", message)
 
 
 def complain(message: str) -> None:
-    _aside("error", "red", message)
+    _diagnostic("error", "red", message)
 
 
 def table(*headers: str, numeric: Collection[str] = ()) -> Table:
@@ -89,7 +96,7 @@ def fits(table: Table) -> bool:
     return console.measure(table, options=unlimited).maximum <= console.width
 
 
-def _aside(kind: str, colour: str, message: str) -> None:
+def _diagnostic(kind: str, colour: str, message: str) -> None:
     line = re.sub(r"\s*\n\s*", " ", COLOUR_CODE.sub("", message)).strip().removeprefix("WARN: ")
     text = Text.assemble((f"{kind}: ", f"bold {colour}"), printable(line))
     _console(stderr=True).print(text, soft_wrap=True)

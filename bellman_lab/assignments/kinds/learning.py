@@ -97,7 +97,9 @@ def _updated(
 def _training(source: Source) -> Case:
     """Episodes start anywhere, so that every state is explored. Regret counts from the start."""
     problems = source.problems
-    mdp = _disguised(source, source.model) if source.model else _lock(source)
+    mdp = (
+        _with_shuffled_actions(source, source.model) if source.model else _combination_lock(source)
+    )
     best = planners.solve(mdp)
     random_regret = planners.score(mdp, evenly(mdp.mask)).regret
     scale = _largest_on_route(mdp, best)
@@ -149,8 +151,8 @@ def _allowed_regret(mdp: MDP, best: planners.Solution, scale: float, share: floa
     return max(share * min(scale, random_regret), answers.ROUNDING * scale)
 
 
-def _lock(source: Source) -> MDP:
-    """A combination lock: one action in each state leads on to the prize, and others lead back."""
+def _combination_lock(source: Source) -> MDP:
+    """One action in each state leads on to the prize, and others lead back."""
     draws, S, A = source.draws, source.problems.states, source.problems.actions
     order, prize = draws.shuffled(range(S)), draws.number(8, 12)
     P: Any = [None] * S
@@ -164,7 +166,7 @@ def _lock(source: Source) -> MDP:
     return model_from(P, gamma=0.9)
 
 
-def _disguised(source: Source, model: MDP) -> MDP:
+def _with_shuffled_actions(source: Source, model: MDP) -> MDP:
     """The instructor's model, which students have, with each state's actions in a secret order."""
     mdp = jittered_model(source, model)
     orders = [source.draws.shuffled(range(mdp.n_actions)) for _ in range(mdp.n_states)]

@@ -29,12 +29,12 @@ def _case(source: Source) -> Case:
     objective: dict[str, Any] = {"temperature": beta, "reference": reference}
     best = planners.solve(mdp, **objective)
 
-    # The slip may be in the exponent alone, or in the factor before the log as well.
-    slips = [_inverted(mdp, reference, beta, factor) for factor in (beta, 1 / beta)]
-    wrong = [Mistake(mistakes.BETA_INVERTED, V, policy.argmax(axis=1)) for V, policy in slips]
+    # The mistake may be in the exponent alone, or in the factor before the log as well.
+    inverted = [_inverted(mdp, reference, beta, factor) for factor in (beta, 1 / beta)]
+    wrong = [Mistake(mistakes.BETA_INVERTED, V, policy.argmax(axis=1)) for V, policy in inverted]
     values = Expected("V", best.V, answers.rounding(best.V), wrong)
-    slipped = Mistake(mistakes.BETA_INVERTED, _tilted(reference, beta * best.Q)[1])
-    chances = Expected("policy", best.policy, answers.ROUNDING, [slipped])
+    wrong_policy = Mistake(mistakes.BETA_INVERTED, _tilted(reference, beta * best.Q)[1])
+    chances = Expected("policy", best.policy, answers.ROUNDING, [wrong_policy])
 
     def judge(answer: Any) -> None:
         V, policy = answers.values_and_policy(answer)
@@ -44,20 +44,20 @@ def _case(source: Source) -> Case:
             answers.judge_policy(mdp, policy, best.V, values.tolerance, **objective)
         except Wrong as loss:
             worst = divmod(int(np.abs(given - best.policy).argmax()), mdp.n_actions)
-            raise Wrong(f"{loss}{chances.diagnosis(given, worst)}") from None
+            raise chances.diagnosed(str(loss), given, worst) from None
 
-    easiest = min(
+    least_loss = min(
         answers.losses(mdp, policy, best.V, **objective).max()
-        for policy in (evenly(mdp.mask), reference, slipped.values)
+        for policy in (evenly(mdp.mask), reference, wrong_policy.values)
     )
     discriminating = (
-        values.discriminating and easiest > answers.NEARLY_OPTIMAL * np.abs(best.V).max()
+        values.discriminating and least_loss > answers.NEARLY_OPTIMAL * np.abs(best.V).max()
     )
     return Case({"P": P, "reference": reference, "beta": beta}, judge, bool(discriminating))
 
 
 def _tree(source: Source) -> Transitions:
-    """A state for each unfinished text, shortest first. Token 0 stops, as the last place does."""
+    """A state for each unfinished text, shortest first. Token 0, or the last token, ends it."""
     tokens = range(source.problems.actions)
     texts = [text for length in range(LENGTH) for text in product(tokens[1:], repeat=length)]
     number = {text: s for s, text in enumerate(texts)}

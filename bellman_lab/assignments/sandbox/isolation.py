@@ -20,6 +20,8 @@ SPARE_USERS = range(40_000, 60_000)
 
 
 class Isolation(Enum):
+    """The ways to confine a submission, the strongest first."""
+
     BUBBLEWRAP = "in bubblewrap"
     LANDLOCK = "as another user, under Landlock"
     OTHER_USER = "as another user"
@@ -68,6 +70,8 @@ def shown() -> list[str]:
 
 @dataclass(frozen=True)
 class Sandbox:
+    """A kind of isolation, and the paths that it must hide."""
+
     isolation: Isolation
     private: Sequence[Path] = ()  # what a submission must not see into
 

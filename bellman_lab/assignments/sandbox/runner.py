@@ -52,7 +52,7 @@ class Channel:
 
 
 class NullPlot:
-    """What a submission draws with. There is no screen or disk, and a plot must cost no marks."""
+    """Stands in for a plotting library and all its objects, so that a plot costs no marks."""
 
     __path__ = __all__ = ()
 
