@@ -23,9 +23,9 @@ def snapshot(problem: str) -> Image.Image:
         if ended:
             break
         state = after
-    camera = mdp_envs.MDPEnv(mdp_envs.model_of(env), render_mode="rgb_array")
-    camera.reset(options={"state": state})
-    return Image.fromarray(camera.render())
+    renderer = mdp_envs.MDPEnv(mdp_envs.model_of(env), render_mode="rgb_array")
+    renderer.reset(options={"state": state})
+    return Image.fromarray(renderer.render())
 
 
 def main(folder: Path = IMAGES) -> None:

@@ -21,7 +21,7 @@ Rows = Iterator[tuple[str, float, float]]  # the peer, its seconds for one unit 
 LAKE, GRID = "FrozenLake8x8-v1", "mdp_envs:BellmanSlipGrid-v0"
 
 
-def best(work: Callable[[], Any], repeats: int = 5) -> float:
+def fastest(work: Callable[[], Any], repeats: int = 5) -> float:
     return min(timed(work)[0] for _ in range(repeats))
 
 
@@ -29,8 +29,8 @@ def tic_tac_toe() -> Rows:
     import pyspiel
     from open_spiel.python.algorithms.value_iteration import value_iteration
 
-    theirs = best(lambda: value_iteration(pyspiel.load_game("tic_tac_toe"), -1, 0.01), 2)
-    yield "OpenSpiel", theirs, best(lambda: planners.solve(gym.make("BellmanTicTacToe-v0")))
+    theirs = fastest(lambda: value_iteration(pyspiel.load_game("tic_tac_toe"), -1, 0.01), 2)
+    yield "OpenSpiel", theirs, fastest(lambda: planners.solve(gym.make("BellmanTicTacToe-v0")))
 
 
 def step() -> Rows:
@@ -44,7 +44,11 @@ def step() -> Rows:
                 env.reset()
 
     theirs, ours = gym.make(LAKE), gym.make(GRID)
-    yield LAKE, best(lambda: play(theirs)) / len(actions), best(lambda: play(ours)) / len(actions)
+    yield (
+        LAKE,
+        fastest(lambda: play(theirs)) / len(actions),
+        fastest(lambda: play(ours)) / len(actions),
+    )
 
 
 def vector_step() -> Rows:
@@ -53,7 +57,7 @@ def vector_step() -> Rows:
     def per_step(envs: Any, steps: int) -> float:
         actions = np.random.default_rng(0).integers(4, size=(steps, 1024))
         envs.reset()
-        return best(lambda: [envs.step(batch)[0][0] for batch in actions], 3) / actions.size
+        return fastest(lambda: [envs.step(batch)[0][0] for batch in actions], 3) / actions.size
 
     ours = per_step(gym.make_vec(GRID, 1024), 3000)
     yield "EnvPool", per_step(envpool.make_gymnasium(LAKE, num_envs=1024), 300), ours
@@ -65,7 +69,7 @@ def q_learning() -> Rows:
 
     lake = gym.wrappers.RecordEpisodeStatistics(gym.make(LAKE), buffer_length=3000)
     seconds, _ = timed(lambda: RL(lake).q_learning(n_episodes=3000))
-    ours = best(lambda: agents.QLearning(gym.make(LAKE), seed=0).learn(10**7), 3)
+    ours = fastest(lambda: agents.QLearning(gym.make(LAKE), seed=0).learn(10**7), 3)
     yield "bettermdptools", seconds / sum(lake.length_queue), ours / 10**7
 
 
@@ -75,9 +79,9 @@ def score() -> Rows:
 
     lake = gym.make("FrozenLake-v1")
     model = PPO("MlpPolicy", lake, seed=0).learn(30_000)
-    theirs = best(lambda: evaluate_policy(model, model.get_env(), 1000), 1)  # type: ignore[arg-type]
+    theirs = fastest(lambda: evaluate_policy(model, model.get_env(), 1000), 1)  # type: ignore[arg-type]
     policies = iter(np.random.default_rng(0).integers(4, size=(600, 16)))
-    ours = best(lambda: [planners.score(lake, next(policies)).regret for _ in range(200)], 3)
+    ours = fastest(lambda: [planners.score(lake, next(policies)).regret for _ in range(200)], 3)
     yield "SB3's evaluate_policy", theirs, ours / 200
 
 

@@ -83,8 +83,10 @@ def autograder(root: Path, kind: str = "planning") -> bool:
     ZipFile(gradescope.build(assignment(root, kind))).extractall(root / "source")
     for name in "submission", "results":
         (root / name).mkdir()
-    hoard = "hoard = b'x' * 350 * 2**20\n"  # with NumPy, nearly all that a submission may have
-    (root / "submission" / "work.py").write_text(samples.correct(kind)["loops"] + hoard)
+    large_array = (
+        "large_array = b'x' * 350 * 2**20\n"  # with NumPy, nearly all that a submission may have
+    )
+    (root / "submission" / "work.py").write_text(samples.correct(kind)["loops"] + large_array)
     (root / "submission_metadata.json").write_text(json.dumps({"users": [{"sid": "s1"}]}))
     env = os.environ | {"AUTOGRADER_ROOT": str(root)}
     subprocess.run(["bash", root / "source" / "setup.sh"], env=env, check=True)

@@ -49,10 +49,10 @@ def storm_model(p: Problem, mask: np.ndarray, final: np.ndarray, start: int = 0)
     """The problem in Storm's format, where discounting is a chance of moving to a last state."""
     import stormpy
 
-    (S, A), first, rewards = p.R.shape, p.P.indptr.tolist(), p.R.tolist()
+    (S, A), indptr, rewards = p.R.shape, p.P.indptr.tolist(), p.R.tolist()
     pairs = zip(p.P.indices.tolist(), (p.gamma * p.P.data).tolist(), strict=True)
     moves = [f"\t\t{s} : {q!r}\n" for s, q in pairs]
-    leak = f"\t\t{S} : {1 - p.gamma!r}\n" * (p.gamma < 1)
+    discounting = f"\t\t{S} : {1 - p.gamma!r}\n" * (p.gamma < 1)
     with tempfile.NamedTemporaryFile("w", suffix=".drn") as file:
         file.write(f"@type: MDP\n@parameters\n\n@reward_models\nr\n@nr_states\n{S + 1}\n")
         file.write(f"@nr_choices\n{mask[~final].sum() + final.sum() + 1}\n@model\n")
@@ -63,13 +63,13 @@ def storm_model(p: Problem, mask: np.ndarray, final: np.ndarray, start: int = 0)
             file.write(f"state {s} [0]{' init' * (s == start)}\n")
             for a in np.flatnonzero(mask[s]).tolist():
                 file.write(f"\taction {a} [{rewards[s][a]!r}]\n")
-                file.write("".join(moves[first[s * A + a] : first[s * A + a + 1]]) + leak)
+                file.write("".join(moves[indptr[s * A + a] : indptr[s * A + a + 1]]) + discounting)
         file.flush()
         return stormpy.build_model_from_drn(file.name)
 
 
 def storm(p: Problem) -> Timed:
-    """Its precision is tightened until the answer counts."""
+    """Storm, with its precision tightened until the answer is within ``ACCURACY``."""
     import stormpy
 
     S, least = len(p.R), p.R.min()

@@ -34,7 +34,7 @@ def race(path: str) -> float:
         seconds, best = timed(lambda: planners.solve(mdp, tol=TOL * abs(truth)))
         return seconds if abs(best.start_value - truth) <= TOL * abs(truth) else np.inf
 
-    # Storm wants its goal reached surely, so states that only idle count as final too.
+    # Storm wants its goal reached surely, so states that absorb at no reward are final too.
     rows, successors = P.nonzero()
     moves = np.bincount(rows[successors != rows // A] // A, minlength=S) > 0
     final = z["terminal"] | ~(moves | z["R"].any(axis=1))

@@ -234,7 +234,7 @@ def ends_soon(process):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux signals a parent's death")
 @pytest.mark.parametrize(("kind", "jobs"), [("NONE", 2), ("LANDLOCK", 1)])
-def test_a_killed_grader_leaves_no_submission_running(run, kind, jobs):
+def test_a_killed_grader_leaves_no_worker_or_submission_running(run, kind, jobs):
     if kind == "LANDLOCK" and not (isolation.is_root() and landlock_version()):
         pytest.skip("it takes root, and a kernel with Landlock")
     run("new planning hw")
@@ -250,11 +250,12 @@ def test_a_killed_grader_leaves_no_submission_running(run, kind, jobs):
             family = psutil.Process(grader.pid).children(recursive=True)
             asleep = [child for child in family if os.path.lexists(f"/proc/{child.pid}/fd/99")]
         grader.kill()
-    ended = [ends_soon(child) for child in asleep]
+    ended = [ends_soon(child) for child in family]
     for child in family if not all(ended) else []:
         with suppress(psutil.NoSuchProcess):
             child.kill()
-    assert ended == [True] * jobs
+    assert len(asleep) == jobs
+    assert all(ended)
 
 
 def test_where_only_permissions_protect_it_an_open_folder_is_refused(tmp_path):
