@@ -1,25 +1,20 @@
-"""What a model must satisfy. Every error names the state and action at fault, and the remedy."""
+"""Checking the arrays and labels that a model is given. ``dynamics.py`` checks its outcomes."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, KeysView, Mapping, MutableSequence, Sequence, Set
+from collections.abc import Hashable, KeysView, Mapping, MutableSequence, Sequence, Set
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mdp_envs.errors import RowError
-from mdp_envs.outcomes import Outcomes
-from mdp_envs.rounding import SUM_TOLERANCE
+from mdp_envs.lookup import aligned, examples, is_counting, is_pandas
+from mdp_envs.rounding import EPS, SUM_TOLERANCE, without_remainders
 
-MAX_REWARD = 1e150  # no value or error bound can overflow below this
-EPS = float(np.finfo(float).eps)
-
-
-Fault = Callable[[int, str], RowError]  # from a row and a cause to an error that names the pair
+Names = Sequence[Hashable]  # a label for each state, or for each action
 
 
 def numbers(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> NDArray:
-    """A private copy of ``values`` as floats."""
+    """A private copy of ``values`` as floats. None, and what a masked array hides, become NaN."""
     try:
         if np.iscomplexobj(values):
             raise TypeError("it has complex entries")
@@ -28,10 +23,13 @@ def numbers(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) 
         raise TypeError(f"{name} must be an array of real numbers: {error}") from None
     if shape is not None and array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
+    if isinstance(values, np.ndarray) and hasattr(values, "mask"):
+        array[values.mask] = np.nan
     return array
 
 
 def flag(terminated: Any) -> bool:
+    """The ``terminated`` of one outcome."""
     if terminated not in (0, 1):  # bool("False") would be True
         raise ValueError(f"terminated must be True or False, not {terminated!r}")
     return bool(terminated)
@@ -50,8 +48,11 @@ def flags(name: str, values: ArrayLike | None, shape: tuple[int, ...], default: 
 
 
 def weights(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray:
-    """A private copy of ``values``, which must be finite and not negative."""
+    """A private copy of ``values``, which must be finite and, beyond rounding, not negative."""
     array = numbers(name, values, shape)
+    if array.min() < 0:
+        totals = np.where(np.isfinite(array), array, 0).sum(axis=-1, keepdims=True)
+        array = without_remainders(array, totals)
     if not 0 <= array.min() <= array.max() < np.inf:
         where = np.argwhere(~np.isfinite(array) | (array < 0))[0]
         raise ValueError(
@@ -60,7 +61,7 @@ def weights(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray:
     return array
 
 
-def labels(name: str, given: Any, count: int) -> Sequence[Hashable]:
+def labels(name: str, given: Any, count: int) -> Names:
     """The labels, kept as they are if they cannot change: a sequence may compute them lazily."""
     if given is None:
         return range(count)
@@ -70,7 +71,7 @@ def labels(name: str, given: Any, count: int) -> Sequence[Hashable]:
         raise ValueError(f"{name} must have {count} labels, not {len(given)}")
     if isinstance(given, Sequence) and not isinstance(given, MutableSequence | str | tuple):
         return given
-    fixed = tuple(given.tolist() if isinstance(given, np.ndarray) else given)
+    fixed = tuple(given.tolist() if hasattr(given, "tolist") else given)
     try:
         is_distinct = len(set(fixed)) == count
     except TypeError as error:
@@ -88,6 +89,7 @@ def first_repeat(indices: NDArray) -> list[int]:
 
 
 def joint_shape(given: tuple[int, int] | None, n_actions: int) -> tuple[int, int] | None:
+    """The numbers of actions of two players who move at once, or None."""
     if given is None:
         return None
     if len(given) != 2 or min(given) < 1 or int(given[0]) * int(given[1]) != n_actions:
@@ -95,127 +97,126 @@ def joint_shape(given: tuple[int, int] | None, n_actions: int) -> tuple[int, int
     return int(given[0]), int(given[1])
 
 
-def start_distribution(initial: Any, terminal: NDArray, states: Sequence) -> NDArray:
-    """From a state's number or name, ``{label: chance}``, an array of chances, or None."""
+def legal_actions(mask: Any, states: Names, actions: Names) -> NDArray[np.bool_]:
+    """``(S, A)``: from such flags, or None for all."""
+    shape = len(states), len(actions)
+    return flags("mask", aligned("mask", mask, states, actions), shape, default=True)
+
+
+def merged(found: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords that a reader has ``found`` in a table, with the options that were ``given``.
+
+    An option replaces what was found, except that no ``mask`` makes an unlisted action legal, and
+    a state without actions stays terminal.
+    """
+    keywords = {**found, **{name: value for name, value in given.items() if value is not None}}
+    S, A = found["shape"]
+    states = keywords["states"] = labels("states", keywords.get("states"), S)
+    actions = keywords["actions"] = labels("actions", keywords.get("actions"), A)
+    keywords["mask"] = found["mask"] & legal_actions(given.get("mask"), states, actions)
+    if "terminal" in found and given.get("terminal") is not None:
+        has_no_action = ~found["mask"].any(axis=1)
+        keywords["terminal"] = terminal_states(given["terminal"], states) | has_no_action
+    return keywords
+
+
+def terminal_states(terminal: Any, states: Names) -> NDArray[np.bool_]:
+    """``(S,)``: from such flags, a set of labels, one or more labels that are text, or None."""
+    if isinstance(terminal, str):
+        terminal = {terminal}
+    is_list = isinstance(terminal, list | tuple)
+    if isinstance(terminal, Set) or (is_list and all(isinstance(x, str | tuple) for x in terminal)):
+        return np.array(_by_label("terminal", dict.fromkeys(terminal, True), states), dtype=bool)
+    try:
+        return flags("terminal", aligned("terminal", terminal, states), (len(states),), False)
+    except ValueError as error:
+        example = f"terminal={{{states[len(states) - 1]!r}}}"
+        raise ValueError(f"{error}; or give a set of labels, as in {example}") from None
+
+
+def players(player: Any, terminal: NDArray[np.bool_], states: Names) -> NDArray[np.int8]:
+    """``(S,)``: who moves in each state. A terminal state may hold a placeholder."""
+    if player is not None:
+        player = np.asarray(aligned("player", player, states))
+        if player.dtype != bool and player.shape == terminal.shape:
+            player = np.where(terminal, player == 1, player)
+    return flags("player", player, terminal.shape, default=False).view(np.int8)
+
+
+def reference_weights(
+    reference: Any, mask: NDArray, terminal: NDArray, states: Names, actions: Names
+) -> NDArray[np.float64]:
+    """``(S, A)``: from such weights, or from A of them that serve every state.
+
+    An illegal action or a terminal state may hold a placeholder.
+    """
+    axes = (actions,) if np.ndim(reference) == 1 else (states, actions)
+    array = numbers("reference", aligned("reference", reference, *axes))
+    if array.shape == (len(actions),):
+        array = np.tile(array, (len(states), 1))
+    if array.shape == mask.shape:
+        is_placeholder = ~((array >= 0) & (array < np.inf))
+        array[is_placeholder & ~mask] = 0
+        array[is_placeholder & terminal[:, None]] = 1
+    return weights("reference", array, mask.shape)
+
+
+def start_distribution(initial: Any, terminal: NDArray, states: Names) -> NDArray[np.float64]:
+    """``(S,)``: from a state's number or label, ``{label: chance}``, such an array, or None."""
     S = len(terminal)
-    if isinstance(initial, str | Mapping):
-        initial = _by_label({initial: 1} if isinstance(initial, str) else initial, states)
     if initial is None:
         n_live = S - np.count_nonzero(terminal)
         return ~terminal / n_live if n_live else np.full(S, 1 / S)
+    if is_pandas(initial) and not is_counting(initial.index) and initial.index.is_unique:
+        initial = initial.to_dict()
+    elif isinstance(initial, tuple) and _has_label(states, initial):
+        if len(initial) == S:
+            raise ValueError(
+                f"initial={initial} may be a label or a chance for each state: "
+                "write initial={label: 1}, or give the chances as a list"
+            )
+        initial = {initial: 1}
+    if isinstance(initial, str | Mapping):
+        chances = {initial: 1} if isinstance(initial, str) else initial
+        initial = _by_label("initial", chances, states)
     if np.ndim(initial) == 0:
-        state = np.asarray(initial)
-        if state.dtype.kind not in "iu" or not 0 <= state < S:
-            raise ValueError(
-                f"initial must be a state in 0..{S - 1} or a distribution, not {initial!r}"
-            )
-        initial = int(state)  # a NumPy integer would compare with each item of a tuple
-        if isinstance(states, tuple | range) and initial in states and states[initial] != initial:
-            raise ValueError(
-                f"initial={initial} may be the state labelled {initial}, or the one at that index, "
-                f"labelled {states[initial]!r}: write initial={{label: 1}}"
-            )
-        return (np.arange(S) == state).astype(float)
-    distribution = weights("initial", initial, (S,))
+        return (np.arange(S) == _start_number(initial, states)).astype(float)
+    distribution = weights("initial", aligned("initial", initial, states), (S,))
     total = distribution.sum()
     if abs(total - 1) > SUM_TOLERANCE:
         raise ValueError(f"initial sums to {total:.8g}, not 1")
     return distribution if abs(total - 1) <= 8 * EPS else distribution / total
 
 
-def _by_label(chances: Mapping, states: Sequence) -> list:
-    if unknown := chances.keys() - states:
-        raise ValueError(f"initial names {unknown.pop()!r}, but no state has that name")
-    return [chances.get(label, 0) for label in states]
-
-
-def check_layout(table: Outcomes, shape: tuple[int, int], fault: Fault) -> None:
-    """The arrays fit together. Compiled loops trust every index, so none may be out of range."""
-    (S, A), indptr, successor = shape, table.indptr, table.next_state
-    if not (
-        [array.dtype for array in table] == [np.int32, np.int32, float, float, bool]
-        and indptr.shape == (S * A + 1,)
-        and successor.shape == table.probability.shape == table.terminated.shape == (indptr[-1],)
-        and table.reward.shape in (shape, successor.shape)
-        and indptr[0] == 0
-        and (indptr[:-1] <= indptr[1:]).all()
-    ):
-        raise ValueError(f"the arrays do not form a table of {S} states and {A} actions")
-    if successor.view(np.uint32).max(initial=0) >= S:  # a negative index looks huge
-        entry = int(np.argmax(successor.view(np.uint32) >= S))
-        raise fault(table.row_of(entry), f"next state {successor[entry]} is not in 0..{S - 1}")
-
-
-def possible(table: Outcomes, fault: Fault) -> Outcomes:
-    """The table without the outcomes of probability 0. None may be negative."""
-    p = table.probability
-    least = p.min(initial=1)
-    if not least >= 0:
-        entry = int(np.argmin(p >= 0))
-        raise fault(table.row_of(entry), f"{p[entry]} is not a probability")
-    return table if least > 0 else table.select(p > 0)
-
-
-def finite_rewards(table: Outcomes, mask: NDArray, fault: Fault) -> Outcomes:
-    """The table, whose rewards must be finite. An illegal pair with no outcomes pays nothing."""
-    r = table.reward
-    if r.ndim == 2 and not mask.all():
-        r = np.where(mask | (table.counts().reshape(mask.shape) > 0), r, 0.0)
-    if not -MAX_REWARD <= r.min(initial=0) <= r.max(initial=0) <= MAX_REWARD:
-        entry = int(np.argmin(np.abs(r) <= MAX_REWARD))
-        raise fault(
-            table.row_of(entry) if r.ndim == 1 else entry,
-            f"the reward is {r.flat[entry]}, but must be a number within ±{MAX_REWARD:g}; "
-            "to forbid an action, leave it out of `mask` and give it no outcomes",
-        )
-    return table._replace(reward=r)
-
-
-def absorbing(table: Outcomes, terminal: NDArray, n_actions: int, fault: Fault) -> Outcomes:
-    """The table in which every action of a terminal state stays there, at no reward."""
-    if not terminal.any():
-        return table
-    rows = (np.flatnonzero(terminal)[:, None] * n_actions + np.arange(n_actions)).ravel()
-    entries = table.entries(rows)
-    by_outcome = table.reward.ndim == 1
-    places = entries if by_outcome else rows
-    paid = places[table.reward.ravel()[places] != 0]
-    if len(paid):
-        raise fault(
-            table.row_of(paid[0]) if by_outcome else int(paid[0]),
-            "there is a reward, but the state is terminal and so worth 0: "
-            "pay it on entering, or through an exit action",
-        )
-    if (
-        np.array_equal(table.indptr[rows], entries)
-        and np.array_equal(table.next_state[entries], rows // n_actions)
-        and (table.probability[entries] == 1).all()
-    ):
-        return table
-    keep = np.ones(len(table.next_state), dtype=bool)
-    keep[entries] = False
-    return table.select(keep).with_loops(rows, n_actions)
-
-
-def normalised(table: Outcomes, mask: NDArray, fault: Fault) -> Outcomes:
-    """The table in which each row sums to 1 within ``widest row * EPS``, or is masked and empty.
-
-    That holds for the exact sum: half of the allowance is kept for the rounding of our own.
-    """
-    counts, totals = table.counts(), table.row_sums(table.probability)
-    if not mask.all():
-        totals[(counts == 0) & ~mask.ravel()] = 1
-    worst = max(totals.max() - 1, 1 - totals.min())
-    if worst > SUM_TOLERANCE:
-        row = int(np.argmax(np.abs(totals - 1) > SUM_TOLERANCE))
-        if counts[row] == 0:
-            raise fault(
-                row,
-                f"no outcome is possible (row {row} of P); if the action is unavailable there, "
-                "say so in `mask`; if the state is final, say so in `terminal`",
+def _start_number(initial: Any, states: Names) -> int:
+    """The state that one integer names, as a number or as a label. It may not name two."""
+    S = len(states)
+    if np.asarray(initial).dtype.kind in "iu":
+        number = int(initial)  # a NumPy integer would compare with each item of a tuple
+        meanings = {number} if 0 <= number < S else set()
+        if isinstance(states, tuple | range):
+            spellings: list[Any] = [number] if isinstance(states, range) else [number, str(number)]
+            meanings |= {states.index(label) for label in spellings if label in states}
+        if len(meanings) == 1:
+            return meanings.pop()
+        if 0 <= number < S:
+            raise ValueError(
+                f"initial={number} may be the state labelled {number}, or the one at that index, "
+                f"labelled {states[number]!r}: write initial={{label: 1}}"
             )
-        raise fault(row, f"the probabilities sum to {totals[row]:.8g}, not 1 (row {row} of P)")
-    if worst <= counts.max() * EPS / 2:
-        return table
-    scale = np.repeat(totals, counts)
-    return table._replace(probability=np.divide(table.probability, scale, out=scale))
+    raise ValueError(f"initial must be a state in 0..{S - 1} or a distribution, not {initial!r}")
+
+
+def _has_label(states: Names, label: tuple) -> bool:
+    return not isinstance(states, range) and any(
+        isinstance(state, tuple) and state == label for state in states
+    )
+
+
+def _by_label(name: str, values: Mapping, states: Names) -> list:
+    if unknown := values.keys() - states:
+        raise ValueError(
+            f"{name} names {unknown.pop()!r}, but no state has that name; "
+            f"the states are {examples(states)}"
+        )
+    return [values.get(label, 0) for label in states]

@@ -49,6 +49,7 @@ class Fault(Enum):
     NO_ACTION = auto()  # a state that is not terminal has no legal action
     NO_OUTCOME = auto()  # a legal action's probabilities are all 0
     SHORT_SUM = auto()  # they sum to less than 1
+    LONG_SUM = auto()  # they sum to more
     TERMINAL_REWARD = auto()  # a terminal state pays a reward
     OTHER = auto()
 

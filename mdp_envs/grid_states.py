@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdp_envs.labels import Labels, Picture
-from mdp_envs.maps import Cell, Place
+from mdp_envs.maps import MOVES, Cell, Place
 from mdp_envs.options import check_float, check_int
 from mdp_envs.outcomes import frozen
 
@@ -18,42 +18,70 @@ class Grid(Labels):
     """The map of a grid world. It is the model's ``states``, and the environment's ``grid``.
 
     State ``s`` is the cell ``divmod(s, columns)``, so ``V.reshape(grid.shape)`` is a heat map.
-    Action ``a`` points along ``MOVES[mdp.actions[a]]``. No action matters where ``mdp.terminal``
-    is true or the cell is a goal, so those need no arrow.
+    Action ``a`` points along ``directions[a]``. No action matters where ``mdp.terminal`` is true
+    or the cell is a goal, so those need no arrow.
+
+    Attributes:
+        cells: ``(rows, columns)``: the kind of each cell, as a ``Cell``.
+        payoffs: ``(rows, columns)``: what a goal, pit, prize or cliff pays.
+        wind: For each column, how many cells it pushes upward.
+        jumps: From a cell to where it leads and what it pays.
+        moves: The names of the four moves, in the order of the actions.
+
+    Example:
+        >>> import gymnasium as gym
+        >>> grid = gym.make("BellmanCliff-v0").unwrapped.grid
+        >>> grid.shape, grid[13], grid.directions[0].tolist()
+        ((4, 12), (1, 1), [-1, 0])
     """
 
-    cells: NDArray[np.int8]  # (rows, columns), the kind of each cell as a `Cell`
-    payoffs: NDArray[np.float64]  # (rows, columns), what a goal, pit, prize or cliff pays
-    wind: tuple[int, ...]  # for each column, how many cells it pushes upward
-    jumps: Mapping[Place, tuple[Place, float]]  # from a cell to where it leads and what it pays
+    cells: NDArray[np.int8]
+    payoffs: NDArray[np.float64]
+    wind: tuple[int, ...]
+    jumps: Mapping[Place, tuple[Place, float]]
+    moves: tuple[str, ...] = tuple(MOVES)
 
     @classmethod
-    def checked(cls, cells: NDArray, payoffs: NDArray, wind: Any, jumps: Any) -> "Grid":
+    def checked(
+        cls, cells: NDArray, payoffs: NDArray, wind: Any, jumps: Any, moves: Any = tuple(MOVES)
+    ) -> "Grid":
         """A read-only map, whose parts fit together."""
+        if sorted(map(str, moves)) != sorted(MOVES):
+            raise ValueError(f"actions must list {', '.join(MOVES)} in some order, not {moves!r}")
         is_map = cells.ndim == 2 and cells.dtype == np.int8 and payoffs.shape == cells.shape
         if not (is_map and 0 <= cells.min() <= cells.max() < len(Cell)):
             raise ValueError("a map needs a kind of cell and a payoff for each row and column")
-        return cls(frozen(cells), frozen(payoffs), _wind(wind, cells), _jumps(jumps, cells))
+        wind, jumps = _wind(wind, cells), _jumps(jumps, cells)
+        return cls(frozen(cells), frozen(payoffs), wind, jumps, tuple(map(str, moves)))
 
     def __reduce__(self) -> tuple:  # unpickled arrays are writable
-        return Grid.checked, (self.cells, self.payoffs, self.wind, self.jumps)
+        return Grid.checked, (self.cells, self.payoffs, self.wind, self.jumps, self.moves)
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
         return self.cells.shape[0], self.cells.shape[1]
+
+    @property
+    def directions(self) -> NDArray[np.int64]:
+        """``(4, 2)``: the rows down and the columns right that each action moves."""
+        return np.array([MOVES[move] for move in self.moves])
 
     def __len__(self) -> int:
         return self.cells.size
 
     def label(self, state: int) -> Place:
+        """The row and column of a state."""
         return divmod(state, self.shape[1])
 
     def text(self, state: int) -> str:
+        """The map in its letters, with @ for the walker."""
         from mdp_envs.pictures.grid import grid_text
 
         return grid_text(self, self.label(state))
 
     def picture(self, state: int) -> Picture:
+        """The map with the walker on it, as ``(height, width, 3)`` bytes."""
         from mdp_envs.pictures.grid import grid_picture
 
         return grid_picture(self, self.label(state))

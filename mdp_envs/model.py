@@ -1,22 +1,23 @@
 """The model: one immutable, sparse Markov decision process."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 from gymnasium import Space
 from numpy.typing import ArrayLike, NDArray
 
 from mdp_envs import checks, policies
-from mdp_envs.errors import RowError
+from mdp_envs.dynamics import checked_dynamics
+from mdp_envs.errors import Fault, advising
 from mdp_envs.formats import disk, npz, outcome_csv
-from mdp_envs.importers import arrays, explore, layouts, toy_text
+from mdp_envs.importers import arrays, explore, mdptoolbox, quantecon, toy_text
 from mdp_envs.observations import Observations, as_observations
 from mdp_envs.options import check_int, check_probability
-from mdp_envs.outcomes import Outcomes, check_size, frozen, tabulate
+from mdp_envs.outcomes import Outcomes, check_size, frozen, group_outcomes
 from mdp_envs.summary import summary_lines
 
 if TYPE_CHECKING:
@@ -24,29 +25,101 @@ if TYPE_CHECKING:
 
 MAX_DENSE_BYTES = 2**30
 
+REMEDIES = {  # for `from_outcomes` and `replace`; the other builders have their own
+    Fault.NO_ACTION: "allow one in `mask`, or mark the state in `terminal`",
+    Fault.NO_OUTCOME: (
+        "if the action is unavailable there, say so in `mask`; if the state is final, in `terminal`"
+    ),
+    Fault.SHORT_SUM: "if the rest ends the episode, list it as an outcome that is `terminated`",
+    Fault.TERMINAL_REWARD: (
+        "pay it on entering, or leave the state out of `terminal` and let it have an exit: "
+        "an action whose outcome is `terminated`"
+    ),
+}
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every builder passes on to ``MDP``, which describes them."""
+
+    initial: Any
+    terminal: ArrayLike | Set[Any] | None
+    mask: ArrayLike | None
+    player: ArrayLike | None
+    reference: ArrayLike | None
+    states: Sequence[Hashable] | None
+    actions: Sequence[Hashable] | None
+    joint_actions: tuple[int, int] | None
+    observations: Sequence[Any] | NDArray | None
+    observation_space: Space | None
+    horizon: int | None
+    reward_weights: ArrayLike | None
+
 
 class MDP:
     """A finite Markov decision process, or a zero-sum game, with S states and A actions.
 
-    Build one with ``from_arrays``, ``from_outcomes``, ``from_toy_text`` or ``from_function``.
-    It is checked once and never changes. For every model, ``R + gamma * P @ V`` is the backup.
+    Build one with a ``from_...`` method or with ``mdp_envs.load``. It is checked once and never
+    changes. For every model, ``R + gamma * P @ V`` is the backup.
+
+    Every builder follows the same rules. Probabilities must sum to 1 within 1e-5, and are then
+    normalised; one that is negative only by rounding counts as 0. A reward of ``-inf`` bars its
+    action, as ``+inf`` does for player 1. Entries that cannot matter may hold NaN, None or
+    anything else: those of an illegal action, of a terminal state, or of an outcome of
+    probability 0. Only a finite reward in a terminal state is refused, since it would be lost.
+
+    The keywords from ``gamma`` on are the options of every builder and of ``replace``. Each is
+    kept, in its checked form, as an attribute of the same name.
+
+    Args:
+        table: The outcomes, which the model takes over. The builders make it.
+        shape: ``(S, A)``.
+        gamma: The discount, from 0 to 1.
+        initial: Where episodes start: a state's number or label, ``{label: chance}``, or ``(S,)``
+            chances. By default it is uniform over the states that are not terminal.
+        terminal: ``(S,)`` flags, or a set of labels. These states absorb, and are worth 0.
+        mask: ``(S, A)`` flags, true where the action is legal. By default all are.
+        player: ``(S,)``: who moves. Player 0, the default, maximises, and player 1 minimises.
+        reference: ``(S, A)`` or ``(A,)`` weights, from which KL is measured at a temperature.
+        states: A distinct, hashable label for each state; by default ``range(S)``.
+        actions: The same for the actions; by default ``range(A)``.
+        joint_actions: ``(m, n)`` if both players move at once. Action ``i * n + j`` then joins
+            player 0's ``i`` and player 1's ``j``.
+        observations: What an agent sees in each state; by default the state's number.
+        observation_space: The Gymnasium space of ``observations``, unless they are integers.
+        horizon: H, if the problem itself ends after H steps. It is the planners' default.
+        reward_weights: ``(H,)``: entry ``h`` multiplies every reward of step ``h``.
+
+    Attributes:
+        n_states: S.
+        n_actions: A.
+        table: The dynamics, as compactly as they were given. See also ``outcomes``.
+
+    Raises:
+        ValueError: If the model is not valid. The message names the state, the action and the
+            remedy.
+
+    Example:
+        >>> P, R = [[[0.5, 0.5], [0, 1]], [[0, 1], [0, 1]]], [[5, 10], [-1, -np.inf]]
+        >>> mdp = MDP.from_arrays(P, R, gamma=0.95, states=["rich", "poor"], initial="rich")
+        >>> mdp.initial.tolist(), mdp.mask.tolist()
+        ([1.0, 0.0], [[True, True], [True, False]])
     """
 
     n_states: int
     n_actions: int
     gamma: float
-    initial: NDArray[np.float64]  # (S,), the start distribution
-    terminal: NDArray[np.bool_]  # (S,); these states absorb, and are worth 0
-    mask: NDArray[np.bool_]  # (S, A), true where the action is legal
-    player: NDArray[np.int8]  # (S,); player 0 maximises the reward and player 1 minimises it
-    reference: NDArray[np.float64] | None  # (S, A), the weights that KL is measured from
-    states: Sequence[Hashable]  # a label for each state; range(S) if it has none
-    actions: Sequence[Hashable]  # a label for each action; range(A) if it has none
-    joint_actions: tuple[int, int] | None  # (m, n) if both players move at once: a = i * n + j
-    observations: Observations  # what an agent sees in each state; by default the state's number
-    horizon: int | None  # H, if the problem itself ends after H steps; the planners' default
-    reward_weights: NDArray[np.float64] | None  # (H,); multiplies every reward of step h
-    table: Outcomes  # the dynamics, as compactly as they were given; see also `outcomes`
+    initial: NDArray[np.float64]  # (S,)
+    terminal: NDArray[np.bool_]  # (S,)
+    mask: NDArray[np.bool_]  # (S, A)
+    player: NDArray[np.int8]  # (S,)
+    reference: NDArray[np.float64] | None  # (S, A)
+    states: Sequence[Hashable]
+    actions: Sequence[Hashable]
+    joint_actions: tuple[int, int] | None
+    observations: Observations
+    horizon: int | None
+    reward_weights: NDArray[np.float64] | None  # (H,)
+    table: Outcomes
 
     def __init__(
         self,
@@ -55,7 +128,7 @@ class MDP:
         *,
         gamma: float,
         initial: ArrayLike | Mapping[Any, float] | None = None,
-        terminal: ArrayLike | None = None,
+        terminal: ArrayLike | Set[Any] | None = None,
         mask: ArrayLike | None = None,
         player: ArrayLike | None = None,
         reference: ArrayLike | None = None,
@@ -67,12 +140,10 @@ class MDP:
         horizon: int | None = None,
         reward_weights: ArrayLike | None = None,
     ) -> None:
-        """Check ``table`` and take it over. Every ``from_...`` builder accepts these keywords."""
         S, A = map(int, shape)
         check_size(S, A)
-        terminal = checks.flags("terminal", terminal, (S,), default=False)
-        mask = checks.flags("mask", mask, (S, A), default=True)
-        states = checks.labels("states", states, S)
+        states, actions = checks.labels("states", states, S), checks.labels("actions", actions, A)
+        terminal = checks.terminal_states(terminal, states)
         horizon = None if horizon is None else check_int("horizon", horizon, 1)
         if reward_weights is not None:
             if horizon is None:
@@ -84,10 +155,9 @@ class MDP:
             gamma=check_probability("gamma", gamma),
             initial=checks.start_distribution(initial, terminal, states),
             terminal=terminal,
-            player=checks.flags("player", player, (S,), default=False).view(np.int8),
-            reference=None if reference is None else checks.weights("reference", reference, (S, A)),
+            player=checks.players(player, terminal, states),
             states=states,
-            actions=checks.labels("actions", actions, A),
+            actions=actions,
             joint_actions=checks.joint_shape(joint_actions, A),
             observations=as_observations(observations, observation_space, S),
             horizon=horizon,
@@ -95,57 +165,69 @@ class MDP:
         )
         if joint_actions is not None and self.player.any():
             raise ValueError("a game has either `player` or `joint_actions`, not both")
-        if not mask.all():
-            stuck = ~mask.any(axis=1)
-            if (stuck & ~terminal).any():
-                raise ValueError(
-                    f"{self.describe(int(np.argmax(stuck & ~terminal)))} has no legal action: "
-                    "allow one in `mask`, or mark the state in `terminal`"
-                )
-            mask[stuck] = True
-
-        checks.check_layout(table, (S, A), self._fault)
-        table = checks.possible(table, self._fault)
-        table = checks.finite_rewards(table, mask, self._fault)
-        table = checks.absorbing(table, terminal, A, self._fault)
-        table = checks.normalised(table, mask, self._fault)
-        if table.terminated.any():
-            # An entry into a terminal state needs no flag, so only endings outside P keep one.
-            table = table._replace(terminated=table.terminated & ~terminal[table.next_state])
-        self._set(mask=mask, table=table)
+        mask = checks.legal_actions(mask, states, actions)
+        mover = self.player if joint_actions is None else None
+        table, mask = checked_dynamics(table, mask, terminal, mover, self.describe)
+        if reference is not None:
+            reference = checks.reference_weights(reference, mask, terminal, states, actions)
+        self._set(mask=mask, table=table, reference=reference)
 
     @classmethod
     def from_arrays(
-        cls, P: Any, R: Any, *, gamma: float, ending: ArrayLike | None = None, **options: Any
+        cls,
+        P: Any,
+        R: Any,
+        *,
+        gamma: float,
+        ending: ArrayLike | None = None,
+        **options: Unpack[Options],
     ) -> "MDP":
-        """A model from its transition probabilities and rewards.
+        """A model from its transition probabilities and rewards, where the state comes first.
 
-        ``P`` is dense ``(S, A, S)`` or SciPy sparse ``(S * A, S)`` with row ``s * A + a``.
-        ``R`` is ``(S,)``, paid on leaving, or ``(S, A)``, or has either of the shapes of ``P``.
-        ``ending`` is the ``(S, A)`` chance of ending outside ``P``; where ``R`` is given by next
-        state, such an ending pays nothing. The options are the attributes ``initial``
-        (a state, ``{label: chance}`` or an array; by default uniform where not terminal),
-        ``terminal``, ``mask``, ``player``, ``reference``, ``states`` and ``actions``.
+        Args:
+            P: Dense ``(S, A, S)``, or SciPy sparse ``(S * A, S)`` with row ``s * A + a``.
+            R: ``(S,)``, paid on leaving, or ``(S, A)``, or by next state in a shape of ``P``.
+            gamma: The discount, from 0 to 1.
+            ending: ``(S, A)``: the chance that the episode ends outside ``P``, whose row then
+                sums to the rest. Where ``R`` is given by next state, such an ending pays nothing.
+            **options: ``initial``, ``terminal``, ``mask``, ``player``, ``reference``, ``states``,
+                ``actions`` and the other keywords of ``MDP``.
 
-        >>> MDP.from_arrays([[[0.5, 0.5]], [[0, 1]]], [1, 0], gamma=0.9)
-        MDP(2 states, 1 action, gamma=0.9)
+        Example:
+            >>> MDP.from_arrays([[[0.5, 0.5]], [[0, 1]]], [1, 0], gamma=0.9)
+            MDP(2 states, 1 action, gamma=0.9)
         """
-        return cls(*arrays.read(P, R, ending), gamma=gamma, **options)
+        parts = arrays.read(P, R, ending, options)
+        with arrays.explaining(**parts):
+            return cls(**parts, gamma=gamma, **options)
 
     @classmethod
     def from_mdptoolbox(
-        cls, transitions: Any, reward: Any, *, gamma: float, **options: Any
+        cls,
+        transitions: Any,
+        reward: Any,
+        *,
+        gamma: float,
+        ending: ArrayLike | None = None,
+        **options: Unpack[Options],
     ) -> "MDP":
         """A model in the layout of pymdptoolbox, where the action comes first.
 
-        ``transitions`` is ``(A, S, S)``, or a list of A matrices ``(S, S)``, dense or sparse.
-        ``reward`` is ``(S,)``, ``(S, A)``, or laid out like ``transitions``.
+        Args:
+            transitions: ``(A, S, S)``, or a list of A matrices ``(S, S)``, dense or sparse.
+            reward: ``(S,)``, ``(S, A)``, laid out like ``transitions``, or a list of A vectors
+                ``(S,)``. Such a list is refused if S = A, since it may then be one of rows.
+            gamma: The discount, from 0 to 1.
+            ending: ``(S, A)``, as in ``from_arrays``.
+            **options: The keywords of ``MDP``. In those the state comes first.
 
-        >>> stay, swap = [[1, 0], [0, 1]], [[0, 1], [1, 0]]
-        >>> MDP.from_mdptoolbox([stay, swap, stay], [0, 1], gamma=0.9)
-        MDP(2 states, 3 actions, gamma=0.9)
+        Example:
+            >>> stay, swap = [[1, 0], [0, 1]], [[0, 1], [1, 0]]
+            >>> MDP.from_mdptoolbox([stay, swap, stay], [0, 1], gamma=0.9)
+            MDP(2 states, 3 actions, gamma=0.9)
         """
-        return cls.from_arrays(*layouts.mdptoolbox(transitions, reward), gamma=gamma, **options)
+        P, R = mdptoolbox.read(transitions, reward)
+        return cls.from_arrays(P, R, gamma=gamma, ending=ending, **options)
 
     @classmethod
     def from_quantecon(
@@ -156,20 +238,27 @@ class MDP:
         gamma: float,
         s_indices: ArrayLike | None = None,
         a_indices: ArrayLike | None = None,
-        **options: Any,
+        **options: Unpack[Options],
     ) -> "MDP":
-        """A model in either form of QuantEcon's ``DiscreteDP``, whose ``beta`` is ``gamma``.
+        """A model in either form of QuantEcon's ``DiscreteDP``.
 
-        In the product form ``R`` is ``(S, A)`` and ``Q`` is ``(S, A, S)``. In the pair form
-        ``s_indices`` and ``a_indices`` list L pairs, ``R`` is ``(L,)``, and ``Q`` is ``(L, S)``,
-        dense or sparse. A pair that pays ``-inf``, or is not listed, is unavailable.
+        A pair that pays ``-inf``, or is not listed, is unavailable.
 
-        >>> MDP.from_quantecon([[1, -np.inf]], [[[1], [1]]], gamma=0.9).mask
-        array([[ True, False]])
+        Args:
+            R: ``(S, A)`` in the product form, or ``(L,)`` in the form that lists L pairs.
+            Q: The transition probabilities: ``(S, A, S)``, or ``(L, S)``, dense or sparse.
+            gamma: The discount, which QuantEcon calls ``beta``.
+            s_indices: ``(L,)``: the state of each listed pair.
+            a_indices: ``(L,)``: its action.
+            **options: The keywords of ``MDP``.
+
+        Example:
+            >>> MDP.from_quantecon([[1, -np.inf]], [[[1], [1]]], gamma=0.9).mask
+            array([[ True, False]])
         """
-        table, mask = layouts.quantecon(R, Q, s_indices, a_indices)
-        mask &= checks.flags("mask", options.pop("mask", None), mask.shape, default=True)
-        return cls(table, mask.shape, gamma=gamma, mask=mask, **options)
+        parts = quantecon.read(R, Q, s_indices, a_indices, options)
+        with advising(quantecon.REMEDIES):
+            return cls(**checks.merged(parts, options), gamma=gamma)
 
     @classmethod
     def from_outcomes(
@@ -183,24 +272,48 @@ class MDP:
         terminated: ArrayLike = False,
         *,
         gamma: float,
-        **options: Any,
+        **options: Unpack[Options],
     ) -> "MDP":
-        """A model of ``shape = (S, A)`` from arrays that broadcast to an entry for each outcome.
+        """A model from arrays that broadcast together to an entry for each outcome, in any order.
 
-        >>> s, a = np.ogrid[:5, :2]  # a ring: action 0 stays, action 1 moves on and pays 1
-        >>> MDP.from_outcomes((5, 2), s, a, (s + a) % 5, 1.0, a, gamma=0.9)
-        MDP(5 states, 2 actions, gamma=0.9)
+        Args:
+            shape: ``(S, A)``.
+            state: The number of the state that each outcome leaves.
+            action: The number of the action taken.
+            next_state: The number of the state reached. One may come more than once in a pair.
+            probability: The outcome's chance. One of 0 pads a row, and its entries are not read.
+            reward: What it pays.
+            terminated: Whether it ends the episode, whatever the next state is.
+            gamma: The discount, from 0 to 1.
+            **options: The keywords of ``MDP``.
+
+        Example:
+            >>> s, a = np.ogrid[:5, :2]  # a ring: action 0 stays, action 1 moves on and pays 1
+            >>> MDP.from_outcomes((5, 2), s, a, (s + a) % 5, 1.0, a, gamma=0.9)
+            MDP(5 states, 2 actions, gamma=0.9)
         """
-        table = tabulate(shape, state, action, next_state, probability, reward, terminated)
-        return cls(table, shape, gamma=gamma, **options)
+        table = group_outcomes(shape, state, action, next_state, probability, reward, terminated)
+        with advising(REMEDIES):
+            return cls(table, shape, gamma=gamma, **options)
 
     @classmethod
-    def from_toy_text(cls, table: Any, *, gamma: float = 1.0, **options: Any) -> "MDP":
-        """A model from ``table[s][a] = [(probability, next_state, reward, terminated), ...]``.
+    def from_toy_text(cls, table: Any, *, gamma: float = 1.0, **options: Unpack[Options]) -> "MDP":
+        """A model from a table like the ``P`` of Gymnasium's toy-text environments.
 
-        An action that a state lacks is unavailable there.
+        Args:
+            table: ``table[s][a]`` lists ``(probability, next_state, reward, terminated)``, whose
+                last item may be left out. Keys are numbers from 0, or labels such as text or
+                tuples. An action that a state lacks is unavailable there, and a state with no
+                action is terminal.
+            gamma: The discount, from 0 to 1.
+            **options: The keywords of ``MDP``. A table does not hold its ``initial``.
+
+        Example:
+            >>> MDP.from_toy_text({"in": {"quit": [(1.0, "out", 10, True)]}, "out": {}}).terminal
+            array([False,  True])
         """
-        return cls(**toy_text.read(table) | options, gamma=gamma)
+        with advising(toy_text.REMEDIES):
+            return cls(**checks.merged(toy_text.read(table), options), gamma=gamma)
 
     @classmethod
     def from_function(
@@ -210,29 +323,88 @@ class MDP:
         initial: Any,
         actions: explore.Actions,
         gamma: float,
-        terminal: explore.Property | None = None,
+        terminal: explore.Property | Set[Any] | list[Any] | None = None,
+        mask: explore.Property | None = None,
         player: explore.Property | None = None,
+        reference: explore.Property | Mapping[Any, Any] | ArrayLike | None = None,
+        states: Iterable[Hashable] | None = None,
+        joint_actions: tuple[int, int] | None = None,
+        observations: explore.Property | Sequence[Any] | None = None,
+        observation_space: Space | None = None,
+        horizon: int | None = None,
+        reward_weights: ArrayLike | None = None,
         max_states: int = explore.MAX_STATES,
     ) -> "MDP":
-        """The model of all that can be reached from ``initial``, a state or ``{state: chance}``.
+        """The model of all that can be reached from ``initial``.
 
-        ``outcomes(state, action)`` yields ``(probability, next_state, reward)``, with a fourth
-        item ``True`` where the episode ends. States and actions are any hashable labels.
-        ``actions`` lists them, or is a function that lists the legal ones of a state. A state is
-        terminal if it has none, if ``terminal(state)``, or if only endings lead to it.
+        States and actions are any hashable labels, and are numbered as they are met. So a state's
+        number is not its label, even where that is an integer, unless ``states`` says so.
 
-        >>> def walk(position, step):
-        ...     yield 1.0, max(position + step, 0), -1, position + step == 3
-        >>> MDP.from_function(walk, initial=0, actions=[-1, +1], gamma=1).states
-        (0, 1, 2, 3)
+        Args:
+            outcomes: ``outcomes(state, action)`` yields ``(probability, next_state, reward)``,
+                with a fourth item ``True`` where the episode ends.
+            initial: A state, or ``{state: chance}``.
+            actions: A list of the actions, or a function that lists the legal ones of a state.
+            gamma: The discount, from 0 to 1.
+            terminal: A function of the state, or a set of states. A state is also terminal if it
+                has no actions, or if only endings lead to it and it is not in ``states``.
+            mask: A function of the state that gives a flag for each of its ``actions``.
+            player: A function of the state that gives who moves, 0 or 1.
+            reference: The weights from which KL is measured: ``{action: weight}``, or a function
+                or dict of the state that gives such a dict or a weight for each of its
+                ``actions``. An array, as ``MDP`` takes it, will also do.
+            states: Every state, in the order in which to number them, reachable or not.
+            joint_actions: As in ``MDP``.
+            observations: A function of the state that gives what an agent sees.
+            observation_space: As in ``MDP``.
+            horizon: As in ``MDP``.
+            reward_weights: As in ``MDP``.
+            max_states: Exploring stops with an error past this many states, or past 50 times as
+                many outcomes.
+
+        Example:
+            >>> def walk(position, step):
+            ...     yield 1.0, max(position + step, 0), -1, position + step == 3
+            >>> MDP.from_function(walk, initial=0, actions=[-1, +1], gamma=1).states
+            (0, 1, 2, 3)
         """
-        parts = explore.read(outcomes, initial, actions, terminal, player, max_states)
-        return cls(**parts, gamma=gamma)
+        parts = explore.read(
+            outcomes,
+            initial=initial,
+            actions=actions,
+            states=states,
+            terminal=terminal,
+            mask=mask,
+            player=player,
+            reference=reference,
+            max_states=max_states,
+        )
+        if callable(observations):
+            observations = [observations(state) for state in parts["states"]]
+        with advising(explore.REMEDIES):
+            return cls(
+                **parts,
+                gamma=gamma,
+                joint_actions=joint_actions,
+                observations=observations,
+                observation_space=observation_space,
+                horizon=horizon,
+                reward_weights=reward_weights,
+            )
 
     def replace(self, **changes: Any) -> "MDP":
-        """A model with the same dynamics and other options, such as ``gamma`` or ``initial``."""
+        """A model with the same dynamics and other options.
+
+        Args:
+            **changes: ``gamma``, ``initial`` or any other keyword of ``MDP``.
+
+        Example:
+            >>> MDP.from_arrays([[[1]]], [1], gamma=0.9).replace(gamma=0.5)
+            MDP(1 state, 1 action, gamma=0.5)
+        """
         if changes.keys() - {"observations", "observation_space"}:
-            return MDP(self.table, self.mask.shape, **self.options | changes)
+            with advising(REMEDIES):
+                return MDP(self.table, self.mask.shape, **self.options | changes)
         shown = changes.get("observations", self.observations), changes.get("observation_space")
         view = object.__new__(MDP)  # the dynamics need no second check
         view._set(**vars(self) | {"observations": as_observations(*shown, self.n_states)})
@@ -256,8 +428,19 @@ class MDP:
     def to_toy_text(self, *, fill: bool = False) -> toy_text.Table:
         """The dynamics as a Gymnasium toy-text table, with the same optimal values.
 
-        A table has no mask, so it lists legal actions only. For code that expects every action in
-        every state, ``fill`` lets each illegal one repeat the first legal action of its state.
+        Args:
+            fill: A table has no mask, so it lists legal actions only. For code that expects every
+                action in every state, this lets each illegal one repeat the first legal one.
+
+        Returns:
+            ``table[s][a] = [(probability, next_state, reward, terminated), ...]``, by number.
+
+        Raises:
+            ValueError: If the model is a game or has a horizon, which a table cannot say.
+
+        Example:
+            >>> MDP.from_arrays([[[1]]], [5], gamma=0.9).to_toy_text()
+            {0: {0: [(1.0, 0, 5.0, False)]}}
         """
         if self.is_game:
             raise ValueError(
@@ -274,7 +457,15 @@ class MDP:
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to a ``.npz`` or ``.csv`` file, which ``mdp_envs.load`` reads back.
 
-        The file is replaced whole or not at all. What the format cannot hold is refused.
+        The file is replaced whole or not at all.
+
+        Args:
+            path: Its suffix chooses the format. A ``.npz`` holds the whole model. A ``.csv`` has
+                a row for each outcome, and holds the legal actions and the start, but no discount.
+
+        Raises:
+            ValueError: If the format cannot hold the model, such as a game in a CSV.
+            OSError: If the file cannot be written. The error names it.
         """
         path = Path(path)
         with disk.naming(path):
@@ -364,7 +555,7 @@ class MDP:
 
     @cached_property
     def P(self) -> NDArray[np.float64]:
-        """``(S, A, S)``: the transition probabilities as a dense array."""
+        """``(S, A, S)``: the transition probabilities as a dense array, of at most 1 GiB."""
         size = 8 * self.mask.size * self.n_states
         if size > MAX_DENSE_BYTES:
             raise ValueError(
@@ -404,28 +595,34 @@ class MDP:
         return means.reshape(self.mask.shape)
 
     def describe(self, state: int, action: int | None = None) -> str:
-        """Words for a state, or for a state and an action, by their labels."""
+        """Words for a state, or for a state and an action, given by number.
+
+        Example:
+            >>> MDP.from_arrays([[[1]]], [0], gamma=1, states=["idle"]).describe(0, 0)
+            "state 'idle', action 0"
+        """
         words = f"state {self.states[state]!r}"
         return words if action is None else f"{words}, action {self.actions[action]!r}"
 
     def summary(self, rows: int = 20) -> str:
         """The starts, the terminal states and the first outcomes. A notebook shows this.
 
-        >>> print(MDP.from_toy_text([[[(1, 1, 5, True)]], []], initial=0).summary())
-        MDP(2 states, 1 action, gamma=1)
-          starts in: 0
-          terminal: 1
-          state  action  next_state  probability  reward
-          0      0       1           1            5
+        Args:
+            rows: The most outcomes to list.
+
+        Example:
+            >>> print(MDP.from_toy_text([[[(1, 1, 5, True)]], []], initial=0).summary())
+            MDP(2 states, 1 action, gamma=1)
+              starts in: 0
+              terminal: 1
+              state  action  next_state  probability  reward
+              0      0       1           1            5
         """
         choices, rows = policies.Choices.of(self), check_int("rows", rows, 0)
         return "\n  ".join([repr(self), *summary_lines(self.table, choices, self.initial, rows)])
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(self.summary())
-
-    def _fault(self, row: int, cause: str) -> RowError:
-        return RowError(f"{self.describe(*divmod(row, self.n_actions))}: {cause}", row)
 
     def __repr__(self) -> str:
         S, A = self.mask.shape

@@ -1,13 +1,16 @@
 """The flat table of outcomes in which every model keeps its dynamics."""
 
 import operator
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mdp_envs.rounding import without_remainders
+
 MAX_PAIRS = 2**28  # every pair costs memory, whether or not its action is legal
 MAX_ENTRIES = 2**31 - 1  # of outcomes: indices have 32 bits
+NO_STATE = -(2**31)  # stands for a next state that was given as None or NaN
 
 T = TypeVar("T")
 
@@ -16,7 +19,9 @@ class Outcomes(NamedTuple):
     """What can follow each state and action, laid out like a CSR matrix.
 
     The outcomes of state ``s`` and action ``a`` are the entries ``indptr[row]:indptr[row + 1]``
-    of the other arrays, where ``row = s * A + a``.
+    of the other arrays, where ``row = s * A + a``. So ``next_state`` and ``probability`` are what
+    SciPy calls ``indices`` and ``data``. A next state may come more than once in a row, each time
+    with its own reward.
     """
 
     indptr: NDArray[np.int32]  # (S * A + 1,)
@@ -109,7 +114,7 @@ def check_size(n_states: int, n_actions: int, n_outcomes: int = 0) -> None:
         raise ValueError(f"the model has {n_outcomes:,} outcomes; the limit is {MAX_ENTRIES:,}")
 
 
-def tabulate(
+def group_outcomes(
     shape: tuple[int, int],
     state: ArrayLike,
     action: ArrayLike,
@@ -118,30 +123,55 @@ def tabulate(
     reward: ArrayLike,
     terminated: ArrayLike = False,
 ) -> Outcomes:
-    """Sort outcomes, given as arrays that broadcast together, into a table of shape (S, A)."""
+    """Sort outcomes, given as arrays that broadcast together, into a table of shape (S, A).
+
+    An outcome that cannot happen may hold anything, so ragged rows can be padded. One that ends
+    the episode may have None or NaN for its next state. The model checks the rest.
+    """
     S, A = map(operator.index, shape)
     columns = np.broadcast_arrays(state, action, next_state, probability, reward, terminated)
     check_size(S, A, columns[0].size)
     if np.iscomplexobj(columns[3]) or np.iscomplexobj(columns[4]):
         raise TypeError("probabilities and rewards must be real numbers, not complex ones")
-    if columns[5].dtype != bool and not np.isin(columns[5], (0, 1)).all():
-        raise ValueError("terminated must hold only 0 and 1, or False and True")
-    s, a, successor = (column.ravel() for column in columns[:3])
-    for name, indices, count in ("state", s, S), ("action", a, A), ("next state", successor, S):
-        if indices.size and indices.dtype.kind not in "iu":
-            raise TypeError(f"each {name} must be an integer, not {indices.dtype}")
-        if indices.size and not 0 <= indices.min() <= indices.max() < count:
-            i = np.argmax((indices < 0) | (indices >= count))
-            raise ValueError(
-                f"state {s[i]}, action {a[i]} (outcome {i}): "
-                f"{name} {indices[i]} is not in 0..{count - 1}"
-            )
-    rows = s.astype(np.int32) * np.int32(A) + a.astype(np.int32)
+    p, r = (np.array(column, dtype=float, order="C").ravel() for column in columns[3:5])
+    possible = np.True_ if p.min(initial=1) > 0 else without_remainders(p) != 0
+    s, a, successor = (
+        _integers(name, column.ravel(), possible)
+        for name, column in zip(("state", "action", "next state"), columns, strict=False)
+    )
+    ends = columns[5].flatten()
+    if ends.dtype != bool:
+        if ((ends != 0) & (ends != 1) & possible & ~np.isnan(p)).any():
+            raise ValueError("terminated must hold only 0 and 1, or False and True")
+        ends = ends == 1
+    if successor.min(initial=0) == NO_STATE:
+        successor = np.where((successor == NO_STATE) & ends, s, successor)
+    if any(not 0 <= x.min(initial=0) <= x.max(initial=0) < n for x, n in ((s, S), (a, A))):
+        is_placed = (s >= 0) & (s < S) & (a >= 0) & (a < A)
+        if (possible & ~is_placed).any():
+            i = np.argmax(possible & ~is_placed)
+            name, index, count = ("action", a[i], A) if 0 <= s[i] < S else ("state", s[i], S)
+            cause = "is missing" if index == NO_STATE else f"{index} is not in 0..{count - 1}"
+            raise ValueError(f"state {s[i]}, action {a[i]} (outcome {i}): {name} {cause}")
+        s, a, successor, p, r, ends = (x[is_placed] for x in (s, a, successor, p, r, ends))
+    rows = s * np.int32(A) + a
     order = slice(None) if (rows[1:] >= rows[:-1]).all() else np.argsort(rows, kind="stable")
     indptr = np.zeros(S * A + 1, dtype=np.int32)
     np.cumsum(np.bincount(rows, minlength=S * A), out=indptr[1:])
-    p, r, ends = (
-        np.array(column, dtype=dtype, order="C").ravel()[order]
-        for column, dtype in zip(columns[3:], (float, float, bool), strict=True)
-    )
-    return Outcomes(indptr, successor.astype(np.int32)[order], p, r, ends)
+    return Outcomes(indptr, successor[order], p[order], r[order], ends[order])
+
+
+def _integers(name: str, values: NDArray, possible: Any) -> NDArray[np.int32]:
+    """A copy in 32 bits, where what is out of range stays so. pandas makes floats of integers."""
+    if values.size and values.dtype.kind not in "iufO":
+        raise TypeError(f"each {name} must be an integer, not {values.dtype}")
+    if values.dtype.kind == "i":
+        clipped = np.empty(len(values), dtype=np.int32)
+        return np.clip(values, np.int32(NO_STATE), np.int32(MAX_ENTRIES), clipped, casting="unsafe")
+    try:
+        values = values.astype(float)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"each {name} must be its number, and not its label: {error}") from None
+    if (is_fraction := (values > np.floor(values)) & possible).any():
+        raise TypeError(f"each {name} must be an integer, not {values[is_fraction][0]}")
+    return np.nan_to_num(values, nan=NO_STATE).clip(NO_STATE, MAX_ENTRIES).astype(np.int32)

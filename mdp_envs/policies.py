@@ -13,7 +13,7 @@ What it says about a terminal state is never read, so a placeholder will do ther
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -46,8 +46,8 @@ class Choices(NamedTuple):
         if isinstance(like, Choices):
             return like
         if isinstance(like, tuple):
-            mask = np.ones(like, dtype=bool)
-            return cls(range(len(mask)), range(mask.shape[1]), mask, np.zeros(len(mask), bool))
+            S, A = cast("tuple[int, int]", like)
+            return cls(range(S), range(A), np.ones((S, A), bool), np.zeros(S, bool))
         return cls(like.states, like.actions, like.mask, like.terminal)
 
     def first_fault(self, valid: NDArray[np.bool_]) -> int | None:

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+EPS = float(np.finfo(float).eps)
 SUM_TOLERANCE = 1e-5  # room for typed probabilities, such as three of 0.333333
 DOUBLE_REMAINDER = 1e-12  # 1 less the sum of thousands of doubles can be this far below 0
 SINGLE_REMAINDER = 1e-6  # the same for a few numbers of single precision
@@ -23,3 +24,8 @@ def without_remainders(chances: NDArray[np.float64], total: ArrayLike = 1.0) -> 
         is_single = chances.astype(np.float32) == chances
     allowance = np.where(is_single, SINGLE_REMAINDER, DOUBLE_REMAINDER) * total
     return np.where((-allowance <= chances) & (chances < 0), 0.0, chances)
+
+
+def is_impossible(chance: float) -> bool:
+    """Whether one probability is 0, or is negative only by rounding."""
+    return chance == 0 or (chance < 0 and without_remainders(np.array([chance]))[0] == 0)

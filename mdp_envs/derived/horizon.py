@@ -10,7 +10,7 @@ from mdp_envs import rendering
 from mdp_envs.labels import Labels, Picture
 from mdp_envs.model import MDP
 from mdp_envs.options import check_int
-from mdp_envs.outcomes import Outcomes, tabulate
+from mdp_envs.outcomes import Outcomes, group_outcomes
 
 MAX_OUTCOMES = 100_000_000
 
@@ -83,7 +83,7 @@ def _stacked(layers: list[Outcomes], terminal: NDArray[np.bool_], A: int) -> Out
     """Each layer leads into the next. Its terminal states stay put, as all of one more layer do."""
     S = len(terminal)
     state, action = np.ogrid[:S, :A]
-    last = tabulate((S, A), state, action, state, 1.0, 0.0)._replace(reward=np.zeros((S, A)))
+    last = group_outcomes((S, A), state, action, state, 1.0, 0.0)._replace(reward=np.zeros((S, A)))
     successors = []
     for h, layer in enumerate(layers):
         moves_on = np.repeat(~terminal, np.diff(layer.indptr[::A]))

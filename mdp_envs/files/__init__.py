@@ -1,6 +1,6 @@
-"""Models and policies in files."""
+"""Reading models and policies from files."""
 
-from mdp_envs.files.models import SUFFIXES, Loaded, load, read
-from mdp_envs.files.policy_tables import load_policy
+from mdp_envs.files.models import SUFFIXES, Loaded, is_table, load, read
+from mdp_envs.files.policy_tables import POLICY_SUFFIXES, load_policy
 
-__all__ = ["SUFFIXES", "Loaded", "load", "load_policy", "read"]
+__all__ = ["POLICY_SUFFIXES", "SUFFIXES", "Loaded", "is_table", "load", "load_policy", "read"]

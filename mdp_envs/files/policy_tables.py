@@ -1,21 +1,28 @@
-"""Reading a policy from a ``.npy`` or CSV file."""
+"""Reading a policy from a ``.npy`` file, a text table or a workbook."""
 
 import io
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdp_envs import checks
-from mdp_envs.formats import cells, disk, names
-from mdp_envs.formats.sheet import Sheet, parse
+from mdp_envs import checks, policies
+from mdp_envs.errors import MissingColumns, OptionNeeded
+from mdp_envs.formats import cells, disk, names, workbooks
+from mdp_envs.formats.sheet import Columns, Sheet, check_names, read_table
+from mdp_envs.lookup import can_be_confused, examples
 from mdp_envs.model import MDP
-from mdp_envs.policies import completed, sums_to_one
+
+POLICY_SUFFIXES = (".npy", ".csv", ".tsv", ".txt", *workbooks.SUFFIXES)
+COLUMNS = "state", "action", "probability", "step"
+SERIES_TITLES = "", "0", "policy", "pi", "bestaction", "optimalaction"  # as keys
+BARE_NUMBERS = re.compile(r"(?:[-+\d.eE,; \t\n]|nan|^#.*$)*+", re.MULTILINE)
+IF_PAIRS = 'If each row is a state and an action, give columns=["state", "action"]'
+UNTITLED_FIRST = re.compile(r"\s*[,;]")  # as pandas writes the header of an index with no name
 
 
 def load_policy(
@@ -23,144 +30,278 @@ def load_policy(
     mdp: MDP,
     *,
     horizon: int | None = None,
+    columns: Columns | None = None,
+    sheet: str | None = None,
     encoding: str = disk.ENCODING,
     decimal: str | None = None,
 ) -> NDArray:
-    """A policy for ``mdp``: ``(S,)`` actions or ``(S, A)`` probabilities.
+    """The policy for ``mdp`` that a file holds.
 
-    A ``.npy`` file holds the array, which may have a leading step axis. A CSV has the columns
-    ``state, action``, or ``state, action, probability``, or ``state`` and one column of
-    probabilities for each action; it may leave out the states that offer no choice. It may also
-    be bare numbers with a row for each state, as ``np.savetxt`` writes them. With a column
-    ``step``, it has a rule for each step of the ``horizon``.
+    A table has a column ``state`` and then a column ``action``, or ``action`` and
+    ``probability``, or a column of probabilities for each action. Its cells are labels, and may
+    be numbers instead if no label is itself a number. It may leave out the states that offer no
+    choice. An untitled first column, as pandas writes its index, holds the states. With no such
+    column, there is a row for each state, in order. With a column ``step``, there is a rule for
+    each step.
+
+    A ``.npy`` file holds the array itself, which may have a leading step axis. So does text that
+    has only numbers, with a row for each state, as ``np.savetxt`` writes them.
+
+    Args:
+        path: A ``.npy``, ``.csv``, ``.tsv``, ``.txt``, ``.xlsx``, ``.xls`` or ``.ods`` file.
+        mdp: The model whose states and actions it names.
+        horizon: The number of steps that a table with a column ``step`` must have.
+        columns: The table's own titles, as in ``{"move": "action"}``, or, if it has no header,
+            the name of each column in order.
+        sheet: The sheet of a workbook. By default it is the only one that holds such a table.
+        encoding: That of a text file; by default UTF-8.
+        decimal: ``"."`` or ``","``, where the table does not show its decimal mark.
+
+    Returns:
+        ``(S,)`` action numbers or ``(S, A)`` probabilities, after a step axis if there is one.
+
+    Raises:
+        ValueError: If it is no policy for ``mdp``, or could be read in two ways. The message
+            names the file, the line and the remedy.
+
+    Example:
+        >>> mdp = MDP.from_arrays([[[1], [1]]], [[0, 1]], gamma=0.5, actions=["wait", "go"])
+        >>> path = getfixture("tmp_path") / "policy.csv"
+        >>> _ = path.write_text("state,action\\n0,go\\n")
+        >>> load_policy(path, mdp)
+        array([1])
     """
     path = Path(path)
+    suffix = path.suffix.lower()
     with disk.naming(path):
-        if path.suffix.lower() == ".npy":
-            return _fitted(_array(path), mdp, steps=True)
-        if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
-            raise ValueError("a policy table must be a .npy or .csv file")
-        text = disk.read_text(path, encoding)
-        if re.fullmatch(r"[-+\d.eE,\s]*\d[,.\s]*", text):
-            return _bare(text, mdp)
-        sheet = parse(text, ["state"])
-        if "step" not in sheet:
-            return _titled(sheet, mdp, decimal)
-        steps = [_titled(part, mdp, decimal) for part in _by_step(sheet)]
-        if len(steps) != horizon:
-            raise ValueError(f"it has {len(steps)} steps, so it needs a horizon of {len(steps)}")
+        if suffix not in POLICY_SUFFIXES:
+            raise ValueError(f"a policy's file must end in one of {', '.join(POLICY_SUFFIXES)}")
+        if suffix == ".npy":
+            return _from_npy(path, mdp)
+        if suffix not in workbooks.SUFFIXES and columns is None:
+            text = disk.read_text(path, encoding)
+            if BARE_NUMBERS.fullmatch(text) and not UNTITLED_FIRST.match(text):
+                return _from_numbers(text, mdp)
+        table = _find_table(path, columns, sheet, encoding)
+        if "step" not in table:
+            return _from_table(table, mdp, decimal)
+        steps = [_from_table(part, mdp, decimal) for part in _by_step(table)]
+        if len(steps) != (horizon or mdp.horizon):
+            raise OptionNeeded(
+                f"it has {len(steps)} steps, so it needs a horizon of {len(steps)}",
+                "horizon",
+                len(steps),
+            )
         return np.array(steps)
+
+
+def _from_npy(path: Path, mdp: MDP) -> NDArray:
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")  # nothing is read until its shape fits
+    except (ValueError, EOFError) as error:
+        raise ValueError(f"the file is not a whole .npy array of numbers ({error})") from None
+    rules = (mdp.n_states,), mdp.mask.shape
+    if array.dtype.kind not in "biuf" or not (array.shape in rules or array.shape[1:] in rules):
+        raise _wrong_shape(array, mdp)
+    return policies.checked(array, mdp) if array.ndim == 1 else np.array(array)
+
+
+def _from_numbers(text: str, mdp: MDP) -> NDArray:
+    """From bare numbers, which are the actions' numbers or their probabilities."""
+    lines = [line.rstrip(",; \t") for line in text.split("\n") if not line.startswith("#")]
+    if not any(lines):
+        raise ValueError("the file holds no policy")
+    text = "\n".join(lines)
+    if ";" in text or "\t" in text:  # then a comma is a decimal mark
+        text = text.replace(",", ".").replace(";", " ")
+    try:
+        array = np.loadtxt(io.StringIO(text), delimiter="," if "," in text else None, ndmin=2)
+    except ValueError as error:
+        raise ValueError(f"it has no header, and is not an array of numbers: {error}") from None
+    S, A = mdp.mask.shape
+    if len(array) == S + 1 and array[0].tolist() == list(range(A if array.shape[1] > 1 else 1)):
+        if array.shape[1] <= 2:  # and so that header could be a state's row
+            raise ValueError(
+                f"it has {S + 1} rows for {S} states: if the first is the header that pandas "
+                "writes, save it with header=False"
+            )
+        array = array[1:]
+    if array.shape != (S, A) or (A == 1 and not array.any()):
+        array = array.ravel() if 1 in array.shape else array
+    if array.shape not in ((S,), (S, A)):
+        raise _wrong_shape(array, mdp)
+    try:
+        return policies.checked(array, mdp)
+    except ValueError as error:
+        if array.shape[1:] != (2,):
+            raise
+        raise ValueError(f"{error}. {IF_PAIRS}") from None
+
+
+def _wrong_shape(array: NDArray, mdp: MDP) -> ValueError:
+    hint = f". {IF_PAIRS}" if array.shape[1:] == (2,) else ""
+    return ValueError(
+        f"the policy must be {mdp.n_states} actions or {mdp.mask.shape} probabilities, not "
+        f"{array.dtype} of shape {array.shape}{hint}"
+    )
+
+
+def _find_table(path: Path, columns: Columns | None, sheet: str | None, encoding: str) -> Sheet:
+    """The table under a header with a state or an action, or else under the first line."""
+    check_names(columns, COLUMNS)
+    for required in ["state", "action"], ["state"], ["action"]:
+        try:
+            return read_table(path, required, columns=columns, sheet=sheet, encoding=encoding)
+        except MissingColumns:
+            continue
+    return read_table(path, [], columns=columns, sheet=sheet, encoding=encoding)
 
 
 def _by_step(sheet: Sheet) -> Iterator[Sheet]:
     """The rows of step 0, then those of step 1, and so on."""
     column, rows_at = sheet["step"], defaultdict(list)
     for row, cell in enumerate(column):
-        if not cell.strip().isdecimal():
+        if not (match := names.INTEGER.fullmatch(cell.strip())) or int(match[1]) < 0:
             raise sheet.fault(column, cell, "steps are numbered 0, 1, 2, ...")
-        rows_at[int(cell)].append(row)
+        rows_at[int(match[1])].append(row)
     for step in range(len(rows_at)):
-        if not (rows := rows_at.get(step)):
+        if step not in rows_at:
             raise ValueError(f"there is no row for step {step}")
-        columns = [[cells[row] for row in rows] for cells in sheet.columns]
-        yield replace(sheet, columns=columns, lines=[sheet.lines[row] for row in rows])
+        yield sheet.take(rows_at[step])
 
 
-def _array(path: Path) -> NDArray:
-    try:
-        return np.lib.format.open_memmap(path, mode="r")  # nothing is read until its shape fits
-    except (ValueError, EOFError) as error:
-        raise ValueError(f"the file is not a whole .npy array of numbers ({error})") from None
-
-
-def _bare(text: str, mdp: MDP) -> NDArray:
-    array = np.loadtxt(io.StringIO(text), delimiter="," if "," in text else None, ndmin=2)
-    if array.shape != mdp.mask.shape or (mdp.n_actions == 1 and not array.any()):
-        return _fitted(array.ravel() if 1 in array.shape else array, mdp, steps=False)
-    _check_probabilities(array, np.arange(len(array)), range(1, len(array) + 1), mdp)
-    return array
-
-
-def _fitted(array: NDArray, mdp: MDP, steps: bool) -> NDArray:
-    S, A = mdp.mask.shape
-    fits = array.shape in ((S,), (S, A)) or (steps and array.shape[1:] in ((S,), (S, A)))
-    if array.dtype.kind not in "biuf" or not fits:
-        raise ValueError(
-            f"the policy must be {S} actions or {(S, A)} probabilities, "
-            f"not {array.dtype} of shape {array.shape}"
-        )
-    if array.ndim > 1:
-        return np.array(array)
-    if not (is_action := np.isin(array, np.arange(A))).all():
-        s = int(np.argmin(is_action))
-        raise ValueError(f"{mdp.describe(s)}: {array[s]} is not an action in 0..{A - 1}")
-    return np.array(array, dtype=int)
-
-
-def _titled(sheet: Sheet, mdp: MDP, decimal: str | None) -> NDArray:
-    state = _column(sheet, "state", mdp.states)
-    policy = np.zeros(mdp.mask.shape)
+def _from_table(sheet: Sheet, mdp: MDP, decimal: str | None) -> NDArray:
+    """One step's rule."""
     sheet.refuse_misspellings(of=["state", "probability"] if "action" in sheet else [])
-    is_deterministic = "action" in sheet and "probability" not in sheet
-    if is_deterministic:
+    state, sheet = _states(sheet, mdp)
+    rows = np.flatnonzero(~mdp.terminal[state])  # a terminal state's row may hold anything
+    state, sheet = state[rows], sheet.take(rows.tolist())
+    policy, taken = np.zeros(mdp.mask.shape), _action_column(sheet, mdp)
+    is_deterministic = taken is not None and "probability" not in sheet
+    if taken is None:
         _refuse_repeats(sheet, state, "state")
-        policy[state, _column(sheet, "action", mdp.actions)] = 1
-    elif "action" in sheet:
-        action = _column(sheet, "action", mdp.actions)
-        _refuse_repeats(sheet, state * mdp.n_actions + action, "state and action")
-        policy[state, action] = cells.numbers(sheet, [sheet["probability"]], decimal)[0]
+        by_action = _columns_by_action(sheet, mdp)
+        chances = cells.numbers(sheet, list(by_action.values()), decimal, blank=0.0)
+        policy[state[:, None], list(by_action)] = np.column_stack(chances)
+    elif is_deterministic:
+        _refuse_repeats(sheet, state, "state")
+        policy[state, _numbers(sheet, taken, "action", mdp.actions)] = 1
     else:
-        _refuse_repeats(sheet, state, "state")
-        columns = _columns_by_action(sheet, mdp)
-        chances = cells.numbers(sheet, list(columns.values()), decimal, blank=0.0)
-        policy[state[:, None], list(columns)] = np.column_stack(chances)
-    _check_probabilities(policy[state], state, sheet.lines, mdp)
-
-    policy = completed(policy, mdp)
+        action = _numbers(sheet, taken, "action", mdp.actions)
+        _refuse_repeats(sheet, state * mdp.n_actions + action, "state and action")
+        (policy[state, action],) = cells.numbers(sheet, [sheet["probability"]], decimal, np.nan)
+    policy = policies.tidied(policy, mdp.mask)
+    if not (valid := policies.sums_to_one(policy)[state]).all():
+        row = int(np.argmin(valid))
+        raise ValueError(
+            f"{sheet.place(row)}: the probabilities of {mdp.describe(int(state[row]))} are "
+            f"{policy[state[row]].tolist()}; they must sum to 1, and none may be negative. "
+            "If this is a Q table, save its argmax"
+        )
+    policy = policies.completed(policy, mdp)
     return policy.argmax(axis=1) if is_deterministic else policy / policy.sum(axis=1)[:, None]
+
+
+def _states(sheet: Sheet, mdp: MDP) -> tuple[NDArray[np.int64], Sheet]:
+    """The state of each row, and the table without the columns that name it."""
+    S, counting = mdp.n_states, [str(row) for row in range(len(sheet.lines))]
+    untitled = next((i for i, title in enumerate(sheet.titles) if title), 0)
+    if "state" in sheet:
+        parts = [sheet["state"]]
+    elif untitled:
+        parts = sheet.columns[:untitled]  # pandas gives each part of a tuple a column
+        if parts == [counting] and can_be_confused(mdp.states):
+            raise ValueError(
+                "the untitled first column counts 0, 1, 2, ..., which may be the states' numbers "
+                f"or their labels, {examples(mdp.states)}: call it state if it holds labels, "
+                "and otherwise save the policy as .npy"
+            )
+    elif len(sheet.titles) == 1 or _are_actions(sheet.titles, mdp):
+        if len(counting) != S:
+            raise ValueError(
+                f"no column is called state, so there must be a row for each of the {S} states, "
+                f"but under the header {sheet.titles} there are {len(counting)}"
+            )
+        return np.arange(S), sheet
+    else:
+        raise MissingColumns(
+            f"no column is called state, and the header is {sheet.titles}: rename one with "
+            'columns={"its title": "state"}, or if there is no header, give '
+            'columns=["state", "action"]',
+            ["state"],
+        )
+    rest = sheet.without([*parts, *sheet.columns[:untitled]])
+    if len(parts) == 1:
+        return _numbers(sheet, parts[0], "state", mdp.states), rest
+    joined = [",".join(row) for row in zip(*parts, strict=True)]
+    labels = [",".join(map(str, x)) if isinstance(x, tuple) else x for x in mdp.states]
+    whole = Sheet(["state"], [joined], sheet.lines, sheet.delimiter)
+    return _numbers(whole, joined, "state", labels), rest
+
+
+def _are_actions(titles: list[str], mdp: MDP) -> bool:
+    return None not in _matches(titles, mdp.actions).values()
+
+
+def _action_column(sheet: Sheet, mdp: MDP) -> list[str] | None:
+    """The column that names actions, or None if each action has a column of its own."""
+    if "action" in sheet:
+        return sheet["action"]
+    if len(sheet.titles) != 1 or sheet.keys[0] not in SERIES_TITLES:
+        return None
+    [column] = sheet.columns
+    is_all_ones = all(names.loosely(cell) == "1" for cell in column)
+    if mdp.n_actions == 1 and is_all_ones:
+        return None
+    if sheet.keys == ["0"] and can_be_confused(mdp.actions):  # a Series with no name
+        raise ValueError(
+            f"the column 0 may hold the actions' numbers or their labels, {examples(mdp.actions)}: "
+            "call it action if it holds labels, and otherwise save the policy as .npy"
+        )
+    if sheet.keys == ["0"] and is_all_ones and column and mdp.n_actions > 1:
+        raise ValueError(
+            "the column 0 holds only ones, which may be the chance of action 0, or action 1: "
+            "call it action, or give every action a column"
+        )
+    return column
 
 
 def _columns_by_action(sheet: Sheet, mdp: MDP) -> dict[int, list[str]]:
     """The columns whose titles name actions. If one is misspelt, the rows will not sum to 1."""
     numerals = [title for title in sheet.titles if names.INTEGER.fullmatch(title)]
-    number = _numbers(sheet.titles, mdp.actions) | _numbers(numerals, mdp.actions)
+    if numerals == [str(a) for a in range(mdp.n_actions)] and can_be_confused(mdp.actions):
+        raise ValueError(
+            "the titles count 0, 1, 2, ..., which may be the actions' numbers or their labels, "
+            f"{examples(mdp.actions)}: give the labels in that order, or save the policy as .npy"
+        )
+    number = _matches(sheet.titles, mdp.actions) | _matches(numerals, mdp.actions)
     columns: dict[int, list[str]] = {}
     for title, column in zip(sheet.titles, sheet.columns, strict=True):
-        a = None if column is sheet["state"] else number[title]
+        a = number[title]
         if a is not None and columns.setdefault(a, column) is not column:
             raise ValueError(f"the header has more than one column for action {mdp.actions[a]!r}")
     if not columns:
-        raise ValueError(f"no column is called action, or after one, such as {mdp.actions[0]}")
+        cause = f"no column is called action, or after one, such as {mdp.actions[0]}: rename one"
+        raise OptionNeeded(cause, "columns", {(sheet.titles or ["its title"])[0]: "action"})
     return columns
 
 
-def _check_probabilities(rows: NDArray, state: NDArray, lines: Sequence[int], mdp: MDP) -> None:
-    valid = sums_to_one(rows)
-    if not valid.all():
-        i = int(np.argmin(valid))
-        raise ValueError(
-            f"line {lines[i]}: the probabilities of {mdp.describe(int(state[i]))} are "
-            f"{rows[i].tolist()}; they must sum to 1, and none may be negative"
-        )
-
-
-def _column(sheet: Sheet, kind: str, labels: Sequence[Hashable]) -> NDArray[np.int64]:
-    column = sheet[kind]
-    number = _numbers(column, labels)
+def _numbers(sheet: Sheet, column: list[str], kind: str, labels: Sequence[Hashable]) -> NDArray:
+    """The number of the state or action that each cell names."""
+    number = _matches(column, labels)
     for cell, index in number.items():
         if index is None:
-            examples = ", ".join(map(str, labels[:4])) + ", ..." * (len(labels) > 4)
-            raise sheet.fault(column, cell, f"it must name one of the {kind}s {examples}")
+            raise sheet.fault(column, cell, f"it must name one of the {kind}s {examples(labels)}")
     return np.fromiter(map(number.__getitem__, column), np.int64, len(column))
 
 
-def _numbers(column: list[str], labels: Sequence[Hashable]) -> dict[str, int | None]:
-    """The index that each cell names. Numbers are indices only where no label looks like one."""
+def _matches(column: list[str], labels: Sequence[Hashable]) -> dict[str, int | None]:
+    """The number that each cell names. A cell is itself one only if no label looks like one."""
     texts = {cell: names.name(cell) for cell in column}
     known = [names.name("'" + str(label)) for label in labels]
     if all(map(names.INTEGER.fullmatch, texts.values())) and not any(map(_is_number, known)):
         known = [str(i) for i in range(len(labels))]
-    exact, loose = _unique(known), _unique(map(names.loosely, known))
+    exact, loose = _places(known), _places(map(names.loosely, known))
     return {cell: exact.get(text, loose.get(names.loosely(text))) for cell, text in texts.items()}
 
 
@@ -168,7 +309,7 @@ def _is_number(text: str) -> bool:
     return bool(cells.SPELLING["."].fullmatch(text))
 
 
-def _unique(texts: Iterable[str]) -> dict[str, int | None]:
+def _places(texts: Iterable[str]) -> dict[str, int | None]:
     """The position of each text, or None where it has several."""
     position: dict[str, int | None] = {}
     for i, text in enumerate(texts):
@@ -178,5 +319,4 @@ def _unique(texts: Iterable[str]) -> dict[str, int | None]:
 
 def _refuse_repeats(sheet: Sheet, keys: NDArray, what: str) -> None:
     if repeat := checks.first_repeat(keys):
-        i, j = repeat
-        raise ValueError(f"lines {sheet.lines[i]} and {sheet.lines[j]} are for the same {what}")
+        raise ValueError(f"{sheet.place(*repeat)} are for the same {what}")

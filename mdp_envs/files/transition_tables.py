@@ -1,116 +1,203 @@
-"""The CSV format: a row for each outcome of a state and an action."""
+"""Reading a model from a table that has a row for each outcome of a state and an action."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mdp_envs.errors import RowError
-from mdp_envs.formats import cells, names
-from mdp_envs.formats.sheet import Sheet, parse
+from mdp_envs import checks
+from mdp_envs.errors import Fault, OptionNeeded, RowError, advising
+from mdp_envs.formats import cells, names, spelling
+from mdp_envs.formats.sheet import Sheet
 from mdp_envs.importers import toy_text
+from mdp_envs.lookup import examples, is_pandas
 from mdp_envs.model import MDP
-from mdp_envs.outcomes import tabulate
+from mdp_envs.outcomes import group_outcomes
+from mdp_envs.rounding import without_remainders
 
 REQUIRED = "state", "action", "next_state", "probability", "reward"
 OPTIONAL = "terminated", "initial"
+INDEX_TITLES = "", "unnamed0", "index"  # the keys under which pandas writes row numbers
 UNREAD = {  # columns that people may expect to change the model
-    "player": "a CSV cannot hold a game, so pass `player=` instead",
+    "player": "a table cannot hold a game, so pass `player=` instead",
     "terminal": "if it marks the outcomes that end an episode, call it terminated",
     "cost": "subtract it from the reward",
     "start": "if it holds the chance of starting in the row's state, call it initial",
     **dict.fromkeys(["legal", "mask", "available"], "give an illegal action no rows instead"),
 }
+REMEDIES = {
+    Fault.NO_ACTION: "give it one that pays a finite reward, or name the state in `terminal`",
+    Fault.NO_OUTCOME: "if the action is unavailable there, give it no rows, or a reward of -inf",
+    Fault.SHORT_SUM: "if the rest ends the episode, add a row that leads to a state with no rows",
+    Fault.TERMINAL_REWARD: (
+        "pay it on entering, or leave the state out of `terminal` and mark this row in a column "
+        "called terminated"
+    ),
+}
+
+Labels = Sequence[Hashable]
 
 
 def read(
-    text: str, *, gamma: float, initial: Any = None, decimal: str | None = None, **options: Any
+    sheet: Sheet, decimal: str | None, check_spelling: bool, options: dict[str, Any]
 ) -> tuple[MDP, tuple[Hashable, ...]]:
     """The model, and the states that are terminal only because they have no rows."""
-    sheet = parse(text, REQUIRED)
     _check_other_columns(sheet)
-    for column in sheet["state"], sheet["action"], sheet["next_state"]:
-        if blank := [cell for cell in dict.fromkeys(column) if not cell.strip()]:
-            raise sheet.fault(column, blank[0], "every row needs one, even where it repeats")
-    states, (state, successor) = names.numbered(sheet["state"], sheet["next_state"])
-    actions, (action,) = names.numbered(sheet["action"])
-    p, reward = cells.numbers(sheet, [sheet["probability"], sheet["reward"]], decimal)
+    p, reward = cells.numbers(sheet, [sheet["probability"], sheet["reward"]], decimal, np.nan)
     cells.refuse_split(sheet, "reward", decimal, read=REQUIRED + OPTIONAL)
-    ends = cells.flags(sheet, sheet["terminated"]) if "terminated" in sheet else False
+    ends = cells.flags(sheet, sheet["terminated"]) if "terminated" in sheet else np.False_
+    goes_on = (without_remainders(p) != 0) & ~ends & ~np.isinf(reward)
+    columns = [_filled(sheet, "state"), _next_states(sheet, goes_on)]
+    states, (state, next_state) = _numbered("state", columns, options.pop("states", None))
+    columns = [_filled(sheet, "action")]
+    actions, (action,) = _numbered("action", columns, options.pop("actions", None))
 
     shape = len(states), len(actions)
-    table = tabulate(shape, state, action, successor, p, reward, ends)
+    table = group_outcomes(shape, state, action, next_state, p, reward, ends)
     mask = table.counts().reshape(shape) > 0
-    if twins := _near_twins(states, state, successor):
-        odd, other = twins
-        raise ValueError(
-            f"line {sheet.lines[np.argmax((state == odd) | (successor == odd))]}: "
-            f"is {states[odd]!r} the state {states[other]!r}? Spell them alike, "
-            "or let them differ by more than case and spaces"
-        )
-    start = _start(sheet, states, state, initial, decimal)
-    found = {"mask": mask, "terminal": toy_text.final(table, mask), "initial": start}
-    found |= {"states": states, "actions": actions}
+    start = _start(sheet, states, state, options.pop("initial", None), decimal)
+    named = _terminal(states, options.pop("terminal", None))
+    without_rows = ~mask.any(axis=1) & ~named
+    if check_spelling:
+        is_entered, is_continued = np.asarray(start) != 0, np.zeros(len(states), dtype=bool)
+        is_entered[next_state], is_continued[next_state[goes_on]] = True, True
+        is_suspect = (without_rows & is_continued) | (mask.any(axis=1) & ~is_entered & ~named)
+        _refuse_slips(sheet, states, mask, is_suspect, state, next_state)
+
+    found = {"table": table, "shape": shape, "states": states, "actions": actions, "mask": mask}
+    found |= {"terminal": toy_text.final(table, mask) | named, "initial": start}
     try:
-        mdp = MDP(table, shape, gamma=gamma, **found | options)
+        with advising(REMEDIES):
+            mdp = MDP(**checks.merged(found, options))
     except RowError as error:
-        lines = np.array(sheet.lines)[state * shape[1] + action == error.row].tolist()
-        where = ", ".join(map(str, lines[:8])) + ", ..." * (len(lines) > 8)
-        cause = str(error).replace(f" (row {error.row} of P)", "")
-        raise ValueError(f"line{'s' * (len(lines) > 1)} {where}: {cause}") from None
-    return mdp, tuple(states[s] for s in np.flatnonzero(~mask.any(axis=1)).tolist())
+        s, a = divmod(error.row, len(actions))
+        is_involved = (state == s) & ((action == a) | (error.fault == Fault.NO_ACTION))
+        rows = np.flatnonzero(is_involved).tolist()
+        for name, values in ("probability", p), ("reward", reward):
+            if missing := [row for row in rows if np.isnan(values[row]) and p[row] != 0]:
+                one = sheet.take(missing[:1])
+                raise one.fault(one[name], one[name][0], cells.WRITE_A_NUMBER) from None
+        error.extend(before=f"{sheet.place(*rows)}: ")
+        raise
+    return mdp, tuple(states[s] for s in np.flatnonzero(without_rows).tolist())
 
 
 def _check_other_columns(sheet: Sheet) -> None:
-    """Notes are passed over, but nothing that may have been meant to change the model."""
-    for key, remedy in UNREAD.items():
-        if key in sheet:
-            raise ValueError(f"the column {key} would not be read: {remedy}")
+    """Pass over notes, but over nothing that may have been meant to change the model."""
+    for title, key in zip(sheet.titles, sheet.keys, strict=True):
+        if key in UNREAD:
+            raise ValueError(
+                f"the column {key} would not be read: {UNREAD[key]}; "
+                f"to pass over it, give columns={{{title!r}: None}}"
+            )
     sheet.refuse_misspellings(of=REQUIRED + OPTIONAL)
     for title, key, column in zip(sheet.titles, sheet.keys, sheet.columns, strict=True):
-        if key not in REQUIRED + OPTIONAL and "terminated" not in sheet and cells.are_flags(column):
+        is_index = key in INDEX_TITLES and column is sheet.columns[0]
+        is_note = key not in REQUIRED + OPTIONAL and not is_index
+        if is_note and "terminated" not in sheet and cells.are_flags(column):
             raise ValueError(
                 f"the column {title!r} holds true and false: if it says where episodes end, "
-                "call it terminated; if not, remove it"
+                f"call it terminated; if not, remove it, or give columns={{{title!r}: None}}"
             )
 
 
-def _near_twins(
-    states: Sequence[Hashable], state: NDArray, successor: NDArray
-) -> tuple[int, int] | None:
-    """A likely slip: a state that has no rows or no way in, and one with nearly the same name."""
-    has_rows, is_reached = np.zeros((2, len(states)), dtype=bool)
-    has_rows[state], is_reached[successor], is_reached[state[0]] = True, True, True
-    is_odd = ~(has_rows & is_reached)
-    first_like: dict[str, int] = {}
-    for s, label in enumerate(states if is_odd.any() else []):
-        twin = first_like.setdefault(names.loosely(label), s)
-        if twin != s and (is_odd[s] or is_odd[twin]):
-            return (s, twin) if is_odd[s] else (twin, s)
-    return None
+def _filled(sheet: Sheet, name: str) -> list[str]:
+    column = sheet[name]
+    if blank := [cell for cell in dict.fromkeys(column) if not cell.strip()]:
+        raise sheet.fault(column, blank[0], "every row needs one, even where it repeats")
+    return column
+
+
+def _next_states(sheet: Sheet, goes_on: NDArray[np.bool_]) -> list[str]:
+    """The column, with a row's own state in each blank from which play does not go on."""
+    column = sheet["next_state"]
+    if all(map(str.strip, set(column))):
+        return column
+    is_blank = np.array([not cell.strip() for cell in column])
+    if (is_blank & goes_on).any():
+        raise ValueError(
+            f"{sheet.place(int(np.argmax(is_blank & goes_on)))}: next_state is blank; name a "
+            "state, or if the episode ends there, say so in a column called terminated"
+        )
+    return np.where(is_blank, sheet["state"], column).tolist()
+
+
+def _numbered(
+    kind: str, columns: Sequence[list[str]], given: Any
+) -> tuple[Labels, list[NDArray[np.int32]]]:
+    """The labels, and the columns as numbers. ``given`` orders the names, or else renames them."""
+    labels, numbers = names.numbered(*columns)
+    if given is None:
+        return labels, numbers
+    given = checks.labels(f"{kind}s", given, len(given))
+    place = {names.name(str(label)): i for i, label in enumerate(given)}
+    unknown = [label for label in labels if str(label) not in place]
+    if not unknown:
+        order = np.array([place[str(label)] for label in labels], dtype=np.int32)
+        return given, [order[column] for column in numbers]
+    if len(given) == len(labels) and (isinstance(labels, range) or len(unknown) == len(labels)):
+        return given, numbers
+    raise ValueError(f"the table has the {kind} {unknown[0]!r}, which is not in `{kind}s`")
+
+
+def _number(states: Labels, option: str, labels: Any) -> list[int]:
+    """The numbers of the states that an option names, as a cell would name them."""
+    number = {str(label): s for s, label in enumerate(states)}
+    for label in labels:
+        if names.name(str(label)) not in number:
+            raise ValueError(
+                f"{option} names the state {label!r}, which is not in the file; "
+                f"its states are {examples(states)}"
+            )
+    return [number[names.name(str(label))] for label in labels]
+
+
+def _terminal(states: Labels, given: Any) -> NDArray[np.bool_]:
+    """``(S,)``: the states that the option ``terminal`` names or flags."""
+    if isinstance(given, str | int):
+        given = {given}
+    if isinstance(given, Set):
+        return np.isin(np.arange(len(states)), _number(states, "terminal", given))
+    return checks.terminal_states(given, states)
+
+
+def _refuse_slips(
+    sheet: Sheet,
+    states: Labels,
+    mask: NDArray[np.bool_],
+    is_suspect: NDArray[np.bool_],
+    state: NDArray,
+    next_state: NDArray,
+) -> None:
+    if slip := spelling.find_slip(states, mask, is_suspect):
+        odd, meant = slip
+        place = sheet.place(int(np.argmax((state == odd) | (next_state == odd))))
+        question = f"{place}: is {states[odd]!r} the state {states[meant]!r}?"
+        if mask[odd].any():
+            cause = f"{question} It is never entered. Spell them alike, or if they differ, say so"
+            raise OptionNeeded(cause, "check_spelling", False)
+        cause = f"{question} It has no rows. Spell them alike, or if episodes end there, say so"
+        raise OptionNeeded(cause, "terminal", states[odd])
 
 
 def _start(
-    sheet: Sheet, states: Sequence[Hashable], state: NDArray, initial: Any, decimal: str | None
-) -> Any:
+    sheet: Sheet, states: Labels, state: NDArray, initial: Any, decimal: str | None
+) -> NDArray[np.float64]:
     """The start: the argument's, or else that of the initial column, or else the first row's."""
-    if isinstance(initial, list | np.ndarray):
-        return initial
     start = np.zeros(len(states))
+    if isinstance(initial, list | np.ndarray) or is_pandas(initial):
+        return checks.start_distribution(initial, start > 0, states)
     if initial is not None:
-        number = {str(label): s for s, label in enumerate(states)}
-        for label, chance in (initial if isinstance(initial, Mapping) else {initial: 1}).items():
-            if (text := names.name(str(label))) not in number:
-                raise ValueError(f"initial names the state {label!r}, which is not in the file")
-            start[number[text]] += chance
+        chances = initial if isinstance(initial, Mapping) else {initial: 1}
+        np.add.at(start, _number(states, "initial", chances), list(chances.values()))
     elif "initial" in sheet:
-        (chances,) = cells.numbers(sheet, [sheet["initial"]], decimal, blank=0.0)
-        given = chances != 0
-        start[state[given]] = chances[given]
-        if (differs := given & (start[state] != chances)).any():
-            line = sheet.lines[np.argmax(differs)]
-            raise ValueError(f"line {line}: its state has another initial chance further down")
+        (column,) = cells.numbers(sheet, [sheet["initial"]], decimal, blank=0.0)
+        given = (column != 0) & ~np.isnan(column)
+        start[state[given]] = column[given]
+        if (differs := given & (start[state] != column)).any():
+            place = sheet.place(int(np.argmax(differs)))
+            raise ValueError(f"{place}: its state has another initial chance further down")
     else:
         start[state[0]] = 1
     return start

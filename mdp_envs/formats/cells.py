@@ -7,10 +7,15 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
+from mdp_envs.errors import OptionNeeded
 from mdp_envs.formats.sheet import Sheet
+from mdp_envs.formats.workbooks import Number
 
 TRUE = {"true", "t", "yes", "y", "1", "1.0", "1,0", "wahr", "vrai", "verdadero"}
 FALSE = {"false", "f", "no", "n", "0", "0.0", "0,0", "falsch", "faux", "falso", ""}
+NOT_NUMBERS = {"nan", "na", "n/a", "#n/a", "<na>", "none", "null", "-", "—"}  # placeholders
+INFINITY = re.compile(r"([-+]?) ?(inf|infinity|∞)", re.IGNORECASE)
+WRITE_A_NUMBER = "write a number, such as 0.25, 1/4 or 25%"
 
 TIDY = str.maketrans({"−": "-", "–": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
 DATE = re.compile(r"\d+[-/.] ?(\d+[-/.]\d|[^\W\d]{3})|[^\W\d]{3}[- ]\d|\d+/\d{2,4}$")
@@ -38,6 +43,7 @@ def flags(sheet: Sheet, column: list[str]) -> NDArray[np.bool_]:
 
 
 def are_flags(column: list[str]) -> bool:
+    """Whether a column could be one of true and false, with a true among them."""
     words = {cell.strip().casefold() for cell in set(column)}
     return words <= TRUE | FALSE and bool(words & TRUE)
 
@@ -45,20 +51,27 @@ def are_flags(column: list[str]) -> bool:
 def numbers(
     sheet: Sheet, columns: list[list[str]], decimal: str | None, blank: float | None = None
 ) -> list[NDArray[np.float64]]:
-    """Columns of numbers, which are read together because one may show the decimal mark of all."""
+    """Columns of numbers, which are read together because one may show the decimal mark of all.
+
+    A placeholder, such as n/a, is NaN. A blank cell is ``blank``, and is refused if that is None.
+    """
     if decimal not in (None, ".", ","):
         raise ValueError(f'decimal must be "." or ",", not {decimal!r}')
     if decimal == "." or (decimal is None and sheet.delimiter == ","):
         with suppress(ValueError):  # most files are plain, and this is many times faster
             return [np.array(column, dtype=float) for column in columns]
     distinct = [dict.fromkeys(column) for column in columns]
-    mark = decimal or _decimal_mark(distinct, sheet.delimiter)
+    typed = [[cell for cell in cells if not isinstance(cell, Number)] for cells in distinct]
+    mark = decimal or _decimal_mark(typed, sheet.delimiter)
     arrays = []
     for column, cells in zip(columns, distinct, strict=True):
         for cell in cells:
             try:
                 is_blank = blank is not None and not cell.strip()
                 cells[cell] = blank if is_blank else number(cell, mark, is_stated=bool(decimal))
+            except OptionNeeded as error:
+                cause = f"{sheet.describe(column, cell)}; {error.cause}"
+                raise OptionNeeded(cause, error.option, error.example) from None
             except ValueError as error:
                 raise sheet.fault(column, cell, str(error)) from None
         arrays.append(np.fromiter(map(cells.__getitem__, column), float, len(column)))
@@ -99,14 +112,14 @@ def _is_number(cell: str, decimal: str | None) -> bool:
     return False
 
 
-def _decimal_mark(columns: list[dict[str, None]], delimiter: str | None) -> str | None:
+def _decimal_mark(columns: list[list[str]], delimiter: str | None) -> str | None:
     """The one decimal mark that cells such as 0,5 show, if there is one."""
     text = "\n".join("\n".join(cells) for cells in columns)
 
     def is_shown(mark: str) -> bool:
         runs = (match[0] for match in re.finditer(r"[\d.,]+", text) if mark in match[0])
-        fits, rival = SPELLING[mark].fullmatch, SPELLING[OTHER[mark]].fullmatch
-        return mark in text and any(fits(run) and not rival(run) for run in runs)
+        fits, fits_other = SPELLING[mark].fullmatch, SPELLING[OTHER[mark]].fullmatch
+        return mark in text and any(fits(run) and not fits_other(run) for run in runs)
 
     if delimiter == "," and "," not in text:
         return "."
@@ -120,10 +133,16 @@ def number(cell: str, mark: str | None = None, is_stated: bool = False) -> float
     >>> number("1/4"), number("80 %"), number("-0,5"), number("(1,000)", ".")
     (0.25, 0.8, -0.5, -1000.0)
     """
+    if isinstance(cell, Number):
+        return float(cell)
     text = cell.strip()
     if mark and SPELLING[mark].fullmatch(text) and (is_stated or mark == "." or "." not in text):
         return _decimal(text, mark)
     text = CURRENCY.sub("", text.translate(TIDY)).removeprefix("'")
+    if text.casefold() in NOT_NUMBERS:
+        return np.nan
+    if infinity := INFINITY.fullmatch(text):
+        return -np.inf if infinity[1] == "-" else np.inf
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = "-" + text[1:-1].strip()
     top, slash, bottom = text.partition("/")
@@ -141,15 +160,14 @@ def _plain(text: str, mark: str | None, is_stated: bool) -> float:
     readings = {m: _decimal(text, m) for m in marks if SPELLING[m].fullmatch(text)}
     if not readings:
         hint = " (a spreadsheet may have made a date of a fraction)" if DATE.match(text) else ""
-        raise ValueError(f"write a number, such as 0.25, 1/4 or 25%{hint}")
+        raise ValueError(WRITE_A_NUMBER + hint)
     if len(set(readings.values())) == 1:
         return readings.popitem()[1]
     # People who use a decimal comma also type points, so 1.234 stays in doubt beside 0,5.
     if mark == "." or (mark == "," and "," in text):
         return readings[mark]
-    raise ValueError(
-        f'that may be {readings["."]:g} or {readings[","]:g}: pass decimal="." or decimal=","'
-    )
+    cause = f"that may be {readings['.']:g} or {readings[',']:g}: name the decimal mark"
+    raise OptionNeeded(cause, "decimal", ".")
 
 
 def _decimal(text: str, mark: str) -> float:

@@ -14,6 +14,7 @@ import numpy as np
 
 from mdp_envs.formats.archive import Format, WrongFormat
 from mdp_envs.grid_states import Grid
+from mdp_envs.maps import MOVES
 from mdp_envs.outcomes import Outcomes
 
 FORMAT = Format("bellman-lab MDP", version=1, compressed=False)
@@ -39,6 +40,8 @@ def write(path: Path, table: Outcomes, options: Mapping[str, Any]) -> None:
     arrays |= zip(TABLE, table, strict=True)
     if grid:
         header["grid"] = _plain((grid.wind, tuple(grid.jumps.items())))
+        if grid.moves != tuple(options["actions"]):  # the actions have been renamed
+            header["moves"] = grid.moves
         arrays |= {"cells": grid.cells, "payoffs": grid.payoffs}
     FORMAT.write(path, header, arrays)
 
@@ -58,7 +61,9 @@ def read(path: Path) -> dict[str, Any]:
         options |= {name: _label(header[name]) for name in ("states", "actions")}
         if "grid" in header:
             wind, jumps = _label(header["grid"])
-            options["states"] = Grid.checked(arrays["cells"], arrays["payoffs"], wind, dict(jumps))
+            named = options["actions"] if set(options["actions"] or ()) == set(MOVES) else MOVES
+            parts = arrays["cells"], arrays["payoffs"], wind, dict(jumps)
+            options["states"] = Grid.checked(*parts, header.get("moves", named))
         table = Outcomes(*(arrays[name] for name in TABLE))
     except ALTERED as error:
         raise ValueError(f"the file is damaged: {error!r}") from None

@@ -48,6 +48,12 @@ class Sheet:
         columns = [[column[row] for row in rows] for column in self.columns]
         return replace(self, columns=columns, lines=[self.lines[row] for row in rows])
 
+    def without(self, columns: Sequence[list[str]]) -> "Sheet":
+        """The table without these of its own columns."""
+        kept = [i for i, own in enumerate(self.columns) if not any(own is c for c in columns)]
+        titles = [self.titles[i] for i in kept]
+        return replace(self, titles=titles, columns=[self.columns[i] for i in kept])
+
     def place(self, *rows: int) -> str:
         """Words for where some rows are, such as "line 3" or "rows 2, 5"."""
         unit = "row" if self.delimiter is None else "line"
@@ -81,6 +87,16 @@ def key(title: str) -> str:
     """
     letters = re.sub(r"[^\w%]|_", "", title.casefold())
     return SYNONYMS.get(letters, letters)
+
+
+def check_names(columns: Columns | None, known: Sequence[str]) -> None:
+    """Refuse a dict of ``columns`` that gives a name which is not ``known``, or is backwards."""
+    for theirs, ours in columns.items() if isinstance(columns, Mapping) else []:
+        if ours is not None and key(str(ours)) not in known:
+            raise ValueError(
+                f"`columns` renames {theirs!r} to {ours!r}, but it maps the file's own titles to "
+                f"{', '.join(known)} or None"
+            )
 
 
 def read_table(
@@ -157,6 +173,8 @@ def _splittings(
 ) -> list[tuple[str, list[str]]]:
     """The cells of a line under each delimiter, the likeliest first."""
     line = line[: csv.field_size_limit()].rstrip("\n")
+    if line.startswith("# ") and isinstance(columns, Sequence):
+        return []
     cells = {d: next(csv.reader([line], delimiter=d, skipinitialspace=True)) for d in DELIMITERS}
     if isinstance(columns, Sequence):  # a line of data, where a comma may be a decimal mark
         order = [d for d in "\t;|," if len(cells[d]) > 1]
@@ -164,7 +182,8 @@ def _splittings(
         order = sorted(DELIMITERS, key=lambda d: -len(cells[d]))
     splittings = [(d, cells[d]) for d in order]
     if len(required) > 1 or isinstance(columns, Sequence):  # one word proves nothing: prose has it
-        spaced = next(csv.reader([line.strip()], delimiter=" ", skipinitialspace=True))
+        words = line.removeprefix("# ").strip()  # np.savetxt writes its header as a comment
+        spaced = next(csv.reader([words], delimiter=" ", skipinitialspace=True))
         splittings.append((" ", spaced))
     return splittings
 
@@ -201,7 +220,7 @@ def _first_data(
 ) -> tuple[int, Any, list[str | None]]:
     """As ``_find_header``, for a file that has none. Its first line is data, never a title."""
     if missing := [name for name in required if name not in map(key, filter(None, names))]:
-        raise ValueError(f"`columns` lacks {', '.join(missing)}")
+        raise MissingColumns(f"`columns` lacks {', '.join(missing)}", missing)
     if not candidates:
         raise MissingColumns("there is no table", list(required))
     line, delimiter, _ = candidates[0]

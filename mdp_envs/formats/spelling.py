@@ -16,6 +16,7 @@ from mdp_envs.formats.names import loosely
 
 MAX_COMPARISONS = 1_000_000  # a table with more pairs of words than this was not typed
 SAMPLE = 50  # the names from which it is judged whether closeness is usual in a table
+NUMBERED = re.compile(r"([^\d-]*)(\d{1,15})")
 LETTER = r"[^\W\d_]"
 # What tells the members of a series apart: the 3 of "s3", the b of "room b", the B of "roomB".
 SERIAL = re.compile(rf"[-+]?\d+|(?<!{LETTER}){LETTER}(?!{LETTER})|(?<=[a-z])[A-Z](?![a-z])")
@@ -31,10 +32,14 @@ def find_slip(
         has_rows: ``(S, A)``, true where the table has rows for the pair.
         is_suspect: ``(S,)``, true for a state that has no rows or is never entered.
     """
-    if not is_suspect.any() or not isinstance(states[0], str):
+    if not is_suspect.any():
         return None
     names = [loosely(label) for label in states]
     is_live = np.asarray(has_rows.any(axis=1))
+    if stray := _stray_number(names, is_live, is_suspect):
+        return stray
+    if not isinstance(states[0], str):
+        return None
     same_name, same_serial = defaultdict(list), defaultdict(list)
     serials = [tuple(map(str.casefold, SERIAL.findall(str(label)))) for label in states]
     for s in np.flatnonzero(is_live).tolist():
@@ -56,6 +61,28 @@ def find_slip(
             sound = np.flatnonzero(is_live & ~is_suspect)[:SAMPLE].tolist()
             crowded = sum(not is_suspect[close_to(t)].all() for t in sound)
             return None if crowded > max(len(sound) / 2, 2) else (s, meant[0])
+    return None
+
+
+def _stray_number(
+    names: list[str], is_live: NDArray[np.bool_], is_suspect: NDArray[np.bool_]
+) -> tuple[int, int] | None:
+    """A state with no rows that has a digit too many, as s22 has beside s1, s2 and s3.
+
+    The rest of its series must be consecutive. A number such as 99 or 100 is taken as meant.
+    """
+    series: defaultdict[str, dict[int, int]] = defaultdict(dict)
+    for s, name in enumerate(names):
+        if match := NUMBERED.fullmatch(name):
+            series[match[1]][int(match[2])] = s
+    for state_of in series.values():
+        *others, last = sorted(state_of)
+        s, digits = state_of[last], str(last)
+        is_apart = len(others) > 2 and others[-1] - others[0] < len(others) < last - others[0]
+        if is_apart and is_suspect[s] and not is_live[s] and last % 10 and set(digits) != {"9"}:
+            shorter = [int(digits[:i] + digits[i + 1 :] or -1) for i in range(len(digits))]
+            if meant := [state_of[n] for n in shorter if n in state_of and is_live[state_of[n]]]:
+                return s, meant[0]
     return None
 
 

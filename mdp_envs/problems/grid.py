@@ -62,8 +62,6 @@ def grid(
     """
     if not isinstance(goal_ends, bool | np.bool_):
         raise TypeError(f"goal_ends must be True or False, not {goal_ends!r}")
-    if sorted(map(str, actions)) != sorted(MOVES):
-        raise ValueError(f"actions must list {', '.join(MOVES)} in some order, not {actions!r}")
     cells, written = _cells(size, layout)
     pays = np.zeros(len(Cell))
     pays[Cell.GOAL] = check_float("goal_reward", goal_reward)
@@ -71,7 +69,7 @@ def grid(
     pays[Cell.PIT] = check_float("pit_reward", pit_reward)
     pays[Cell.CLIFF] = check_float("cliff_reward", cliff_reward)
     payoffs = np.where(np.isnan(written), pays[cells], written)
-    world = Grid.checked(cells, payoffs, wind, jumps)
+    world = Grid.checked(cells, payoffs, wind, jumps, actions)
 
     kind, payoff, S = cells.ravel(), payoffs.ravel(), cells.size
     exits = (kind == Cell.PIT) | (kind == Cell.PRIZE) | ((kind == Cell.GOAL) & goal_ends)

@@ -59,9 +59,9 @@ def test_a_summary_shows_what_was_read(commute):
     assert commute.summary().endswith("bus stop  wait    home (ends)  0.5          10")
 
 
-def test_a_summary_shows_a_misspelt_state_that_has_rows(written):
-    mdp = load(written(COMMUTE.replace("home,taxi", "hme,taxi")), gamma=0.5)
-    assert "never entered: 'hme'" in mdp.summary()
+def test_a_summary_shows_a_state_that_is_never_entered(written):
+    mdp = load(written(COMMUTE.replace("home,taxi", "flat,taxi")), gamma=0.5)
+    assert "never entered: 'flat'" in mdp.summary()
 
 
 def by_line(change):
@@ -100,7 +100,7 @@ def test_a_spreadsheets_habits_change_nothing(kind, written, commute):
         ("0.25", "1/4/2024", "line 3: probability is '1/4/2024'.*date"),
         ("0.25", "1/0", "line 3: .*divides by zero"),
         ("-3", "", "line 8: reward is blank"),
-        ("-3", "nan", "lines 8, 9: .*reward is nan"),
+        ("-3", "nan", "line 8: reward is 'nan'"),
         ("0.125", "0,125", "line 7 has more cells"),
         ("1200,true", "1200,maybe", "line 5: terminated is 'maybe'"),
         ("home,taxi", ",taxi", "line 4: state is blank"),
@@ -430,11 +430,11 @@ def test_labels_that_are_numbers_are_not_taken_for_indices(written):
     [
         ("state,action\nhome,taxi", "no action for state 'café'"),
         ("state,action\nhome,fly", "line 2: action is 'fly'"),
-        ("state,action\nhome,taxi\nhome,walk", "lines 2 and 3"),
+        ("state,action\nhome,taxi\nhome,walk", "lines 2, 3"),
         ("state,action,probability\nhome,taxi,0.9", "line 2: the probabilities of state 'home'"),
         ("state,action,probabilty\nhome,taxi,0.9", "if it means probability"),
         ("state,move\nhome,taxi", "no column is called action"),
-        ("0\n1\n0.5\n0", "'bus stop': 0.5 is not an action"),
+        ("0\n1\n0.5\n0", "action 0.5 in state 'bus stop'"),
         ("0\n1", "must be 4 actions"),
     ],
 )

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import planners
-from mdp_envs import Cell, MDPEnv, goal_warnings, model_of
+from mdp_envs import Cell, MDPEnv, goal_warnings, load, model_of
 from mdp_envs.maps import MOVES
 from mdp_envs.problems.grid import grid
 from mdp_envs.reach import steps_to_goal
@@ -198,3 +198,11 @@ def test_warnings_give_remedies_that_work():
     assert discount.endswith("try gamma=0.999.")
     assert limit.endswith("try a limit of 472.")
     assert goal_warnings(grid(60), gamma=0.999, time_limit=472) == []
+
+
+@pytest.mark.parametrize("labels", [["left", "down", "right", "up"], "WSEN"])
+def test_the_directions_follow_the_actions(labels, tmp_path):
+    mdp = grid(3, actions=["left", "down", "right", "up"]).replace(actions=labels)
+    mdp.save(tmp_path / "grid.npz")
+    for directions in mdp.states.directions, load(tmp_path / "grid.npz").states.directions:
+        assert [mdp.states[t] for t in mdp.P[4].argmax(axis=1)] == list(map(tuple, 1 + directions))

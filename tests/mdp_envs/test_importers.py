@@ -44,13 +44,14 @@ def test_a_state_is_terminal_only_if_play_never_goes_on_in_it():
     ("table", "message"),
     [
         ({0: {0: [(1, 5, 0, False)]}, 1: {}}, r"state 0, action 0.*next state 5 is not in 0\.\.1"),
-        ({0: {0: [(1, 0, 0)]}}, "state 0, action 0: expected a list"),
+        ({0: {0: [(1, 0, True)]}}, "state 0, action 0: expected a list"),
         ({0: {0: (1, 0, 0, True)}}, "state 0, action 0: expected a list"),
         ({0: {0: [(1, 0, 0, "False")]}}, "True or False"),
         ({0: {0: [(1, 0, False, -5)]}}, "True or False"),
         ({0: {0: [(0.5, 0, 0, True)]}}, "sum to 0.5"),
         ({1: {0: [(1, 1, 0, False)]}}, "none can be numbered 1"),
-        ({0: {"left": []}}, "from_function"),
+        ({0: {-1: []}}, "from_function"),
+        ({"a": {"go": [(1, "b", 0, False)]}}, "has no state 'b'"),
         ({0: {10**12: [(1, 0, 0, True)]}}, "limit"),
         ({}, "at least one state"),
         (np.ones((1, 1, 1)), "from_arrays"),
@@ -207,3 +208,51 @@ def test_a_bad_or_endless_function_is_refused(change, message):
     fine = {"outcomes": lambda s, a: [(1, 0, 0)], "initial": 0, "actions": ["go"]}
     with pytest.raises((ValueError, TypeError), match=message):
         MDP.from_function(**fine | change, gamma=1, max_states=100)
+
+
+def test_a_table_may_have_labels_and_no_done_flags():
+    table = {
+        (0, 0): {"stay": [(1, (0, 0), 1)], "go": [(0.5, "end", 6), (0.5, (0, 0), 0)]},
+        "end": None,
+    }
+    mdp = MDP.from_toy_text(table, gamma=0.5, initial={(0, 0): 1})
+    assert (mdp.states, mdp.actions) == (((0, 0), "end"), ("stay", "go"))
+    assert values(mdp) == pytest.approx([4, 0])
+
+
+def walk(position, step):
+    yield 1, position + step, step
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        {-1: 1, +1: 3},
+        lambda position: {+1: 3, -1: 1},
+        lambda position: [1, 3],
+        {1: {-1: 1, +1: 3}},
+        [1, 3],
+        np.tile([1, 3], (3, 1)),
+    ],
+)
+def test_a_function_takes_a_reference(reference):
+    options = {"initial": 1, "actions": [-1, +1], "terminal": {0, 2}, "gamma": 1}
+    assert MDP.from_function(walk, reference=reference, **options).reference[0].tolist() == [1, 3]
+
+
+def test_a_function_takes_the_options_of_the_other_builders():
+    options = {"initial": 1, "actions": [-1, +1], "gamma": 1, "mask": lambda s: [s > 0, s < 2]}
+    mdp = MDP.from_function(walk, states=range(3), observations=(2).__rmod__, horizon=5, **options)
+    assert (mdp.states, mdp.initial.tolist(), mdp.horizon) == ((0, 1, 2), [0, 1, 0], 5)
+    assert mdp.mask.tolist() == [[False, True], [True, True], [True, False]]
+    assert list(mdp.observations) == [0, 1, 0]
+    with pytest.raises(ValueError, match="leads to 2, which is not in `states`"):
+        MDP.from_function(walk, states=range(2), **options)
+    pennies = MDP.from_function(
+        lambda s, a: [(1, s, a in (0, 3), True)],
+        initial=0,
+        actions=range(4),
+        gamma=1,
+        joint_actions=(2, 2),
+    )
+    assert planners.solve(pennies).start_value == pytest.approx(0.5)

@@ -58,7 +58,7 @@ def test_every_shape_of_reward():
         ({"P": P + 0j}, "real numbers"),
         ({"P": [[[1], [1, 0]]]}, "real numbers"),
         ({"P": np.zeros((0, 2, 0))}, "at least one state"),
-        ({"R": changed(R, (1, 1), -np.inf)}, "'high', action 'work': the reward is -inf"),
+        ({"R": changed(R, (1, 1), np.inf)}, "'high', action 'work': the reward is inf"),
         ({"R": changed(R, (1, 0), np.nan)}, "'high', action 'wait': the reward is nan"),
         ({"R": [1, 2, 3]}, "R must have shape"),
         ({"R": [0, 1], "terminal": [False, True]}, "'high'.*pay it on entering"),
@@ -243,7 +243,7 @@ def test_a_name_stands_for_one_state_and_can_be_the_start():
 
 def test_terminal_states_of_a_function_are_given_by_a_function():
     with pytest.raises(TypeError, match="terminal must be a function of the state"):
-        MDP.from_function(lambda s, a: [(1, 1, 0)], initial=0, actions=[0], gamma=1, terminal={1})
+        MDP.from_function(lambda s, a: [(1, 1, 0)], initial=0, actions=[0], gamma=1, terminal=1)
 
 
 def test_a_start_is_never_guessed_between_a_label_and_an_index():
@@ -258,3 +258,13 @@ def test_a_start_is_never_guessed_between_a_label_and_an_index():
 def test_the_start_may_be_a_numpy_integer_where_labels_are_tuples():
     mdp = MDP.from_arrays(P, R, gamma=0.9, states=[(0, 0), (0, 1)], initial=np.int64(1))
     assert mdp.initial.tolist() == [0, 1]
+
+
+def test_a_start_may_be_any_label_that_has_one_meaning():
+    mdp = MDP.from_arrays(np.eye(3)[:, None], [0, 0, 0], gamma=0.5)
+    assert mdp.replace(states=[10, 20, 30], initial=20).initial.tolist() == [0, 1, 0]
+    assert mdp.replace(states=[(0, 0), (0, 1), 2], initial=(0, 1)).initial.tolist() == [0, 1, 0]
+    with pytest.raises(ValueError, match="may be the state labelled 1"):
+        mdp.replace(states=["1", "2", "end"], initial=1)
+    with pytest.raises(ValueError, match="a label or a chance"):
+        mdp.replace(states=[(0, 0, 1), (0, 1, 0), (1, 0, 0)], initial=(0, 0, 1))

@@ -1,0 +1,72 @@
+"""pymdptoolbox's layout, where the action comes first, turned into ours and kept sparse."""
+
+from typing import Any
+
+import numpy as np
+
+from mdp_envs.importers.arrays import is_sparse, real_array
+from mdp_envs.outcomes import check_size
+
+
+def read(transitions: Any, reward: Any) -> tuple[Any, Any]:
+    """``P`` and ``R`` as ``MDP.from_arrays`` takes them."""
+    if not _lists(transitions, ndim=2):
+        raise ValueError(
+            "transitions must have shape (A, S, S), or list an (S, S) matrix per action"
+        )
+    P = _by_state("transitions", transitions)
+    S, A = P.shape[1], len(transitions)
+    if _lists(reward, ndim=1) and not _is_matrix(reward) and len(reward) == A:
+        return P, _from_vectors(reward, S, A)
+    if not _lists(reward, ndim=2):
+        return P, reward
+    R = _by_state("reward", reward)
+    if R.shape != P.shape:
+        raise ValueError(
+            f"reward must have {A} matrices of shape {(S, S)} as "
+            f"transitions does, not {len(reward)} of shape {(R.shape[1],) * 2}"
+        )
+    return P, R
+
+
+def _lists(given: Any, ndim: int) -> bool:
+    """Whether it is a sequence of vectors (``ndim`` 1) or of matrices (``ndim`` 2)."""
+    if not (isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim)):
+        return False
+    return len(given) > 0 and np.ndim(given[0]) == ndim
+
+
+def _is_matrix(rows: Any) -> bool:
+    """Whether vectors are written as one matrix, such as nested lists, and not one by one."""
+    if isinstance(rows, np.ndarray):
+        return rows.ndim == 2
+    return type(rows[0]) is type(rows)
+
+
+def _from_vectors(vectors: Any, S: int, A: int) -> Any:
+    """``(S, A)`` rewards from a vector for each action, as a solver of pymdptoolbox keeps them."""
+    by_action = real_array("reward", list(vectors))
+    if S == A and not np.array_equal(by_action, by_action.T, equal_nan=True):
+        raise ValueError(
+            f"reward lists {A} vectors, and with as many states as actions they may be one for "
+            "each action or one for each state: pass np.column_stack(reward) for the first, "
+            "or np.array(reward) for the second"
+        )
+    return by_action.T
+
+
+def _by_state(name: str, matrices: Any) -> Any:
+    """One sparse matrix whose row ``s * A + a`` is ``matrices[a][s]``."""
+    from scipy import sparse
+
+    blocks = [m if is_sparse(m) else real_array(f"{name}[{a}]", m) for a, m in enumerate(matrices)]
+    S, A = blocks[0].shape[-1], len(blocks)
+    for a, block in enumerate(blocks):
+        if block.shape != (S, S):
+            raise ValueError(
+                f"{name}[{a}] must have shape {(S, S)}, not {block.shape}; "
+                "for the layout (S, A, S), use MDP.from_arrays"
+            )
+    check_size(S, A)
+    by_action = sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+    return by_action[np.arange(A * S).reshape(A, S).T.ravel()]
