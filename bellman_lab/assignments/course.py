@@ -16,13 +16,13 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import mdp_envs
 from bellman_lab.assignments.cases import Case, Source
 from bellman_lab.assignments.config import Settings, validated
 from bellman_lab.assignments.draws import Draws, seed_for
 from bellman_lab.assignments.kinds import ISSUED, QUESTIONS
 from bellman_lab.assignments.kinds.custom import custom
 from bellman_lab.assignments.roster import Student
+from mdp_envs import MDP, files
 from mdp_envs.formats import disk
 
 MAX_OUTCOMES = 200_000  # of an instructor's model, which students sweep in plain Python
@@ -36,14 +36,26 @@ class Questions:
     settings: Settings
 
     @cached_property
-    def model(self) -> mdp_envs.MDP | None:
-        problems, asked = self.settings.problems, self.settings.questions
+    def loaded(self) -> files.Loaded | None:
+        """What the file of the instructor's model holds, if there is one."""
+        problems = self.settings.problems
         if problems.model is None:
             return None
+        # Format 1 took any spelling, and a course under way must keep its model.
+        options: dict[str, Any] = {
+            "check_spelling": self.settings.format > 1
+        } | problems.model_options
         try:
-            mdp = mdp_envs.load(self.folder / problems.model, **problems.model_options)
+            return files.read(self.folder / problems.model, **options)
         except TypeError as error:
             raise ValueError(f"model_options: {error}") from None
+
+    @cached_property
+    def model(self) -> MDP | None:
+        """The instructor's model, which is refused if the questions cannot be set on it."""
+        if self.loaded is None:
+            return None
+        mdp, asked = self.loaded.mdp, self.settings.questions
         for_games = [n == "minimax" or "player" in (q.arguments or []) for n, q in asked.items()]
         faults = {
             "its discount is 1, and the tolerance tol / (1 - gamma) needs a lower one: "

@@ -1,13 +1,14 @@
 """The ``bellman assignment`` commands. Each imports what it needs, so that help is quick."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from bellman_lab.cli.settings import read_settings
+from bellman_lab.cli import terminal
+from bellman_lab.cli.settings import read_file_settings, read_settings, remedies_as_typed
+from bellman_lab.wording import counted, listed
 
 if TYPE_CHECKING:
     from bellman_lab.assignments.course import Course
@@ -21,7 +22,7 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="The assignment's folder."
 def new(
     kind: Annotated[str, Argument(help="planning, learning, design or beyond.")],
     folder: Folder,
-    model: Annotated[Path | None, Option(help="Your own grid map, CSV or .npz model.")] = None,
+    model: Annotated[Path | None, Option(help="Your own grid map, table or .npz model.")] = None,
     gamma: Annotated[float | None, Option(help="The discount of that model.")] = None,
     typed: Annotated[
         list[str] | None,
@@ -29,16 +30,17 @@ def new(
     ] = None,
 ) -> None:
     """Write a folder for students and a private one for the instructor."""
+    from bellman_lab.assignments import course
     from bellman_lab.assignments.creating import create
-    from mdp_envs.files.models import TABLES
 
-    is_table = model is not None and model.suffix.lower() in TABLES
-    settings = read_settings(typed or [], state_names=["initial"] if is_table else [])
-    if gamma is not None:
-        if "gamma" in settings:
-            raise ValueError("the discount is given twice: keep --gamma, and drop --set gamma")
-        settings = {"gamma": gamma} | settings
-    create(kind, folder, model, settings)
+    with remedies_as_typed(model):
+        settings = read_file_settings(typed or [], model) if model else read_settings(typed or [])
+        if gamma is not None:
+            if "gamma" in settings:
+                raise ValueError("the discount is given twice: keep --gamma, and drop --set gamma")
+            settings = {"gamma": gamma} | settings
+        create(kind, folder, model, settings)
+    _list_states_without_rows(course.load(folder))
     if kind == "design":
         typer.echo(f"Next, run `bellman assignment issue {folder} --roster FILE`.")
     else:
@@ -59,16 +61,18 @@ def issue(
     """Write the students' files again from the settings, and record the roster."""
     from bellman_lab.assignments import course, issuing
     from bellman_lab.assignments.roster import read_roster
-    from mdp_envs.errors import MissingColumns, OptionNeeded
+    from mdp_envs.errors import MissingColumns
 
-    try:
-        students = read_roster(roster, column, encoding=encoding, sheet=sheet) if roster else None
-    except OptionNeeded as error:
-        remedy = f"--{error.option} {shlex.quote(str(error.example))}"
-        raise ValueError(f"{roster}: {error.cause}, as in {remedy}") from None
-    except MissingColumns as error:
-        raise ValueError(f"{error}; name the column of ids with --column") from None
-    typer.echo(f"Hand out {issuing.issue(course.load(folder), students)}.")
+    students = None
+    if roster:
+        try:
+            with remedies_as_typed(roster, flags=["encoding", "sheet"]):
+                students = read_roster(roster, column, encoding=encoding, sheet=sheet)
+        except MissingColumns as error:
+            raise ValueError(f"{error}; name the column of ids with --column") from None
+    assignment = course.load(folder)
+    typer.echo(f"Hand out {issuing.issue(assignment, students)}.")
+    _list_states_without_rows(assignment)
     if students:
         typer.echo(f"{len(students)} on the roster: {', '.join(s.id for s in students)}")
 
@@ -121,6 +125,13 @@ def gradescope(folder: Folder) -> None:
     from bellman_lab.assignments.gradescope import build
 
     typer.echo(f"Upload {build(_as_issued(folder))}. It holds the secret: keep it private.")
+
+
+def _list_states_without_rows(assignment: "Course") -> None:
+    """The reader refuses a likely misspelling. One that is less like its name shows here."""
+    if assignment.loaded and (names := list(map(repr, assignment.loaded.without_rows))):
+        states = counted(len(names), "state")
+        terminal.warn(f"{states} with no rows, so terminal or misspelt: {listed(names, 20)}")
 
 
 def _as_issued(folder: Path) -> "Course":

@@ -2,8 +2,11 @@
 
 import ast
 import math
+import shlex
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 WORDS = {"true": True, "false": False, "none": None, "inf": math.inf}
@@ -32,9 +35,36 @@ def read_settings(typed: Sequence[str], state_names: Collection[str] = ()) -> di
             raise ValueError(f"--set gives {name} twice")
         value = _value(text)
         settings[name] = (
-            text if name in state_names and not isinstance(value, str | dict) else value
+            text if name in state_names and not isinstance(value, str | dict | list) else value
         )
     return settings
+
+
+def read_file_settings(typed: Sequence[str], model: Path) -> dict[str, Any]:
+    """The settings for the reader of ``model``. In a table, some of them name states."""
+    from mdp_envs.files import is_table  # imported late, so that help is quick
+
+    settings = read_settings(typed)
+    state_names = settings.keys() & {"initial", "terminal"}
+    if state_names and is_table(model, **settings):
+        return read_settings(typed, state_names)
+    return settings
+
+
+@contextmanager
+def remedies_as_typed(file: Path | None, flags: Collection[str] = ("gamma",)) -> Iterator[None]:
+    """Where ``file`` needs an option to be read, say how that is typed on the command line.
+
+    ``flags`` are the options that have one of their own. Any other is given with ``--set``.
+    """
+    from mdp_envs.errors import OptionNeeded
+
+    try:
+        yield
+    except OptionNeeded as error:
+        option, value = error.option, shlex.quote(str(error.example))
+        typed = f"--{option} {value}" if option in flags else f"--set {option}={value}"
+        raise ValueError(f"{file}: {error.cause}, as in {typed}") from None
 
 
 def _value(text: str) -> Any:

@@ -9,7 +9,7 @@ import sys
 import tomllib
 from contextlib import contextmanager
 from datetime import date
-from io import BytesIO
+from io import BytesIO, StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZipFile
@@ -261,6 +261,24 @@ def test_a_model_that_random_play_solves_is_refused_and_leaves_nothing(run):
     with pytest.raises(ValueError, match="random play was nearly optimal"):
         run("new learning hw --model m.csv --gamma 0.9")
     assert not Path("hw").exists()
+
+
+def test_a_misspelt_state_in_ones_own_model_is_refused_or_listed(run):
+    table = TABLE.replace("\nb,", "\nharbour,")
+    write({"slip.csv": table.replace(",b,", ",harbor,"), "far.csv": table.replace(",b,", ",port,")})
+    with pytest.raises(ValueError, match=r"slip\.csv: .*harbor.*--set "):
+        run("new planning hw --model slip.csv --gamma 0.9")
+    assert not Path("hw").exists()
+    assert "'port'" in run("new planning hw --model far.csv --gamma 0.9")
+    run("new planning meant --model slip.csv --gamma 0.9 --set check_spelling=false")
+
+
+def test_a_model_in_a_workbook_with_its_own_titles(run):
+    pandas.read_csv(StringIO(TABLE.replace("reward", "pay"))).to_excel("m.xlsx", index=False)
+    with pytest.raises(ValueError, match=r"--gamma 0\.9"):
+        run("new planning hw --model m.xlsx --set columns={'pay':'reward'}")
+    run("new planning hw --model m.xlsx --gamma 0.9 --set columns={'pay':'reward'}")
+    assert "4 of 4" in run("check hw/instructor/solution.py --folder hw/student")
 
 
 def test_an_undiscounted_model_is_refused_with_the_remedy(run):

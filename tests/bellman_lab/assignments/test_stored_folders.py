@@ -79,3 +79,9 @@ def test_a_right_submission_gets_full_marks_and_the_folder_can_be_issued_again(
     assert totals == {"s1": "100.0", "s2": ""}
     run(f"issue {kind}")
     assert Path(kind, "instructor", "roster.json").read_text() == roster
+
+
+def test_a_model_with_a_doubtful_spelling_still_opens():
+    model = Path("planning", "instructor", "model.csv")
+    model.write_text(model.read_text().replace(",b,", ",harbor,").replace("\nb,", "\nharbour,"))
+    assert "harbor" in course.load(Path("planning")).model.states
