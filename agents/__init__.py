@@ -14,7 +14,7 @@ from agents.algorithms.sarsa import ExpectedSarsa, Sarsa
 from agents.algorithms.soft_q_learning import SoftQLearning
 from agents.algorithms.td_lambda import TDLambda
 from agents.algorithms.uct import UCT
-from agents.core.choosing import best
+from agents.core.action_selection import best
 from agents.core.learner import Learner
 from agents.core.loop import Step
 from agents.experiments.compare import compare

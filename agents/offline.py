@@ -13,19 +13,29 @@ from numpy.typing import NDArray
 
 import planners
 from agents import checks
-from agents.core.choosing import draw_action
+from agents.core.action_selection import draw_action
 from agents.core.compiling import jitable, kernel
 from agents.core.horizons import longest_episode
-from agents.core.worlds import Simulator, begin, move
+from agents.core.samplers import ModelSampler, begin, move
 from mdp_envs import MDP, model_of
 from mdp_envs.checks import flags, numbers
 from mdp_envs.options import check_float, check_int
 from mdp_envs.policies import Policy, as_table
 from mdp_envs.sampling import refusal
 
+__all__ = ["EstimatedModel", "Log", "OfflineValue", "collect", "estimate_model"]
+
 
 class Log(NamedTuple):
-    """N transitions, in any order. One that was only cut off by a time limit is not terminated."""
+    """N transitions, in any order.
+
+    Attributes:
+        state: ``(N,)``, the numbers of the states.
+        action: ``(N,)``, the numbers of the actions.
+        reward: ``(N,)``, what each step paid.
+        next_state: ``(N,)``, where it led.
+        terminated: ``(N,)``, whether it ended the episode. A cut by a time limit does not count.
+    """
 
     state: NDArray[np.int64]
     action: NDArray[np.int64]
@@ -40,11 +50,17 @@ class Log(NamedTuple):
 
 @dataclass(frozen=True)
 class OfflineValue:
-    """A policy's value on an estimated model, and how much of it is a guess."""
+    """A policy's value on an estimated model, and how much of it is a guess.
+
+    Attributes:
+        value: The estimate, at the start.
+        unseen_weight: The discounted chance of coming to a pair that the log lacks.
+        needed: ``(S, A)``, the pairs that the log lacks and the policy comes to.
+    """
 
     value: float
-    unseen_weight: float  # the discounted chance of coming to a pair that the log lacks
-    needed: NDArray[np.bool_]  # (S, A), the pairs that the log lacks and the policy comes to
+    unseen_weight: float
+    needed: NDArray[np.bool_]
 
     def __repr__(self) -> str:
         guess = f"unseen_weight={self.unseen_weight:.3g}, pairs needed: {self.needed.sum():,}"
@@ -53,10 +69,15 @@ class OfflineValue:
 
 @dataclass(frozen=True)
 class EstimatedModel:
-    """The frequencies and mean rewards of a log, as an ``MDP`` that any planner takes."""
+    """The frequencies and mean rewards of a log, as an ``MDP`` that any planner takes.
+
+    Attributes:
+        mdp: The model.
+        counts: ``(S, A)``, how often the log shows each pair.
+    """
 
     mdp: MDP
-    counts: NDArray[np.int64]  # (S, A), how often the log shows each pair
+    counts: NDArray[np.int64]
 
     @property
     def unseen(self) -> NDArray[np.bool_]:
@@ -67,6 +88,10 @@ class EstimatedModel:
         """The direct method's estimate of the value of ``policy`` at the start.
 
         If the unseen pairs are all worth x more than was assumed, it is ``unseen_weight * x`` low.
+
+        Args:
+            policy: ``(S,)`` actions, ``(S, A)`` probabilities or a dict.
+            horizon: The number of steps. By default the model's own, or no limit.
         """
         guessed = planners.occupancy(self.mdp, policy, horizon=horizon)
         guessed[self.counts > 0] = 0
@@ -79,18 +104,33 @@ class EstimatedModel:
 
 
 def estimate_model(
-    log: Log, like: MDP | gym.Env | tuple[int, int], *, unseen_value: float = 0.0, **options: Any
+    log: Log,
+    like: MDP | gym.Env | tuple[int, int],
+    *,
+    unseen_value: float = 0.0,
+    gamma: float | None = None,
+    initial: Any = None,
+    **options: Any,
 ) -> EstimatedModel:
     """P(s' | s, a) = n(s, a, s') / n(s, a), and each outcome pays the mean of its logged rewards.
 
-    ``like`` is a problem, which lends all but its dynamics and rewards, or the sizes ``(S, A)``.
-    Sizes need ``gamma`` and ``initial``; these and the other options are those of an ``MDP``.
-    A pair that the log never shows ends the episode, and pays ``unseen_value``.
+    Args:
+        log: The transitions.
+        like: A problem, which lends all but its dynamics and rewards, or the sizes ``(S, A)``.
+        unseen_value: What a pair pays if the log never shows it. It also ends the episode.
+        gamma: The discount. By default the problem's; sizes need one.
+        initial: The start, as an ``MDP`` takes it. By default the problem's; sizes need one.
+        **options: Other keywords of an ``MDP``, such as ``terminal`` and ``mask``.
 
-    >>> log = Log([0, 0], [0, 0], [1, 3], [0, 0], [False, True])
-    >>> estimate_model(log, (1, 2), gamma=1, initial=0).evaluate([[0.5, 0.5]])
-    OfflineValue(1.33333, unseen_weight=0.667, pairs needed: 1)
+    Raises:
+        ValueError: If an entry of the log makes no sense, or the rewards depend on the time.
+
+    Example:
+        >>> log = Log([0, 0], [0, 0], [1, 3], [0, 0], [False, True])
+        >>> estimate_model(log, (1, 2), gamma=1, initial=0).evaluate([[0.5, 0.5]])
+        OfflineValue(1.33333, unseen_weight=0.667, pairs needed: 1)
     """
+    options |= {k: v for k, v in {"gamma": gamma, "initial": initial}.items() if v is not None}
     if isinstance(like, tuple | list):
         if len(like) != 2 or not {"gamma", "initial"} <= options.keys():
             raise TypeError("with sizes (S, A), give gamma= and initial=: a log holds neither")
@@ -98,6 +138,11 @@ def estimate_model(
     else:
         mdp = model_of(like)
         (S, A), options = mdp.mask.shape, mdp.options | options
+    if options.get("reward_weights") is not None:
+        raise ValueError(
+            "this problem's rewards depend on the step, which a log does not hold: put the step "
+            "into the state with mdp_envs.with_horizon, and collect and estimate on that"
+        )
     log = _checked(log, S, A)
     counts = np.bincount(log.state * A + log.action, minlength=S * A).reshape(S, A)
 
@@ -125,7 +170,17 @@ def collect(
 ) -> Log:
     """A log of ``steps`` transitions under ``policy``, sampled from the problem's model.
 
-    Episodes are cut off as a learner's are: at the time limit, or after ``episode_steps``.
+    Args:
+        problem: An ``MDP``, or an environment with a model. The environment is not stepped.
+        policy: ``(S,)`` actions, ``(S, A)`` probabilities or a dict.
+        steps: The number of transitions.
+        seed: By default a fresh one.
+        episode_steps: Where episodes are cut off, as for a `Learner`.
+
+    Example:
+        >>> swap = MDP.from_arrays([[[0, 1]], [[1, 0]]], [5, 0], gamma=0.9, initial=0)
+        >>> collect(swap, [0, 0], 3).reward
+        array([5., 0., 5.])
     """
     mdp, steps = model_of(problem), check_int("steps", steps, 0)
     table = as_table(policy, mdp)
@@ -133,20 +188,22 @@ def collect(
         raise refusal(mdp, *np.argwhere(undefined)[0])
     episode_steps = longest_episode(problem, mdp.gamma, episode_steps)
     log = Log(*(np.empty(steps, dtype) for dtype in (np.int64, np.int64, float, np.int64, bool)))
-    kernel(_fill)(log, Simulator.of(mdp, checks.seed(seed)), table, episode_steps)
+    kernel(_fill)(
+        log, ModelSampler.of(mdp, np.random.default_rng(checks.seed(seed))), table, episode_steps
+    )
     return log
 
 
 @jitable
-def _fill(log: Log, world: Simulator, policy: NDArray[np.float64], episode_steps: int) -> None:
-    state, age = begin(world), 0
+def _fill(log: Log, sampler: ModelSampler, policy: NDArray[np.float64], episode_steps: int) -> None:
+    state, time = begin(sampler), 0
     for t in range(len(log.state)):
-        action = draw_action(policy, state, world.rng.random())
+        action = draw_action(policy[state], sampler.rng.random())
         log.state[t], log.action[t] = state, action
-        state, log.reward[t], log.terminated[t], _ = move(world, state, action)
-        log.next_state[t], age = state, age + 1
-        if log.terminated[t] or age == episode_steps:
-            state, age = begin(world), 0
+        state, log.reward[t], log.terminated[t], _ = move(sampler, state, action, time)
+        log.next_state[t], time = state, time + 1
+        if log.terminated[t] or time == episode_steps:
+            state, time = begin(sampler), 0
 
 
 def _checked(log: Log, S: int, A: int) -> Log:

@@ -15,13 +15,15 @@ from agents.algorithms.monte_carlo import MonteCarlo
 from agents.algorithms.q_learning import QLearning
 from agents.algorithms.sarsa import ExpectedSarsa, Sarsa
 from agents.algorithms.soft_q_learning import SoftQLearning
+from agents.core import saving
 from agents.core.horizons import longest_episode, training_gamma
 from agents.core.learner import Learner
-from agents.language import FineTuner, fine_tuner
+from agents.language import FineTuner
 from agents.sb3.presets import DEEP, AllLegal
-from agents.storage import archives
 from mdp_envs import MDP, model_of
 from mdp_envs.foreign import time_limit
+from mdp_envs.formats import disk
+from mdp_envs.formats.archive import format_name
 from mdp_envs.options import check_probability
 
 TABULAR: dict[str, type[Learner]] = {
@@ -71,14 +73,31 @@ def make(
 
 
 def load(path: str | PathLike, env: gym.Env | MDP, **changes: Any) -> Any:
-    """The tabular agent or fine-tuner saved at ``path``, on ``env``, with any changed keywords."""
-    kind = archives.kind_of(path)
+    """The tabular agent or fine-tuner that ``save`` wrote to ``path``, on ``env``.
+
+    Args:
+        path: The file.
+        env: The environment to play or learn in.
+        **changes: Options in place of the saved ones, and the other keywords of `Learner.load`.
+
+    Raises:
+        ValueError: If the file is damaged, or the agent would be misread on ``env``, as behind
+            other wrappers of actions or observations than it was trained behind.
+
+    Example:
+        >>> lake, path = gym.make("FrozenLake-v1"), getfixture("tmp_path") / "agent.npz"
+        >>> make("q_learning", lake).learn(1000).save(path)
+        >>> load(path, lake, epsilon=0.1).learn(500).num_timesteps
+        1500
+    """
+    with disk.naming(Path(path)):
+        kind = format_name(Path(path))
     if kind is None and Path(path).suffix == ".zip":
         raise ValueError(
             f"{path} is not one of this package's agents: load a Stable-Baselines3 model with its "
             "own class, as in DQN.load(path), and pass it to agents.policy_of or agents.q_error"
         )
-    family = FineTuner if kind == fine_tuner.KIND else Learner
+    family = FineTuner if kind == saving.FINE_TUNER.name else Learner
     return family.load(path, env, **changes)
 
 

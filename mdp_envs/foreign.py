@@ -57,7 +57,7 @@ def model_of(env: Any) -> MDP:
         return env
     *outer, inner = _layers(env)
     for wrapper in outer:
-        if _changes_problem(wrapper.__class__, is_wrapper=True):
+        if changes_problem(wrapper.__class__, is_wrapper=True):
             raise ValueError(
                 f"the wrapper {type(wrapper).__name__} may change the problem, so the model "
                 "underneath need not describe it: call MDP.from_env(env) or, if it "
@@ -68,7 +68,7 @@ def model_of(env: Any) -> MDP:
         if not all(map(first.same_as, others)):
             raise ValueError(f"the environments in this {_name(inner)} differ: pass one of them")
         return first
-    if _changes_problem(inner.__class__, is_wrapper=False):
+    if changes_problem(inner.__class__, is_wrapper=False):
         raise ValueError(
             f"{type(inner).__name__} overrides step() or reset(), so the model that it inherits "
             "need not describe it; if it does, give the class `preserves_model = True`"
@@ -157,7 +157,8 @@ def _is_sb3_vector(kind: type) -> bool:
     return any(base.__name__ == "VecEnv" for base in kind.__mro__)
 
 
-def _changes_problem(kind: type, is_wrapper: bool) -> bool:
+def changes_problem(kind: type, is_wrapper: bool) -> bool:
+    """Whether a class of wrapper or environment may depart from the model that it has."""
     return not getattr(kind, "preserves_model", False) and _has_unknown_steps(kind, is_wrapper)
 
 

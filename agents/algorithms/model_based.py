@@ -1,27 +1,28 @@
 """Agents that estimate a model from what they have seen, and plan on it: Dyna-Q and R-max."""
 
-from typing import Any, NamedTuple
+from dataclasses import KW_ONLY, dataclass, field
+from typing import NamedTuple
 
-import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
 from agents.algorithms.q_learning import q_learning
-from agents.core.choosing import best
+from agents.core.action_selection import best
 from agents.core.compiling import jitable
-from agents.core.learner import Learner
-from agents.core.loop import Step, Table
-from mdp_envs import MDP
+from agents.core.horizons import NEVER
+from agents.core.learner import Algorithm
+from agents.core.loop import Step, Values
+from agents.core.schedules import Schedule
 from mdp_envs.options import check_float, check_int
 
 NEXT_STATE, COUNT, OLDER = range(3)
 
 
-class Estimate(NamedTuple):
+class EmpiricalModel(NamedTuple):
     """An estimated model. Each pair's successors form a linked list, so that it stays sparse."""
 
     visits: NDArray[np.int64]  # (S, A)
-    total_reward: Table
+    total_reward: Values
     newest: NDArray[np.int64]  # (S, A), the row of `successors` where the list starts; 0 if empty
     successors: NDArray[np.int64]  # (N, 3): NEXT_STATE, COUNT, and the row of an OLDER one
     n_successors: NDArray[np.int64]  # (1,)
@@ -36,7 +37,7 @@ class Estimate(NamedTuple):
 
 
 @jitable
-def record(model: Estimate, step: Step) -> None:
+def record(model: EmpiricalModel, step: Step) -> None:
     """Count one transition. An ending has no successor to count."""
     s, a = step.state, step.action
     model.total_reward[s, a] += step.reward
@@ -58,8 +59,10 @@ def record(model: Estimate, step: Step) -> None:
 
 
 @jitable
-def back_up(Q: Table, model: Estimate, s: int, a: int) -> None:
+def back_up(Q: Values, model: EmpiricalModel, s: int, a: int) -> None:
     """Q(s, a) = R(s, a) + gamma * sum_s' P(s' | s, a) max_a' Q(s', a'), with P and R estimated."""
+    if Q[s, a] == -np.inf:  # the environment has since made it illegal
+        return
     future, row = 0.0, model.newest[s, a]
     while row != 0:
         future += model.successors[row, COUNT] * best(Q, model.successors[row, NEXT_STATE])
@@ -68,7 +71,7 @@ def back_up(Q: Table, model: Estimate, s: int, a: int) -> None:
 
 
 @jitable
-def plan(Q: Table, model: Estimate) -> None:
+def plan(Q: Values, model: EmpiricalModel) -> None:
     """Back up a few known pairs, picked at random."""
     for _ in range(model.planning_steps if model.n_known[0] else 0):
         i = int(model.rng.random() * model.n_known[0])
@@ -76,7 +79,7 @@ def plan(Q: Table, model: Estimate) -> None:
 
 
 @jitable
-def dyna_q(Q: Table, step: Step, model: Estimate) -> None:
+def dyna_q(Q: Values, step: Step, model: EmpiricalModel) -> None:
     """Learn from the real step, add it to the model, and plan."""
     q_learning(Q, step, None)
     record(model, step)
@@ -84,27 +87,44 @@ def dyna_q(Q: Table, step: Step, model: Estimate) -> None:
 
 
 @jitable
-def r_max(Q: Table, step: Step, model: Estimate) -> None:
+def r_max(Q: Values, step: Step, model: EmpiricalModel) -> None:
     """Leave a pair at the best value imaginable until it is known; from then on, plan with it."""
-    if step.reward > model.max_reward[0]:  # not optimistic enough: raise every hope
-        for s in range(Q.shape[0]):
-            for a in range(Q.shape[1]):
-                Q[s, a] += (step.reward - model.max_reward[0]) * model.horizon
-        model.max_reward[0] = step.reward
+    raise_bound(Q, model, step.reward)
     record(model, step)
     if model.visits[step.state, step.action] >= model.known_after:
         back_up(Q, model, step.state, step.action)
     plan(Q, model)
 
 
-class ModelBased(Learner):
+@jitable
+def raise_bound(Q: Values, model: EmpiricalModel, reward: float) -> None:
+    """If ``reward`` exceeds the bound on rewards, raise that, and Q with it to stay optimistic."""
+    if reward > model.max_reward[0]:
+        for s in range(Q.shape[0]):
+            for a in range(Q.shape[1]):
+                Q[s, a] += (reward - model.max_reward[0]) * model.horizon
+        model.max_reward[0] = reward
+
+
+class ModelBased(Algorithm):
     """What Dyna-Q and R-max share: the estimated model, which grows as it is used."""
 
-    def _estimate(self, known_after: int, planning_steps: int, max_reward: float = 0) -> Estimate:
+    planning_steps: int
+    learned = (
+        "total_reward",
+        "newest",
+        "successors",
+        "n_successors",
+        "known",
+        "n_known",
+        "max_reward",
+    )
+
+    def _empty_model(self, known_after: int, max_reward: float, horizon: float) -> EmpiricalModel:
         def integers(*shape: int) -> NDArray[np.int64]:
             return np.zeros(shape, dtype=np.int64)
 
-        return Estimate(
+        return EmpiricalModel(
             visits=self.visits,
             total_reward=np.zeros(self.Q.shape),
             newest=integers(*self.Q.shape),
@@ -113,61 +133,112 @@ class ModelBased(Learner):
             known=integers(self.Q.size, 2),
             n_known=integers(1),
             max_reward=np.array([check_float("max_reward", max_reward, 0)]),
-            horizon=1 / (1 - self.gamma) if self.gamma < 1 else float(len(self.Q)),
+            horizon=horizon,
             known_after=check_int("known_after", known_after),
-            planning_steps=check_int("planning_steps", planning_steps, 0),
-            gamma=self.gamma,
+            planning_steps=check_int("planning_steps", self.planning_steps, 0),
+            gamma=self.settings.gamma,
             rng=self._rng,
         )
 
-    def _advance(self, steps: int) -> None:
+    def _restore_memory(self, learned: dict[str, NDArray]) -> None:
+        self._reserve(len(learned["successors"]))
+        super()._restore_memory(learned)
         model = self.memory
-        needed, rows = int(model.n_successors[0]) + steps + 1, len(model.successors)
-        if needed > rows:  # a step adds one successor at most
-            more = np.pad(model.successors, [(0, max(needed - rows, rows)), (0, 0)])
-            self.memory = model._replace(successors=more)
+        pairs = np.argwhere(model.visits >= model.known_after)
+        if len(pairs) != model.n_known[0]:  # `known_after` has been changed
+            model.known[: len(pairs)], model.n_known[0] = pairs, len(pairs)
+
+    def _advance(self, steps: int) -> None:
+        self._reserve(int(self.memory.n_successors[0]) + steps + 1)  # a step adds one at most
         super()._advance(steps)
 
+    def _reserve(self, needed: int) -> None:
+        successors = self.memory.successors
+        if needed > (rows := len(successors)):
+            more = np.pad(successors, [(0, max(needed - rows, rows)), (0, 0)])
+            self.memory = self.memory._replace(successors=more)
 
+
+@dataclass(eq=False, repr=False)
 class DynaQ(ModelBased):
-    """Sutton's Dyna-Q: Q-learning, and after each step ``planning_steps`` backups on its model.
+    """Sutton's Dyna-Q: Q-learning, and after each step some backups on an estimated model.
 
     The model keeps every successor's frequency and the backups are expected ones, so ``Q`` tends
-    to Q* in stochastic problems too.
+    to Q* in stochastic problems too. It takes the options of `Learner`, and one more.
+
+    Args:
+        planning_steps: The backups after each step.
+
+    Example:
+        >>> from mdp_envs import MDP
+        >>> loop = MDP.from_arrays([[[1.0]]], [1.0], gamma=0.9)
+        >>> DynaQ(loop, planning_steps=100, seed=0).learn(1).Q.round(1)
+        array([[10.]])
     """
+
+    _: KW_ONLY
+    planning_steps: int = 5
 
     rule = staticmethod(dyna_q)
 
-    def __init__(self, env: gym.Env | MDP, *, planning_steps: int = 5, **settings: Any) -> None:
-        super().__init__(env, **settings)
-        self.memory = self._estimate(1, planning_steps)
-        self.options = {"planning_steps": self.memory.planning_steps}
+    def _new_memory(self) -> EmpiricalModel:
+        return self._empty_model(known_after=1, max_reward=0, horizon=0.0)
 
 
+@dataclass(eq=False, repr=False)
 class RMax(ModelBased):
     """Brafman and Tennenholtz's R-max, which explores by optimism instead of by chance.
 
-    A pair tried fewer than ``known_after`` times is assumed to pay ``max_reward`` for ever; that
-    bound is raised if a larger reward turns up. Value iteration on the estimated model is spread
-    over time, ``planning_steps`` backups a step.
+    Its values come from its estimated model, so it takes the options of `Learner` but ``alpha``
+    and ``initial_value``, and these.
+
+    Args:
+        epsilon: As for `Learner`, but by default 0.
+        known_after: A pair tried fewer times than this is assumed to pay ``max_reward`` for ever.
+        max_reward: A bound on the reward of a step. It is raised if a larger one turns up.
+        planning_steps: The backups after each step: value iteration, spread over time.
+
+    Example:
+        >>> from mdp_envs import MDP
+        >>> bandit = MDP.from_arrays([[[1.0], [1.0]]], [[0, 1]], gamma=0.5)
+        >>> RMax(bandit, known_after=3, seed=0).learn(100).visits
+        array([[ 3, 97]])
     """
+
+    _: KW_ONLY
+    alpha: None = field(init=False, default=None)
+    epsilon: Schedule = 0.0
+    initial_value: float = field(init=False, default=0.0)
+    known_after: int = 20
+    max_reward: float = 1.0
+    planning_steps: int = 5
 
     rule = staticmethod(r_max)
 
-    def __init__(
-        self,
-        env: gym.Env | MDP,
-        *,
-        known_after: int = 20,
-        max_reward: float = 1.0,
-        planning_steps: int = 5,
-        epsilon: float = 0.0,
-        **settings: Any,
-    ) -> None:
-        for unused in "alpha", "initial_value":
-            if settings.get(unused) is not None:
-                raise TypeError(f"RMax has no {unused}: its values come from its model")
-        super().__init__(env, epsilon=epsilon, **settings)
-        self.memory = self._estimate(known_after, planning_steps, max_reward)
-        self.Q += self.memory.max_reward * self.memory.horizon
-        self.options = {"known_after": int(known_after), "planning_steps": int(planning_steps)}
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.Q += self._table.initial_value
+
+    def _new_memory(self) -> EmpiricalModel:
+        model = self._empty_model(self.known_after, self.max_reward, self._longest_future())
+        self._table.initial_value = model.max_reward[0] * model.horizon
+        return model
+
+    def _restore_memory(self, learned: dict[str, NDArray]) -> None:
+        super()._restore_memory(learned)
+        self._table.initial_value = self.memory.max_reward[0] * self.memory.horizon
+
+    def _advance(self, steps: int) -> None:
+        raise_bound(self.Q, self.memory, self.max_reward)
+        super()._advance(steps)
+        self._table.initial_value = self.memory.max_reward[0] * self.memory.horizon
+
+    def _longest_future(self) -> float:
+        """A bound on the discounted number of steps. Undiscounted, a path that repeats no state."""
+        if self.settings.gamma < 1:
+            return 1 / (1 - self.settings.gamma)
+        if not self._table.index.grows:
+            return float(len(self.Q))
+        if self.settings.episode_steps == NEVER and not len(self._rows):
+            raise ValueError("RMax needs a bound on the return: pass gamma < 1, or episode_steps")
+        return float(len(self._rows) or self.settings.episode_steps)

@@ -1,16 +1,14 @@
 """Monte Carlo control: learning from whole returns."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
 from agents.core.compiling import jitable
-from agents.core.learner import Learner
-from agents.core.loop import Step, Table
-from agents.core.schedules import Pace, Settings, Tally, step_size
-from mdp_envs import MDP
+from agents.core.learner import Algorithm
+from agents.core.loop import Step, Values
+from agents.core.schedules import Counts, DecayScales, Settings, step_size
 
 LONGEST_RETURN = 10_000
 
@@ -24,17 +22,17 @@ class Episode(NamedTuple):
     first: NDArray[np.int64]  # (S, A), when each pair was first visited in this episode
     counts: NDArray[np.int64]  # (S, A)
     settings: Settings
-    tally: Tally
+    totals: Counts
 
 
 @jitable
-def monte_carlo(Q: Table, step: Step, episode: Episode) -> None:
+def monte_carlo(Q: Values, step: Step, episode: Episode) -> None:
     """When an episode is over, Q(s, a) += alpha * (G - Q(s, a)) for the first visit of each pair.
 
     G is the return from then on. One that is cut short, by a time limit or by the length of the
     record, is completed with Q(s', a').
     """
-    states, actions, rewards, first, counts, settings, tally = episode
+    states, actions, rewards, first, counts, settings, totals = episode
     now = step.time % len(states)
     states[now], actions[now], rewards[now] = step.state, step.action, step.reward
     if not step.last and now + 1 < len(states):
@@ -46,25 +44,30 @@ def monte_carlo(Q: Table, step: Step, episode: Episode) -> None:
         s, a, G = states[t], actions[t], rewards[t] + future
         if t == first[s, a]:
             counts[s, a] += 1
-            Q[s, a] += step_size(settings, tally, counts[s, a]) * (G - Q[s, a])
+            Q[s, a] += step_size(settings, totals, counts[s, a]) * (G - Q[s, a])
         future = settings.gamma * G
 
 
-class MonteCarlo(Learner):
+class MonteCarlo(Algorithm):
     """On-policy, first-visit Monte Carlo control. Its fixed point is SARSA's.
 
     Later visits in an episode share their ending with the first. To count each as a sample would
     let one lucky episode outweigh many, and shrink the step size before much is known.
+    It takes the options of `Learner`. A function ``alpha(n)`` gets the number of the return.
+
+    Example:
+        >>> from mdp_envs import MDP
+        >>> chain = MDP.from_toy_text([[[(1, 1, 0, False)]], [[(1, 2, 5, True)]], []], initial=0)
+        >>> MonteCarlo(chain).learn(2).V  # after one episode
+        array([5., 5., 0.])
     """
 
     rule = staticmethod(monte_carlo)
-    pace = Pace(patience=10.0, curiosity=50.0, on_policy=True)  # noisy returns need averaging
+    decay = DecayScales(alpha=10.0, epsilon=50.0, on_policy=True)  # noisy returns need averaging
+    learned = "states", "actions", "rewards", "counts"
 
-    def __init__(self, env: gym.Env | MDP, **settings: Any) -> None:
-        super().__init__(env, **settings)
+    def _new_memory(self) -> Episode:
         T = min(self.settings.episode_steps, LONGEST_RETURN)
         states, actions = np.zeros((2, T), dtype=np.int64)
         first, counts = np.zeros((2, *self.Q.shape), dtype=np.int64)
-        self.memory = Episode(
-            states, actions, np.zeros(T), first, counts, self.settings, self._tally
-        )
+        return Episode(states, actions, np.zeros(T), first, counts, self.settings, self._totals)

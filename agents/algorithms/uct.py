@@ -1,7 +1,6 @@
 """UCT: Monte Carlo tree search, as a player for games and for problems with one player."""
 
 import math
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -9,15 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents import checks
-from agents.core.choosing import argmax
-from agents.core.compiling import jitable, kernel
+from agents.core.action_selection import argmax
+from agents.core.compiling import jitable_allocating, kernel
+from agents.core.samplers import ModelSampler, sample
 from agents.core.spaces import Numbering
-from agents.core.worlds import Simulator, sample
 from mdp_envs import MDP, model_of
 from mdp_envs.options import check_float, check_int, check_probability
 
 
-class Search(NamedTuple):
+class SearchSettings(NamedTuple):
+    mask: NDArray[np.bool_]  # (S, A)
     sign: NDArray[np.float64]  # (S,), +1 where player 0 moves and -1 where player 1 does
     gamma: float
     simulations: int
@@ -25,7 +25,7 @@ class Search(NamedTuple):
     depth: int
 
 
-class Tree(NamedTuple):
+class SearchTree(NamedTuple):
     """A row for each of the N states in the tree."""
 
     tries: NDArray[np.float64]  # (N, A)
@@ -34,8 +34,8 @@ class Tree(NamedTuple):
     legal: NDArray[np.bool_]  # (N, A)
 
 
-@jitable
-def most_promising(tree: Tree, node: int, sign: float, scale: float, u: float) -> int:
+@jitable_allocating
+def most_promising(tree: SearchTree, node: int, sign: float, scale: float, u: float) -> int:
     """argmax_a  sign * mean(a) + scale * sqrt(log(all tries) / tries(a)). Untried ones go first."""
     log_tries = math.log(max(tree.tries[node].sum(), 1.0))
     for a in range(tree.tries.shape[1]):
@@ -45,17 +45,17 @@ def most_promising(tree: Tree, node: int, sign: float, scale: float, u: float) -
     return argmax(tree.bound, tree.legal, node, 1.0, u)
 
 
-@jitable
-def search(world: Simulator, settings: Search, root: int) -> int:
-    """The action tried most at ``root``, after simulating episodes from there.
+@jitable_allocating
+def search(model: ModelSampler, settings: SearchSettings, root: int) -> int:
+    """The action tried most at ``root``, and of those the best, after simulating from there.
 
     Each simulation descends the tree by upper confidence, adds one state to it, plays on at
     random, and credits each step in the tree with its return.
     """
-    sign, gamma, simulations, exploration, depth = settings
+    mask, sign, gamma, simulations, exploration, depth = settings
     node_of = {root: 0}  # a state has one node, however it is reached
-    shape = simulations + 1, world.mask.shape[1]
-    tree = Tree(np.zeros(shape), np.zeros(shape), np.zeros(shape), np.zeros(shape, np.bool_))
+    shape = simulations + 1, mask.shape[1]
+    tree = SearchTree(np.zeros(shape), np.zeros(shape), np.zeros(shape), np.zeros(shape, np.bool_))
     nodes, actions, rewards = np.zeros(depth, np.int64), np.zeros(depth, np.int64), np.zeros(depth)
     lowest, highest = np.inf, -np.inf  # of the returns so far: they give the bonus its scale
 
@@ -66,12 +66,12 @@ def search(world: Simulator, settings: Search, root: int) -> int:
             if in_tree:
                 in_tree = state in node_of  # a new state is added, and is the last in the tree
                 nodes[t] = node_of.setdefault(state, len(node_of))
-                tree.legal[nodes[t]] = world.mask[state]
-                actions[t] = most_promising(tree, nodes[t], sign[state], scale, world.rng.random())
+                tree.legal[nodes[t]] = mask[state]
+                actions[t] = most_promising(tree, nodes[t], sign[state], scale, model.rng.random())
             else:  # a sign of 0 makes the values irrelevant, and the choice uniform
                 nodes[t] = -1
-                actions[t] = argmax(world.mask, world.mask, state, 0.0, world.rng.random())
-            state, rewards[t], terminated, _ = sample(world, state, actions[t])
+                actions[t] = argmax(mask, mask, state, 0.0, model.rng.random())
+            state, rewards[t], terminated = sample(model, state, actions[t], t)
             if terminated:
                 break
         G = 0.0
@@ -82,15 +82,29 @@ def search(world: Simulator, settings: Search, root: int) -> int:
                 tree.tries[node, a] += 1
                 tree.mean[node, a] += (G - tree.mean[node, a]) / tree.tries[node, a]
         lowest, highest = min(lowest, G), max(highest, G)
-    return argmax(tree.tries, tree.legal, 0, 1.0, world.rng.random())
+    # One vast penalty makes the bonus so large that all other actions are tried equally often.
+    tree.legal[0] = tree.legal[0] & (tree.tries[0] == tree.tries[0].max())
+    return argmax(tree.mean, tree.legal, 0, sign[root], model.rng.random())
 
 
 class UCT:
     """Kocsis and Szepesvári's UCT. It learns nothing: it searches afresh before each move.
 
-    A search samples ``simulations`` episodes of at most ``depth`` steps from the model. Its random
-    numbers depend on the seed and the state alone, so the player is one fixed policy, which can
-    be scored exactly. ``exploration`` weighs the bonus, in units of the range of returns.
+    Its random numbers depend on the seed and the state alone, so the player is one fixed policy,
+    which can be scored exactly. Each search takes its state for the start of an episode.
+
+    Args:
+        env: An ``MDP``, or an environment with a model. A change to that model is followed.
+        simulations: The episodes that each search samples.
+        exploration: The weight of the bonus, in units of the range of the returns.
+        depth: The most steps of a simulated episode.
+        gamma: The discount. By default the model's.
+        seed: By default a fresh one.
+
+    Example:
+        >>> bandit = MDP.from_arrays([[[1.0], [1.0]]], [[0, 1]], gamma=0)
+        >>> UCT(bandit, simulations=20, seed=0).predict(0)
+        (1, None)
     """
 
     def __init__(
@@ -103,32 +117,75 @@ class UCT:
         gamma: float | None = None,
         seed: int | None = None,
     ) -> None:
-        self.mdp = model_of(env)
-        checks.takes_turns("UCT", self.mdp)
-        self.seed = checks.seed(seed)
-        self.settings = Search(
-            sign=np.where(self.mdp.player, -1.0, 1.0),
-            gamma=self.mdp.gamma if gamma is None else check_probability("gamma", gamma),
-            simulations=check_int("simulations", simulations),
-            exploration=check_float("exploration", exploration, 0),
-            depth=check_int("depth", depth),
-        )
-        self._states = Numbering(gym.spaces.Discrete(self.mdp.n_states))
-        self._world = Simulator.of(self.mdp, seed=0)
+        self.env, self.seed = env, checks.seed(seed)
+        self.simulations, self.exploration = simulations, exploration
+        self.depth, self.gamma = depth, gamma
+        self._made_for: tuple = ()
+        self._policy: NDArray[np.intp] | None = None
+        self._follow_changes()
+
+    @property
+    def mdp(self) -> MDP:
+        """The model that it searches."""
+        return model_of(self.env)
+
+    @property
+    def policy(self) -> NDArray[np.intp]:
+        """``(S,)``: its move in every state. The first call takes a search for each."""
+        mdp = self._follow_changes()
+        if self._policy is None:
+            actions, live = mdp.mask.argmax(axis=1), np.flatnonzero(~mdp.terminal)
+            actions[live] = [self._search(state) for state in live.tolist()]
+            self._policy = actions
+        return self._policy
 
     def predict(self, observation: Any, deterministic: bool = True) -> tuple[int, None]:
-        """``(action, None)`` for one state, as Stable-Baselines3 returns it."""
-        state = self._states.number(observation)
-        world = self._world._replace(rng=np.random.default_rng([self.seed, state]))
-        return kernel(search)(world, self.settings, state), None
+        """``(action, None)`` for one observation, as Stable-Baselines3 returns it.
 
-    @cached_property
-    def policy(self) -> NDArray[np.intp]:
-        """``(S,)``: its move in every state. That takes a search for each."""
-        actions = self.mdp.mask.argmax(axis=1)
-        for state in np.flatnonzero(~self.mdp.terminal):
-            actions[state], _ = self.predict(state)
-        return actions
+        Raises:
+            ValueError: If the observation does not tell which state to search from.
+        """
+        return self._search(_state_showing(observation, self._follow_changes())), None
 
     def __repr__(self) -> str:
-        return f"UCT({self.settings.simulations:,} simulations a move)"
+        return f"UCT({self.simulations:,} simulations a move)"
+
+    def _search(self, state: int) -> int:
+        model = self._sampler._replace(rng=np.random.default_rng([self.seed, state]))
+        return int(kernel(search)(model, self._settings, state))
+
+    def _follow_changes(self) -> MDP:
+        mdp = self.mdp
+        made_for = mdp, self.seed, self.simulations, self.exploration, self.depth, self.gamma
+        if made_for != self._made_for:
+            checks.takes_turns("UCT", mdp)
+            depth = check_int("depth", self.depth)
+            self._settings = SearchSettings(
+                mask=mdp.mask,
+                sign=np.where(mdp.player, -1.0, 1.0),
+                gamma=mdp.gamma if self.gamma is None else check_probability("gamma", self.gamma),
+                simulations=check_int("simulations", self.simulations),
+                exploration=check_float("exploration", self.exploration, 0),
+                depth=min(depth, mdp.horizon or depth),
+            )
+            self._sampler = ModelSampler.of(mdp, np.random.default_rng(self.seed))
+            self._policy = None
+            self._made_for = made_for
+        return mdp
+
+
+def _state_showing(observation: Any, mdp: MDP) -> int:
+    seen = mdp.observations
+    if seen.are_state_numbers:
+        return Numbering(gym.spaces.Discrete(mdp.n_states)).number(observation)
+    try:
+        shows = seen.ids == seen.id_of(observation)
+    except KeyError:
+        raise ValueError(f"no state shows the observation {observation!r}") from None
+    states = np.flatnonzero(shows & ~mdp.terminal)
+    if len(states) > 1:
+        raise ValueError(
+            f"{len(states):,} states show this observation, and a search needs the state itself: "
+            "use `policy`, which has a move for each"
+        )
+    return int(states[0] if len(states) else shows.argmax())

@@ -1,1 +1,11 @@
-"""What every tabular agent shares. Read ``loop.py``, and then ``learner.py``, which runs it."""
+"""What every tabular agent shares. Read ``loop.py``, and then ``learner.py``, which runs it.
+
+| File | Job |
+|---|---|
+| `loop`, `learner`, `q_table` | act, observe, update; the agent; its table |
+| `action_selection`, `schedules`, `horizons` | epsilon-greedy; alpha and epsilon; gamma and cuts |
+| `samplers` | experience, from an environment or from its model |
+| `problem`, `spaces`, `wrappers` | what is known of an environment before its first step |
+| `compiling`, `user_code`, `guards` | the loop as machine code, with Python's meaning |
+| `saving`, `provenance` | agents as files; what a saved agent was trained on |
+"""

@@ -30,7 +30,7 @@ def can_loop(mdp: MDP) -> bool:
 def longest_episode(env: gym.Env | MDP, gamma: float, episode_steps: int | None = None) -> int:
     """The steps after which an episode is cut off: ``episode_steps``, within the time limit.
 
-    With neither, it is ten horizons, and 100 steps at least. Without restarts, an agent in an
+    With neither, it is 10 / (1 - gamma), and 100 at least. Without restarts, an agent in an
     absorbing state would never see another.
     """
     limit = time_limit(env)

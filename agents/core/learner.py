@@ -1,5 +1,7 @@
 """A tabular agent: a table ``Q``, an update rule, and the loop that joins them to a problem."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
 from os import PathLike
 from typing import Any, ClassVar, Self
 
@@ -8,108 +10,132 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents import checks
-from agents.core.choosing import epsilon_greedy
-from agents.core.compiling import kernel, run_compiled
+from agents.core import provenance, saving
+from agents.core.action_selection import epsilon_greedy, exploration_chances, users_exploration
+from agents.core.compiling import is_ours
+from agents.core.guards import NotCompilable
 from agents.core.horizons import LOOPING_GAMMA, longest_episode, training_gamma
-from agents.core.loop import NEW_EPISODE, Rule, Table, run
-from agents.core.schedules import Pace, exploration_rates, settings_for
-from agents.core.spaces import Numbering
-from agents.core.worlds import Live, Simulator, World, model_to_sample
-from agents.storage import saving
+from agents.core.loop import NEW_EPISODE, Agent, Values, run
+from agents.core.problem import ProblemInfo, by_row, check_finite_observations, check_repeats
+from agents.core.q_table import ALL, QTable, Rows, take
+from agents.core.samplers import EnvAdapter, ModelSampler, Sampler
+from agents.core.saving import MissingFunction, SavedAgent, State
+from agents.core.schedules import STEPS, DecayScales, Schedule, exploration_rate, settings_for
+from agents.core.spaces import UNSEEN
+from agents.core.user_code import run_compiled
+from agents.core.wrappers import WrapperRecord, wrappers_of
 from mdp_envs import MDP
 from mdp_envs.options import check_float, check_int, check_probability
-from mdp_envs.outcomes import MAX_PAIRS
 from mdp_envs.policies import as_probabilities, evenly
 
 CHUNK = 100_000  # steps between returns to Python, which is when Ctrl-C is heard
-ALL = slice(None)  # as an index, every state
 
 
+@dataclass(eq=False, repr=False)
 class Learner:
     """An agent that learns by calling ``rule(Q, step, memory)`` after every `Step`.
 
-    ``env`` is an ``MDP`` or a Gymnasium environment with finite spaces. If it has a model, the
-    rule runs compiled on samples from that model, and the environment itself is not stepped;
-    otherwise, or with ``compiled=False``, it runs as Python on the environment.
+    Its table has a row for each observation, so states that look alike share one. Each option is
+    also an attribute. The next ``learn`` follows a change to ``env``, or to any option other than
+    ``seed`` and ``initial_value``.
 
-    ``gamma`` is by default the model's, or 0.99 where that is 1 and episodes can loop. The step
-    size ``alpha`` and the exploration rate ``epsilon`` decay with visits unless given. ``Q``
-    starts at ``initial_value``. Episodes are cut off at the time limit, or after
-    ``episode_steps``. ``memory`` is for the rule's own use: an array, or a named tuple of arrays.
+    Args:
+        env: An ``MDP``, or a Gymnasium environment with finitely many actions and observations.
+        rule: A function that changes ``Q`` in place. It always means what it means in Python.
+        seed: For all its random numbers and the environment's. By default a fresh one.
+        gamma: The discount that it trains with. By default the model's, but 0.99 where that is 1
+            and episodes can loop, or where there is no model.
+        alpha: The step size, in (0, 1], or a function ``alpha(n)`` of the number of this update
+            of the state and action, from 1. By default it decays like 1 / n.
+        epsilon: The exploration rate, or a function ``epsilon(t)`` of the steps taken so far. By
+            default it decays slowly to 0.
+        explore: In place of epsilon-greedy, a function ``explore(values, visits, epsilon)``. It
+            gets Q and the visits of a state's legal actions, and returns a weight for each.
+        initial_value: What ``Q`` starts at.
+        episode_steps: Where episodes are cut off. By default the time limit, and without one
+            ``10 / (1 - gamma)``, at least 100.
+        memory: For the rule's own use: an array, or a named tuple of arrays, numbers and NumPy
+            generators.
+        compiled: True runs machine code on samples from the model, and never steps ``env``.
+            False runs Python on ``env``. By default it is compiled where there is a model and
+            no part of ``env`` needs to see the steps. The attribute says which it is.
+
+    Example:
+        >>> def myopic(Q, step, memory):
+        ...     Q[step.state, step.action] = step.reward
+        >>> bandit = MDP.from_arrays([[[1.0], [1.0]]], [[3, 5]], gamma=0.9)
+        >>> Learner(bandit, myopic, seed=0, compiled=False).learn(20).Q
+        array([[3., 5.]])
     """
 
-    # An algorithm is a subclass that sets some of these.
-    rule: Any  # a Rule
-    act: Any = staticmethod(epsilon_greedy)
-    pace: ClassVar[Pace] = Pace()
+    env: Any
+    rule: Any = None
+    _: KW_ONLY
+    seed: int | None = None
+    gamma: float | None = None
+    alpha: Schedule = None
+    epsilon: Schedule = None
+    explore: Callable[[NDArray, NDArray, float], Any] | None = None
+    initial_value: float = 0.0
+    episode_steps: int | None = None
+    memory: Any = None
+    compiled: bool | None = None
+
+    # An algorithm is a subclass that sets `rule`, and some of these.
+    act: ClassVar[Any] = staticmethod(epsilon_greedy)
+    decay: ClassVar[DecayScales] = DecayScales()
     plays_games: ClassVar[bool] = False
+    learned: ClassVar[tuple[str, ...] | None] = None  # the fields of `_new_memory` that hold state
 
-    Q: Table  # (S, A); -inf at illegal actions, +inf where player 1 has them
-    visits: NDArray[np.int64]  # (S, A), how often each action was taken
+    def __post_init__(self) -> None:
+        self.rule = self.rule or type(self).rule
+        if not callable(self.rule):
+            raise TypeError(f"Learner needs a function rule(Q, step, memory), not {self.rule!r}")
+        self.env = checks.environment(self.env)
+        self.seed = checks.seed(self.seed)
+        self.initial_value = check_float("initial_value", self.initial_value)
+        seeds = np.random.SeedSequence(self.seed).generate_state(3, np.uint64).tolist()
+        self._rng, self._env_rng, self._predict_rng = map(np.random.default_rng, seeds)
+        self._env_seed = seeds[1]
+        self._table = QTable(self.env.observation_space, self.env.action_space, self.initial_value)
+        self._totals = np.zeros(2, dtype=np.int64)
+        self._asked_to_compile = self.compiled
+        self._saved_wrappers: tuple[WrapperRecord, ...] | None = None
 
-    def __init__(
-        self,
-        env: gym.Env | MDP,
-        rule: Rule | None = None,
-        *,
-        seed: int | None = None,
-        gamma: float | None = None,
-        alpha: float | None = None,
-        epsilon: float | None = None,
-        initial_value: float = 0.0,
-        episode_steps: int | None = None,
-        memory: Any = None,
-        compiled: bool | None = None,
-    ) -> None:
-        if hasattr(self, "rule") and rule is not None:
-            raise TypeError(f"{type(self).__name__} has its own rule, and takes only keywords")
-        if not hasattr(self, "rule"):
-            if not callable(rule):
-                raise TypeError(f"Learner needs a function rule(Q, step, memory), not {rule!r}")
-            self.rule = rule
-        self.memory = memory
-        self.options: dict[str, Any] = {}  # the keywords that a subclass adds, for saving
+        self._problem = problem = ProblemInfo.of(self.env)
+        if self._table.index.grows and problem.layout is None:
+            check_finite_observations(self.env)
+        if self.gamma is None:
+            mdp = problem.inner_model
+            self.gamma = LOOPING_GAMMA if mdp is None else self._default_gamma(mdp)
+        self._connect(problem)
+        self.Q[self._terminal_rows()] = 0
+        self._table.bar_illegal()
+        self._apply_options()
 
-        self.env = checks.environment(env)
-        self._model = model_to_sample(self.env, required=bool(compiled))
-        self.compiled = self._model is not None and compiled is not False
-        self._states = Numbering(self.env.observation_space)
-        self._actions = Numbering(self.env.action_space)
-        self._make_tables(check_float("initial_value", initial_value))
-
-        # A wrapper that changes the rewards hides the model, but its discount still holds.
-        problem = self._model or getattr(self.env.unwrapped, "mdp", None)
-        self.problem_gamma = problem.gamma if isinstance(problem, MDP) else None
-        if gamma is None:
-            gamma = self._default_gamma(problem) if isinstance(problem, MDP) else LOOPING_GAMMA
-        gamma = check_probability("gamma", gamma)
-        self.settings = settings_for(
-            self.pace,
-            self._actions.size,
-            self.problem_gamma,
-            gamma=gamma,
-            alpha=alpha,
-            epsilon=epsilon,
-            episode_steps=longest_episode(self.env, gamma, episode_steps),
-        )
-
-        self.seed = checks.seed(seed)
-        streams = np.random.SeedSequence(self.seed).generate_state(3, np.uint64)
-        own_seed, world_seed, predict_seed = map(int, streams)
-        self._rng = np.random.default_rng(own_seed)
-        self._predict_rng = np.random.default_rng(predict_seed)
-        self._world = self._connect(world_seed)
-        self._position = NEW_EPISODE
-        self._left_at: str | None = None  # how a live environment looked after the last step
+    # Learning
 
     def learn(self, steps: int) -> Self:
-        """Learn from ``steps`` more steps, going on from where the last call stopped."""
+        """Learn from ``steps`` more steps, going on from where the last call stopped.
+
+        Returns:
+            The agent itself.
+
+        Raises:
+            FloatingPointError: If a value has become infinite or NaN.
+        """
         steps = check_int("steps", steps, 0)
-        if self.Q.shape != self.mask.shape or self.Q.dtype != float:
-            raise ValueError(f"Q must stay {self.mask.shape} floats: assign with agent.Q[:] = ...")
-        self._bar_illegal()  # in case Q has been assigned to
-        for done in range(0, steps, CHUNK):
-            self._advance(min(CHUNK, steps - done))
+        for option in self.rule, *self._options().values():
+            if isinstance(option, MissingFunction):
+                option()
+        self._follow_changes()
+        if steps:
+            self._saved_wrappers = None
+        if isinstance(self._sampler, EnvAdapter):
+            self._learn_from_env(steps)
+        else:
+            for done in range(0, steps, CHUNK):
+                self._advance(min(CHUNK, steps - done))
         if (broken := self.mask & ~np.isfinite(self.Q)).any():
             s, a = np.argwhere(broken)[0]
             raise FloatingPointError(
@@ -118,49 +144,152 @@ class Learner:
             )
         return self
 
+    def _learn_from_env(self, steps: int) -> None:
+        index = self._table.index
+        if not self._sampler.resume():
+            self._position = NEW_EPISODE
+        try:
+            while steps:
+                chunk = min(steps, CHUNK)
+                if index.grows:  # a step meets two new observations at most
+                    check_repeats(index.space, len(index) - len(self._rows), self.num_timesteps)
+                    chunk = min(chunk, 500 + len(index) // 4)
+                    self._resize(len(index) + 2 * chunk)
+                self._advance(chunk)
+                steps -= chunk
+        finally:
+            self._resize(len(index))
+        self._sampler.pause()
+
+    def _advance(self, steps: int) -> None:
+        """Run the loop. If it is interrupted, the next call starts a new episode."""
+        start, self._position = self._position, NEW_EPISODE
+        act = self.act if self.explore is None else users_exploration
+        tables = self.Q, self.visits, self._totals, self.mask, self._table.sign
+        agent = Agent(*tables, self.memory, self.settings, self._rng)
+        arguments = self.rule, act, self._sampler, agent, start, steps
+        end = None
+        if self.compiled:
+            try:
+                end = run_compiled(*arguments)
+            except NotCompilable as error:
+                if self._asked_to_compile:
+                    raise TypeError(
+                        "this cannot be compiled to mean what it means in Python, so leave out "
+                        f"compiled=True, or pass compiled=False: {error}"
+                    ) from None
+                self.compiled = self._applied["compiled"] = False
+        self._position = end or run(*arguments)
+
+    # What it has learned
+
     @property
-    def gamma(self) -> float:
-        """The discount that it trains with; ``problem_gamma`` is the problem's own."""
-        return self.settings.gamma
+    def Q(self) -> Values:
+        """``(rows, A)``: the action values. Illegal actions have -inf, or for player 1, +inf.
+
+        Where observations are the states' numbers, the row is the state. See also ``row_of``.
+        """
+        return self._table.Q
+
+    @Q.setter
+    def Q(self, values: Values) -> None:
+        self._table.Q = values
+
+    @property
+    def visits(self) -> NDArray[np.int64]:
+        """``(rows, A)``: how often each action was taken."""
+        return self._table.visits
+
+    @property
+    def mask(self) -> NDArray[np.bool_]:
+        """``(rows, A)``: true where the action is legal."""
+        return self._table.mask
+
+    @property
+    def model(self) -> MDP | None:
+        """The exact model of the environment that it last learned in, or None."""
+        return self._problem.model
+
+    @property
+    def problem_gamma(self) -> float | None:
+        """The problem's own discount, or None if it has no model."""
+        mdp = self._problem.inner_model
+        return None if mdp is None else mdp.gamma
+
+    @property
+    def trained_behind(self) -> tuple[WrapperRecord, ...]:
+        """The wrappers that changed what it learned, from the inside out. A file keeps them."""
+        saved = self._saved_wrappers
+        return wrappers_of(self._problem.env) if saved is None else saved
 
     @property
     def num_timesteps(self) -> int:
-        return int(self.visits.sum())
+        """The steps that it has learned from."""
+        return int(self._totals[STEPS])
+
+    @property
+    def visits_by_state(self) -> NDArray[np.int64] | None:
+        """``(S, A)``: ``visits`` for each state of ``model``; None where that is not known."""
+        mdp, sampler = self.model, self._sampler
+        if mdp is not None and not mdp.is_aliased:
+            return np.where(mdp.terminal[:, None], 0, self.visits[self._rows])
+        if isinstance(sampler, ModelSampler) and sampler.visits.sum() == self.num_timesteps:
+            return sampler.visits.copy()
+        return None
 
     @property
     def V(self) -> NDArray[np.float64]:
-        """``(S,)``: the value of the best action in each state."""
-        return self._zero_at_the_end(self._sign * self._preferences().max(axis=1))
+        """``(S,)``: the value of each state of ``model``; without a model, of each row."""
+        V, mdp = self._values(self._state_rows()), self.model
+        return V if mdp is None else np.where(mdp.terminal, 0.0, V)
 
     @property
     def policy(self) -> NDArray:
-        """``(S,)``: the greedy action in each state; of tied ones, the first."""
-        return self._preferences().argmax(axis=1)
+        """``(S,)``: the greedy action in each state of ``model``; without a model, in each row.
 
-    def probabilities(self, deterministic: bool = True) -> Table:
-        """``(S, A)``: the chance that ``predict`` returns each action."""
-        return self._chances(np.arange(len(self.Q)), deterministic)
+        Of tied actions it takes the first.
+        """
+        return self._table.preferences(self._state_rows()).argmax(axis=1)
+
+    def probabilities(self, deterministic: bool = True) -> NDArray[np.float64]:
+        """``(S, A)``: the chance that ``predict`` returns each action, laid out like ``policy``."""
+        return self._chances(self._state_rows(), deterministic)
 
     def predict(self, observation: Any, deterministic: bool = True) -> tuple[Any, None]:
         """``(action, None)`` for one observation, as Stable-Baselines3 returns it.
 
         The action is greedy, or with ``deterministic=False`` drawn as while learning.
         """
-        (chances,) = self._chances(np.array([self._states.number(observation)]), deterministic)
-        return self._actions.item(int(self._predict_rng.choice(len(chances), p=chances))), None
+        (chances,) = self.action_probabilities([observation], deterministic)
+        if chances.max() == 1:
+            return self._table.actions.item(int(chances.argmax())), None
+        return self._table.actions.item(
+            int(self._predict_rng.choice(len(chances), p=chances))
+        ), None
 
-    def save(self, path: str | PathLike) -> None:
-        """Write all that is needed to go on learning, as an ``.npz`` file without pickles."""
-        saving.save(self, path)
+    def action_probabilities(
+        self, observations: Sequence[Any], deterministic: bool = True
+    ) -> NDArray[np.float64]:
+        """``(N, A)``: the chance that ``predict`` returns each action, for N observations."""
+        return self._chances(self._table.index.rows(observations), deterministic)
 
-    @classmethod
-    def load(cls, path: str | PathLike, env: gym.Env | MDP, **options: Any) -> Self:
-        """The agent saved at ``path``, on ``env``. One with a user's rule needs ``rule=`` again."""
-        return saving.load(cls, path, env, **options)
+    def action_values(self, observations: Sequence[Any]) -> Values:
+        """``(N, A)``: ``Q`` for N observations. One that it never met has the initial values."""
+        return self._table.values(self._table.index.rows(observations))
+
+    def row_of(self, observation: Any) -> int:
+        """The row of ``Q``, ``visits`` and ``mask`` for an observation.
+
+        Raises:
+            ValueError: If it has none, since it is not in the space or was never met.
+        """
+        if (row := self._table.index.find(observation)) == UNSEEN:
+            raise ValueError(f"the agent has never met the observation {observation!r}")
+        return row
 
     def __repr__(self) -> str:
         name = type(self).__name__
-        if "rule" in vars(self):
+        if type(self).rule is None:
             name += f" with {getattr(self.rule, '__name__', 'a rule')}"
         gamma = f"gamma={self.gamma:.15g}"
         if self.problem_gamma not in (None, self.gamma):
@@ -168,63 +297,260 @@ class Learner:
         how = "compiled" if self.compiled else "interpreted"
         return f"{name}({self.num_timesteps:,} steps, {gamma}, {how})"
 
-    def _advance(self, steps: int) -> None:
-        if not self.compiled and self._world.snapshot() != self._left_at:
-            self._position = NEW_EPISODE  # someone else has used the environment
-        tables = self.Q, self.visits, self._tally, self.memory
-        arguments = self._world, *tables, self.settings, self._rng, self._position, steps
-        if self.compiled:
-            self._position = run_compiled(run, self.rule, self.act, *arguments)
+    def _state_rows(self) -> Rows:
+        return np.arange(len(self.Q)) if self._problem.layout is None else self._rows
+
+    def _values(self, rows: Rows) -> NDArray[np.float64]:
+        return self._table.sign[rows] * self._table.preferences(rows).max(axis=1)
+
+    def _chances(self, rows: Rows, deterministic: bool) -> NDArray[np.float64]:
+        values = self._table.preferences(rows)
+        if deterministic:
+            return as_probabilities(values.argmax(axis=1), self._table.actions.size)
+        self._follow_options()
+        legal, visits = take(self.mask, rows, True), take(self.visits, rows, 0)
+        # Rows with as many visits have the same rate, and there are few different counts.
+        _, first, group = np.unique(visits.sum(axis=1), return_index=True, return_inverse=True)
+        rates = np.array([exploration_rate(self.settings, self._totals, visits, i) for i in first])
+        if self.explore is not None:
+            each = zip(values, visits, legal, rates[group].tolist(), strict=True)
+            return np.array([exploration_chances(self.explore, *row) for row in each])
+        epsilon, ties = rates[group, None], values == values.max(axis=1, keepdims=True)
+        return (1 - epsilon) * evenly(ties) + epsilon * evenly(legal)
+
+    # Saving
+
+    def save(self, path: str | PathLike) -> None:
+        """Write all that is needed to go on learning, as an ``.npz`` file without pickles.
+
+        An older file at ``path`` is replaced only once the new one is complete.
+        """
+        agent = SavedAgent(type(self).__name__, self._options(), self.get_state())
+        saving.write(path, saving.TABULAR_AGENT, agent)
+
+    @classmethod
+    def load(
+        cls, path: str | PathLike, env: gym.Env | MDP, *, strict: bool = True, **changes: Any
+    ) -> Self:
+        """The agent saved at ``path``, on ``env``.
+
+        Args:
+            path: A file that ``save`` wrote.
+            env: The environment to play or learn in. Its rewards and dynamics may be new.
+            strict: Whether to refuse an ``env`` whose wrappers, or whose order of states or
+                actions, give the table another meaning than it had.
+            **changes: Options in place of the saved ones. A file holds no code, so to learn
+                on, pass your functions again, and a named tuple as ``memory``. A new ``seed``
+                gives other random numbers from here on.
+
+        Raises:
+            ValueError: If the file is damaged, or does not fit this class or this environment.
+        """
+        with saving.reading(path, saving.TABULAR_AGENT) as (name, options, state):
+            if cls.rule is not None:  # one algorithm was asked for, as by QLearning.load
+                if cls.__name__ != name:
+                    raise ValueError(f"it holds a {name}, not a {cls.__name__}: use agents.load")
+            elif state.values["ours"]:
+                cls = saving.find_class(cls, name)
+            else:  # a user's rule or class, whose code is not in the file
+                options = {f.name: options[f.name] for f in fields(Learner) if f.name in options}
+                memory = saving.named_after("memory.", state.arrays)
+                options |= {"rule": MissingFunction("rule"), "memory": memory.get("array")}
+                if "rule" not in changes and memory and "array" not in memory:
+                    options["memory"] = dict(memory)  # unused, but kept if it is saved again
+            agent = cls(env, **options | changes)
+            agent.set_state(state, strict=strict, generators="seed" not in changes)
+        return agent
+
+    def get_state(self) -> State:
+        """A copy of all that it has learned and counted, which ``set_state`` takes back."""
+        is_sampling = isinstance(self._sampler, ModelSampler)  # an environment cannot be saved
+        values = {
+            "ours": is_ours(type(self)) and self.rule is type(self).rule,
+            "trained_on": provenance.describe(self._problem, self.trained_behind),
+            "position": list(map(int, self._position if is_sampling else NEW_EPISODE)),
+            "hidden_state": self._sampler.hidden_state.tolist() if is_sampling else [],
+            "generators": {key: rng.bit_generator.state for key, rng in self._generators().items()},
+        }
+        arrays = self._table.arrays() | {"tally": self._totals}
+        arrays |= {f"memory.{key}": array for key, array in self._learned(np.ndarray).items()}
+        return State(values, {key: array.copy() for key, array in arrays.items()})
+
+    def set_state(self, state: State, *, strict: bool = True, generators: bool = True) -> None:
+        """Take over the state of an agent of the same kind.
+
+        Args:
+            state: What ``get_state`` returned.
+            strict: As for ``load``.
+            generators: Whether its random numbers go on from that agent's too.
+        """
+        values, arrays = state
+        trained_on = values.get("trained_on")  # a file of version 1 does not say
+        if strict and trained_on:
+            provenance.check(trained_on, provenance.describe(self._problem, wrappers_of(self.env)))
+        mask, sign = self.mask, self._table.sign
+        self._table.assign(arrays)
+        if strict and self.compiled and not self._table.index.grows:
+            differs = (mask != self.mask).any(axis=1) | (sign != self._table.sign)
+            if differs[self.visits.any(axis=1)].any():
+                raise ValueError("the agent was trained where other actions are legal than here")
+        self._totals = arrays["tally"].astype(np.int64)
+        self._connect(self._problem)
+        self._apply_options()
+        self._restore_memory(saving.named_after("memory.", arrays))
+        if trained_on:
+            self._saved_wrappers = tuple(map(WrapperRecord._make, trained_on["wrappers"]))
+        for key, rng in self._generators().items():
+            if generators and key in values["generators"]:
+                rng.bit_generator.state = values["generators"][key]
+        self._resume_episode(values["position"], values.get("hidden_state"))
+
+    def _resume_episode(self, position: list[int], hidden: list[int] | None) -> None:
+        """Go on in a saved episode, if it is one of this model's: compiled code trusts indices."""
+        mdp, sampler = self.model, self._sampler
+        if mdp is None or isinstance(sampler, EnvAdapter):
+            return
+        row, action, time = position
+        state = hidden[0] if hidden else row
+        is_state = 0 <= state < mdp.n_states and self._rows[state] == row
+        is_legal = is_state and action in np.flatnonzero(mdp.mask[state])
+        if is_legal and 0 < time < self.settings.episode_steps:
+            self._position, sampler.hidden_state[:] = (row, action, time), state
+
+    def _generators(self) -> dict[str, np.random.Generator]:
+        own = {"agent": self._rng, "predict": self._predict_rng, "world": self._env_rng}
+        return own | {f"memory.{k}": rng for k, rng in self._learned(np.random.Generator).items()}
+
+    def _learned(self, kind: type) -> dict[str, Any]:
+        """The arrays, or the generators, in the memory that learning changes."""
+        if self.learned is None:
+            parts = saving.memory_parts(self.memory)
         else:
-            self._position = run(self.rule, self.act, *arguments)
-            self._left_at = self._world.snapshot()
+            parts = {name: getattr(self.memory, name) for name in self.learned}
+        return {name: part for name, part in parts.items() if isinstance(part, kind)}
 
-    def _make_tables(self, initial_value: float) -> None:
-        S, A = self._states.size, self._actions.size
-        if S * A > MAX_PAIRS:
-            raise ValueError(f"a table of {S:,} x {A:,} values is too large")
-        self.Q = np.full((S, A), initial_value)
-        self.visits = np.zeros((S, A), dtype=np.int64)
-        self._tally = np.zeros(2, dtype=np.int64)
-        self.mask = np.ones((S, A), dtype=bool)
-        self._sign = np.ones(S)  # -1 where player 1 moves
-        if (model := self._model) is not None:
-            checks.takes_turns(type(self).__name__, model)
-            self.Q[model.terminal] = 0
-            self._meet(ALL, model.mask, np.where(model.terminal, 0, model.player))
+    def _options(self) -> dict[str, Any]:
+        """The keywords that make an agent like this one."""
+        names = {f.name for f in fields(self) if f.init} - {"env", "rule", "memory", "compiled"}
+        return {name: getattr(self, name) for name in sorted(names)}
 
-    def _connect(self, seed: int) -> World:
-        if self._model is None:
-            return Live(self.env, seed, self.mask, self._meet)
-        return Simulator.of(self._model, seed) if self.compiled else Live(self.env, seed, self.mask)
+    # Keeping the tables in step with the environment and the options
 
-    def _meet(self, states: int | slice, legal: NDArray[np.bool_], player: Any) -> None:
-        """Take note of who moves in ``states``, and which actions they have."""
+    def _follow_changes(self) -> None:
+        """Take in whatever has been assigned or edited since the last call of ``learn``."""
+        if self.Q.shape != self.mask.shape or self.Q.dtype != float:
+            raise ValueError(f"Q must stay {self.mask.shape} floats: assign with agent.Q[:] = ...")
+        self.env = checks.environment(self.env)
+        problem = ProblemInfo.of(self.env)
+        was_set = self.compiled is not self._applied["compiled"]
+        if was_set:
+            self._asked_to_compile = self.compiled
+        if was_set or problem != self._problem:
+            self._connect(problem)
+            self._apply_options()
+        self._follow_options()
+        self._table.bar_illegal()
+
+    def _follow_options(self) -> None:
+        if any(value is not self._applied[name] for name, value in self._options().items()):
+            self._apply_options()
+
+    def _connect(self, problem: ProblemInfo) -> None:
+        """Lay the table out for ``problem``, and start a new episode in it."""
+        env, mdp, table = problem.env, problem.layout, self._table
+        if (env.observation_space, env.action_space) != (table.index.space, table.actions.space):
+            raise ValueError("the environment's spaces have changed: make a new agent for it")
+        if self._asked_to_compile:
+            problem.require_model()
+        self._rows = rows = table.index.rows([] if mdp is None else mdp.observations, add=True)
+        table.resize(len(table.index))
+        self.compiled = self._asked_to_compile
+        if self.compiled is None:
+            self.compiled = problem.model is not None and not problem.needs_stepping
+        if problem.model is not None:
+            checks.takes_turns(type(self).__name__, problem.model)
+        if mdp is not None:
+            legal = by_row("their legal actions", mdp.mask, mdp, rows, table.mask.copy())
+            player = by_row("who moves", mdp.player & ~mdp.terminal, mdp, rows, table.sign < 0)
+            if not self.compiled and (problem.model is None or problem is self._problem):
+                met = table.visits.any(axis=1)  # here the environment has shown its own
+                legal[met], player[met] = table.mask[met], table.sign[met] < 0
+            # A wrapper round a game may well make the other player's moves itself.
+            self._set_legal(ALL, legal, player if problem.model or self.plays_games else None)
+
+        self._problem, self._position = problem, NEW_EPISODE
+        self._sampler: Sampler
+        if self.compiled and problem.model is not None:
+            self._sampler = ModelSampler.of(problem.model, self._env_rng, rows)
+        else:
+            seed = self._env_seed + self.num_timesteps  # so as never to replay its first episodes
+            self._sampler = EnvAdapter(env, seed, table.index.add, self._set_legal)
+
+    def _terminal_rows(self) -> Rows:
+        """The rows that only terminal states show."""
+        is_terminal = np.zeros(len(self.Q), dtype=bool)
+        if (mdp := self._problem.layout) is not None:
+            is_terminal[self._rows[mdp.terminal]] = True
+            is_terminal[self._rows[~mdp.terminal]] = False
+        return np.flatnonzero(is_terminal)
+
+    def _set_legal(self, rows: int | slice, legal: Any, player: Any) -> None:
         if np.any(player) and not self.plays_games:
             raise checks.game_refusal(type(self).__name__)
-        self.mask[states], self._sign[states] = legal, 1 - 2 * player
-        self._bar_illegal(states)
+        self._table.set_legal(rows, legal, player)
 
-    def _bar_illegal(self, states: int | slice = ALL) -> None:
-        """Make illegal actions the worst for whoever moves, so that no rule needs the mask."""
-        np.copyto(self.Q[states], -np.inf * self._sign[states, None], where=~self.mask[states])
+    def _apply_options(self) -> None:
+        self.gamma = check_probability("gamma", self.gamma)
+        index = self._table.index
+        n_shown = np.count_nonzero(np.bincount(self._rows)) or (0 if index.grows else len(index))
+        self.settings = settings_for(
+            self.decay,
+            (int(n_shown), self._table.actions.size),
+            self.problem_gamma,
+            gamma=self.gamma,
+            alpha=self.alpha,
+            epsilon=self.epsilon,
+            explore=self.explore,
+            episode_steps=longest_episode(self.env, self.gamma, self.episode_steps),
+        )
+        self._renew_memory()
+        self._applied = self._options() | {"compiled": self.compiled}
 
-    def _preferences(self, states: Any = ALL) -> NDArray[np.float64]:
-        """``Q`` as the player to move sees it: more is better, and illegal is -inf."""
-        return np.where(self.mask[states], self._sign[states, None] * self.Q[states], -np.inf)
+    def _resize(self, n_rows: int) -> None:
+        if n_rows != len(self.Q):
+            self._table.resize(n_rows)
+            self._renew_memory()
 
-    def _chances(self, states: NDArray[np.intp], deterministic: bool) -> Table:
-        values = self._preferences(states)
-        if deterministic:
-            return as_probabilities(values.argmax(axis=1), self._actions.size)
-        ties = values == values.max(axis=1, keepdims=True)
-        # Only a large table repays the wait for compiling.
-        rates = kernel(exploration_rates) if len(values) > 1000 else exploration_rates
-        epsilon = rates(self.settings, self._tally, self.visits, states)[:, None]
-        return (1 - epsilon) * evenly(ties) + epsilon * evenly(self.mask[states])
+    def _renew_memory(self) -> None:
+        """Make an algorithm's memory fit the table and the options, and keep what it learned."""
+        if self.learned is not None:
+            learned = None if self.memory is None else self._learned(np.ndarray)
+            self.memory = self._new_memory()
+            if learned is not None:
+                self._restore_memory(learned)
 
-    def _zero_at_the_end(self, V: NDArray[np.float64]) -> NDArray[np.float64]:
-        return V if self._model is None else np.where(self._model.terminal, 0.0, V)
+    def _restore_memory(self, learned: dict[str, NDArray]) -> None:
+        """Copy arrays into the memory. An algorithm's may have gained or lost rows since."""
+        arrays = self._learned(np.ndarray)
+        if self.learned is None:
+            shapes = [{key: array.shape for key, array in d.items()} for d in (learned, arrays)]
+            if shapes[0] != shapes[1]:
+                raise ValueError(f"its memory has the arrays {shapes[0]}: pass such a `memory=`")
+        for name, array in arrays.items():
+            shared = tuple(map(slice, map(min, array.shape, learned[name].shape)))
+            array[shared] = learned[name][shared]
+
+    def _new_memory(self) -> Any:
+        """The memory before any learning. An algorithm that names ``learned`` overrides this."""
+        return self.memory
 
     def _default_gamma(self, mdp: MDP) -> float:
         return training_gamma(mdp)
+
+
+@dataclass(eq=False, repr=False)
+class Algorithm(Learner):
+    """A `Learner` whose class supplies the rule and its memory, so that neither is an option."""
+
+    rule: Any = field(init=False)
+    memory: Any = field(init=False, default=None)

@@ -2,6 +2,8 @@
 
 It is plain Python, and runs as such on any Gymnasium environment. On a model, Numba compiles
 these same lines together with the agent's rule, and the tables come out identical.
+
+Here a "state" is a row of the agent's table, which stands for one observation.
 """
 
 from collections.abc import Callable
@@ -11,62 +13,78 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.core.compiling import jitable
-from agents.core.schedules import ENDINGS, STEPS, Settings, Tally, Visits, exploration, step_size
-from agents.core.worlds import World, begin, move
+from agents.core.samplers import Sampler, begin, move
+from agents.core.schedules import STEPS, TERMINATIONS, Settings, exploration_rate, step_size
 
-Table = NDArray[np.float64]  # (S, A)
+Values = NDArray[np.float64]  # (S, A)
 Position = tuple[int, int, int]  # the state, the action chosen there, and the time in the episode
 NEW_EPISODE: Position = (0, 0, 0)
 
 
 class Step(NamedTuple):
-    """One sampled transition: all that an update rule gets to see."""
+    """One sampled transition: all that an update rule gets to see.
+
+    Attributes:
+        state: The row of ``Q`` for what the agent saw.
+        action: The column of ``Q`` for what it did.
+        reward: What the environment paid.
+        next_state: The row for what it saw next.
+        next_action: The action that will follow. It is already chosen, as SARSA needs.
+        discount: Gamma, or 0 if the episode terminated. A time limit does not change it.
+        alpha: The step size for this state and action.
+        epsilon: The exploration rate with which ``next_action`` was chosen.
+        time: The steps taken earlier in this episode.
+        last: Whether the episode is over, by termination or by truncation.
+    """
 
     state: int
     action: int
     reward: float
     next_state: int
-    next_action: int  # already chosen, as SARSA needs
-    discount: float  # gamma, or 0 if the episode terminated; a time limit does not change it
-    alpha: float  # the step size for this state and action
-    epsilon: float  # the chance that next_action was chosen at random
-    time: int  # steps taken earlier in this episode
-    last: bool  # the episode is over, by termination or by truncation
+    next_action: int
+    discount: float
+    alpha: float
+    epsilon: float
+    time: int
+    last: bool
 
 
-Rule = Callable[[Table, Step, Any], None]  # rule(Q, step, memory) changes Q in place
-Behaviour = Callable[..., int]  # act(Q, mask, state, epsilon, rng, memory) returns an action
+class Agent(NamedTuple):
+    """The parts of a `Learner` that the loop reads and changes."""
+
+    Q: Values
+    visits: NDArray[np.int64]  # (S, A), how often each action was taken
+    totals: NDArray[np.int64]  # (2,): the STEPS taken in all, and the TERMINATIONS among them
+    mask: NDArray[np.bool_]  # (S, A), true where the action is legal
+    sign: NDArray[np.float64]  # (S,), +1 where player 0 moves and -1 where player 1 does
+    memory: Any
+    settings: Settings
+    rng: np.random.Generator
+
+
+Rule = Callable[[Values, Step, Any], None]  # rule(Q, step, memory) changes Q in place
+Behaviour = Callable[[Agent, int, float], int]  # act(agent, state, epsilon) returns an action
 
 
 @jitable
 def run(
-    rule: Rule,
-    act: Behaviour,
-    world: World,
-    Q: Table,
-    visits: Visits,
-    tally: Tally,
-    memory: Any,
-    settings: Settings,
-    rng: np.random.Generator,
-    position: Position,
-    steps: int,
+    rule: Rule, act: Behaviour, sampler: Sampler, agent: Agent, position: Position, steps: int
 ) -> Position:
     """Take ``steps`` steps from ``position``, updating ``Q`` after each. Return where it stops."""
+    Q, visits, totals, _, _, memory, settings, _ = agent
     state, action, time = position
     for _ in range(steps):
         if time == 0:
-            state = begin(world)
-            epsilon = exploration(settings, tally, visits, state)
-            action = act(Q, world.mask, state, epsilon, rng, memory)
+            state = begin(sampler)
+            action = act(agent, state, exploration_rate(settings, totals, visits, state))
 
-        next_state, reward, terminated, truncated = move(world, state, action)
-        tally[STEPS] += 1
-        tally[ENDINGS] += terminated
+        next_state, reward, terminated, truncated = move(sampler, state, action, time)
+        totals[STEPS] += 1
+        totals[TERMINATIONS] += terminated
         visits[state, action] += 1
-        alpha = step_size(settings, tally, visits[state, action])
-        epsilon = exploration(settings, tally, visits, next_state)
-        next_action = act(Q, world.mask, next_state, epsilon, rng, memory)
+        alpha = step_size(settings, totals, visits[state, action])
+        epsilon = exploration_rate(settings, totals, visits, next_state)
+        next_action = act(agent, next_state, epsilon)
 
         # Only termination ends the future. A truncated episode would have gone on.
         discount = 0.0 if terminated else settings.gamma

@@ -1,11 +1,12 @@
-"""The default step size and exploration rate.
+"""The step size alpha and the exploration rate epsilon: the defaults, and what users give.
 
-Both follow counts, not the share of training done, so one long call of ``learn`` and several
-short ones learn the same.
+All of them follow counts, not the share of training done, so one long call of ``learn`` and
+several short ones learn the same.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,102 +14,122 @@ from numpy.typing import NDArray
 from agents.core.compiling import jitable
 from mdp_envs.options import check_positive, check_probability
 
-Visits = NDArray[np.int64]  # (S, A), how often each action was taken
-Tally = NDArray[np.int64]  # (2,): the STEPS taken in all, and the ENDINGS of episodes among them
-STEPS, ENDINGS = range(2)
-WARM_UP = 400  # pairs' worth of exploring that even the smallest problem gets, on-policy
-BLIND_PATIENCE = 10.0  # without a model, episodes may be far shorter than gamma suggests
+Counts = NDArray[np.int64]
+Schedule = float | Callable[[int], float] | None  # a constant, a function of a count, the default
+STEPS, TERMINATIONS = range(2)  # the entries of `totals`
+EXTRA_PAIRS = 400  # on-policy, even the smallest problem explores as long as one of this size
+ALPHA_SCALE_WITHOUT_MODEL = 10.0  # episodes may then be far shorter than gamma suggests
 
 
-class Pace(NamedTuple):
-    """How one algorithm shapes the default schedules."""
+class DecayScales(NamedTuple):
+    """How slowly one algorithm's default schedules decay."""
 
-    patience: float = 100.0  # the most visits after which the step size has halved
-    curiosity: float = 250.0  # visits for each pair, during which play stays mostly random
+    alpha: float = 100.0  # the most visits of a pair after which the step size has halved
+    epsilon: float = 250.0  # the visits of each pair during which play stays mostly random
     on_policy: bool = False  # the values depend on epsilon
 
 
 class Settings(NamedTuple):
-    """The numbers that the loop reads."""
+    """The options that the loop reads, in types that Numba can compile."""
 
     gamma: float
-    alpha: float  # NaN for the default schedule
-    epsilon: float  # NaN for the default schedule
-    patience: float  # the H of step_size
-    crowding: float  # the default step size is at most an episode's length over this; 0 for none
-    curiosity: float
-    on_policy: bool
     episode_steps: int
+    alpha: float  # NaN unless a constant was given
+    alpha_function: Any  # None unless a function was given
+    alpha_scale: float  # the H of `step_size`
+    alpha_cap: float  # the K of `step_size`; 0 for no cap
+    epsilon: float
+    epsilon_function: Any
+    epsilon_scale: float  # the c of `exploration_rate`
+    on_policy: bool
+    explore: Any  # the user's exploration rule, or None
 
 
 def settings_for(
-    pace: Pace,
-    n_actions: int,
+    decay: DecayScales,
+    shape: tuple[int, int],
     problem_gamma: float | None,
     *,
     gamma: float,
-    alpha: float | None,
-    epsilon: float | None,
+    alpha: Schedule,
+    epsilon: Schedule,
+    explore: Callable | None,
     episode_steps: int,
 ) -> Settings:
-    """The settings for training at ``gamma``. ``problem_gamma`` is None if there is no model."""
-    # Theory suggests the horizon as patience. Problems trained undiscounted have short episodes.
-    horizon = 1 / (1 - gamma) if gamma < 1 else 3.0
-    # Where a discount only stands in for episodes that end, its horizon may be far too long.
-    stands_in = problem_gamma == 1 and gamma < 1
+    """The settings for an ``(S, A)`` table. ``problem_gamma`` is None if there is no model."""
+    if not (explore is None or callable(explore)):
+        raise TypeError(f"explore is a function explore(values, visits, epsilon), not {explore!r}")
+    S, A = shape
+    # Theory suggests H = 1 / (1 - gamma). Problems that are trained undiscounted have short
+    # episodes, and so may those in which a discount only stands in for the model's 1.
+    effective_horizon = 1 / (1 - gamma) if gamma < 1 else 3.0
+    longest = ALPHA_SCALE_WITHOUT_MODEL if problem_gamma is None else decay.alpha
+    is_capped = problem_gamma == 1 and gamma < 1 and not decay.on_policy
     return Settings(
         gamma=gamma,
-        alpha=math.nan if alpha is None else check_positive("alpha", alpha, 1),
-        epsilon=math.nan if epsilon is None else check_probability("epsilon", epsilon),
-        patience=min(horizon, BLIND_PATIENCE if problem_gamma is None else pace.patience),
-        crowding=n_actions**2 / 4 if stands_in and not pace.on_policy else 0.0,
-        curiosity=pace.curiosity,
-        on_policy=pace.on_policy,
         episode_steps=episode_steps,
+        alpha=check_positive("alpha", alpha, 1) if _is_constant(alpha) else math.nan,
+        alpha_function=alpha if callable(alpha) else None,
+        alpha_scale=min(effective_horizon, longest),
+        alpha_cap=A**2 / 4 if is_capped else 0.0,
+        epsilon=check_probability("epsilon", epsilon) if _is_constant(epsilon) else math.nan,
+        epsilon_function=epsilon if callable(epsilon) else None,
+        epsilon_scale=decay.epsilon * (S * A + EXTRA_PAIRS if decay.on_policy else A),
+        on_policy=decay.on_policy,
+        explore=explore,
     )
 
 
+def _is_constant(schedule: Schedule) -> bool:
+    return schedule is not None and not callable(schedule)
+
+
 @jitable
-def step_size(settings: Settings, tally: Tally, n: int) -> float:
-    """The given alpha, or else H / (H + n - 1) at the n-th visit of a pair.
+def step_size(settings: Settings, totals: Counts, n: int) -> float:
+    """The given alpha, or else H / (H + n - 1) at the n-th update of a pair.
 
-    With ``patience`` H = 1 this takes plain averages. A larger H forgets early targets, which
-    were built on poor values.
+    With H = 1 this takes plain averages. A larger H forgets early targets, which were built on
+    poor values.
 
-    The max of many noisy values is too high, and around a loop that error feeds on itself. Small
-    steps keep the noise down, and cost little if episodes are short: hence ``crowding``.
+    The max of many noisy values is too high, and around a loop that bias compounds. Small steps
+    keep the noise down, and cost little if episodes are short. So alpha is at most L / K, where
+    L is the mean length of an episode and K grows with the number of actions.
     """
-    if not math.isnan(settings.alpha):
-        return settings.alpha
-    alpha = settings.patience / (settings.patience + n - 1)
-    length = alpha * settings.crowding  # the mean episode that a step this large needs
-    if length > 1 and length * tally[ENDINGS] > tally[STEPS]:
-        return tally[STEPS] / (settings.crowding * tally[ENDINGS])
+    given = _given(settings.alpha, settings.alpha_function, n)
+    if not math.isnan(given):
+        return given
+    H, K = settings.alpha_scale, settings.alpha_cap
+    alpha = H / (H + n - 1)
+    if alpha * K > 1 and alpha * K * totals[TERMINATIONS] > totals[STEPS]:  # alpha > L / K
+        return totals[STEPS] / (K * totals[TERMINATIONS])
     return alpha
 
 
 @jitable
-def exploration(settings: Settings, tally: Tally, visits: Visits, state: int) -> float:
+def exploration_rate(settings: Settings, totals: Counts, visits: Counts, state: int) -> float:
     """The given epsilon, or else one that tends to 0 slowly enough to keep trying every action.
 
     Off-policy it is sqrt(c / (c + n)) after n visits of this state, so new states are explored
     afresh. An on-policy learner would then value new states by random play and familiar ones by
-    good play, and stay at home. So it has one epsilon everywhere: c / (c + t) after t steps.
+    good play, and so avoid the new. It has one epsilon everywhere: c / (c + t) after t steps.
     """
-    if not math.isnan(settings.epsilon):
-        return settings.epsilon
+    given = _given(settings.epsilon, settings.epsilon_function, totals[STEPS])
+    if not math.isnan(given):
+        return given
+    c, n = settings.epsilon_scale, 0
     if settings.on_policy:
-        c = settings.curiosity * (visits.size + WARM_UP)
-        return c / (c + tally[STEPS])
-    c, n = settings.curiosity * visits.shape[1], 0
+        return c / (c + totals[STEPS])
     for action in range(visits.shape[1]):
         n += visits[state, action]
     return math.sqrt(c / (c + n))
 
 
 @jitable
-def exploration_rates(
-    settings: Settings, tally: Tally, visits: Visits, states: NDArray[np.intp]
-) -> NDArray[np.float64]:
-    """``exploration`` in each of ``states``."""
-    return np.array([exploration(settings, tally, visits, state) for state in states])
+def _given(constant: float, function: Any, count: int) -> float:
+    """The user's value at ``count``, or NaN if the user gave none."""
+    if function is None:
+        return constant
+    value = float(function(int(count)))
+    if not 0 <= value <= 1:
+        raise ValueError("a function given as alpha or epsilon must return a number from 0 to 1")
+    return value

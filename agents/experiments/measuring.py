@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 import planners
 from agents import checks, sb3
-from agents.core.loop import Table
+from agents.core.loop import Values as Table
 from agents.reading.policies import policy_of
 from agents.reading.values import OptimalQ, has_q_values
 from mdp_envs import MDP, model_of

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from agents import checks, sb3
 from agents.core.learner import Learner
-from agents.core.loop import Table
+from agents.core.loop import Values as Table
 from agents.experiments.entrants import Entrant
 from agents.experiments.measuring import Scorecard, Yardstick
 from agents.experiments.referee import Referee
@@ -59,7 +59,7 @@ def train(entrant: Entrant, yardstick: Yardstick, seed: int, checkpoints: Sequen
     with nullcontext() if entrant.is_tabular else _repeatable(seed):
         env = _plain(yardstick) if entrant.is_tabular else deepcopy(yardstick.env)
         referee = Referee(env, yardstick.mdp.mask.shape, seed)
-        agent = factory(referee, seed=seed)
+        agent = factory(env if entrant.is_tabular else referee, seed=seed)
         if not hasattr(agent, "learn"):
             raise TypeError(f"a factory must return an agent with learn(steps), not {agent!r}")
         if yardstick.mdp.is_game and sb3.is_model(agent):
@@ -68,12 +68,9 @@ def train(entrant: Entrant, yardstick: Yardstick, seed: int, checkpoints: Sequen
         if isinstance(agent, Learner | FineTuner):  # these can stop and go on at any step
             if getattr(agent.env, "unwrapped", None) is not env.unwrapped or agent.num_timesteps:
                 raise ValueError("a factory must make a new agent, on the environment it is given")
-            visits = None
-            if isinstance(agent, Learner):
-                visits = agent.visits if agent.compiled else referee.visits
             for steps in np.diff([0, *checkpoints]):
                 agent.learn(steps)
-                card.record(agent, visits)
+                card.record(agent, getattr(agent, "visits_by_state", None))
         else:
             referee.watch(agent, checkpoints, partial(card.record, agent))
 

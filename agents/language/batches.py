@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,12 +10,24 @@ from agents.language.task import Floats, TokenTask
 
 
 class Batch(NamedTuple):
-    """B prompts with G responses to each, which have N tokens between them."""
+    """B prompts with G responses to each, which have N tokens between them.
 
-    reward: Floats  # (B, G)
-    response: NDArray[np.intp]  # (N,), whose token it is: b * G + g
-    state: NDArray[np.intp]  # (N,), the prefix that the token follows
-    token: NDArray[np.intp]  # (N,)
+    Attributes:
+        reward: ``(B, G)``, of each response.
+        response: ``(N,)``, the response that each token belongs to, as ``b * G + g``.
+        state: ``(N,)``, the prefix that the token follows.
+        token: ``(N,)``, the token itself.
+
+    Example:
+        >>> batch = Batch(np.array([[1.0, 5.0]]), *np.array([[0, 1, 1], [0, 0, 1], [2, 0, 2]]))
+        >>> batch.lengths, batch.spread(batch.reward)
+        (array([[1., 2.]]), array([1., 5., 5.]))
+    """
+
+    reward: Floats
+    response: NDArray[np.intp]
+    state: NDArray[np.intp]
+    token: NDArray[np.intp]
 
     def at_tokens(self, table: Floats) -> Floats:
         """``(N,)``: the entry of an ``(S, A)`` table for each token."""
@@ -42,10 +55,20 @@ def draw(task: TokenTask, logits: Floats, B: int, G: int, rng: np.random.Generat
         token = choose(logits[state], rng)
         written.append((response, state, token))
         reward[response] += task.mdp.R[state, token]
-        state = task.after[state, token]
+        state = task.next_prefix[state, token]
         unfinished = ~task.mdp.terminal[state]
         response, state = response[unfinished], state[unfinished]
     return Batch(reward.reshape(B, G), *map(np.concatenate, zip(*written, strict=True)))
+
+
+def replay(batch: Batch, env: gym.Env) -> None:
+    """Write each response of ``batch`` as an episode of ``env``, for its wrappers to see."""
+    current = None
+    for i in np.argsort(batch.response, kind="stable").tolist():
+        if batch.response[i] != current:
+            current = batch.response[i]
+            env.reset(options={"state": int(batch.state[i])})
+        env.step(int(batch.token[i]))
 
 
 def choose(logits: Floats, rng: np.random.Generator) -> NDArray[np.intp]:

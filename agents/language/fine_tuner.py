@@ -8,6 +8,7 @@ and they differ only in the weight that they give each sampled token.
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, InitVar, dataclass, fields
 from os import PathLike
 from typing import Any, ClassVar, Self
 
@@ -16,54 +17,67 @@ from numpy.typing import NDArray
 from scipy.special import log_softmax
 
 from agents import checks
-from agents.language.batches import Batch, choose, draw
+from agents.core import saving
+from agents.core.saving import SavedAgent, State
+from agents.core.wrappers import needs_stepping
+from agents.language.batches import Batch, choose, draw, replay
 from agents.language.task import Floats, Problem, TokenTask, log
-from agents.storage import archives
+from mdp_envs import model_of
 from mdp_envs.options import check_float, check_int, check_positive
 from mdp_envs.policies import Policy, as_probabilities
 
-KIND = "fine-tuned policy"
 
-
+@dataclass(eq=False, repr=False)
 class FineTuner(ABC):
     """A learner on a token task. A subclass supplies ``weights``.
 
-    ``temperature`` is beta, the price of a nat of KL from the reference. Each update draws
-    ``batch_size`` prompts and ``group_size`` responses to each. The policy begins as ``start``,
-    by default the reference.
-
     The optimiser is AdaGrad with one step size for each prefix. So ``learning_rate`` is the
     length of a prefix's first step, whatever the scale of the rewards, and rare prefixes keep up.
+
+    Args:
+        env: ``BellmanTokens-v0``, or its model. Wrappers that watch it see every response.
+        seed: For all its random numbers. By default a fresh one.
+        temperature: Beta, the price of a nat of KL from the reference.
+        group_size: The responses to each prompt.
+        batch_size: The prompts in each update.
+        learning_rate: AdaGrad's, in logits.
+        start: The ``(S, A)`` policy to begin from. By default the reference.
+
+    Attributes:
+        logits: ``(S, A)``, kept normalised, so that they are log pi(a | s).
+        num_timesteps: The tokens that it has learned from.
+
+    Example:
+        >>> import gymnasium as gym
+        >>> class Imitate(FineTuner):
+        ...     def weights(self, batch):
+        ...         return batch.spread(batch.reward)
+        >>> agent = Imitate(gym.make("BellmanTokens-v0"), seed=0).learn(1000)
+        >>> agent.policy.shape == agent.gradient().shape
+        True
     """
 
+    env: Problem
+    _: KW_ONLY
+    seed: int | None = None
+    temperature: float = 0.1
+    group_size: int = 8
+    batch_size: int = 16
+    learning_rate: float = 1.0
+    start: InitVar[Policy | None] = None
+
     smallest_group: ClassVar[int] = 2
-    logits: Floats  # (S, A), kept normalised, so that they are log pi(a | s)
 
-    def __init__(
-        self,
-        env: Problem,
-        *,
-        seed: int | None = None,
-        temperature: float = 0.1,
-        group_size: int = 8,
-        batch_size: int = 16,
-        learning_rate: float = 1.0,
-        start: Policy | None = None,
-    ) -> None:
-        self.env = env
-        self._task = task = TokenTask(env)
-        self.seed = checks.seed(seed)
-        self.temperature = check_float("temperature", temperature, 0)
-        self.group_size = check_int("group_size", group_size, self.smallest_group)
-        self.batch_size = check_int("batch_size", batch_size)
-        self.learning_rate = check_positive("learning_rate", learning_rate)
-
+    def __post_init__(self, start: Policy | None) -> None:
+        self._task = task = TokenTask(self.env)
+        self.seed = checks.seed(self.seed)
+        self._check_options()
         self.log_reference = log(task.reference)
-        self.logits = log(task.reference if start is None else task.table(start))
+        self.logits: Floats = log(task.reference if start is None else task.table(start))
         if self.temperature > 0 and np.any((self.policy > 0) & (task.reference == 0)):
             raise ValueError("`start` allows a token that the reference does not: KL is infinite")
-        self.num_timesteps = 0  # the tokens learnt from
-        self._asked = 0
+        self.num_timesteps = 0
+        self._asked = 0  # the tokens that all calls of `learn` have asked for
         self._squares = np.zeros(len(self.logits))  # of each prefix's gradients so far
         self._rng, self._predict_rng = np.random.default_rng(self.seed).spawn(2)
 
@@ -76,10 +90,15 @@ class FineTuner(ABC):
 
         A batch is always finished, and the tokens in excess count towards the next call.
         """
+        self._follow_changes()
         self._asked = min(self._asked, self.num_timesteps) + check_int("steps", steps, 0)
+        env = checks.environment(self.env)
+        is_watched = needs_stepping(env)
         while self.num_timesteps < self._asked:
             batch = self.sample()
-            self._ascend(*self._gradient_rows(batch))
+            if is_watched:
+                replay(batch, env)
+            self._ascend(batch)
             self.num_timesteps += len(batch.token)
         return self
 
@@ -116,47 +135,66 @@ class FineTuner(ABC):
     @property
     def options(self) -> dict[str, Any]:
         """The keywords that it was made with, but for ``start``."""
-        names = "seed", "temperature", "group_size", "batch_size", "learning_rate"
-        return {name: getattr(self, name) for name in names}
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "env"}
 
     def save(self, path: str | PathLike) -> None:
         """Write all that is needed to go on learning, as an ``.npz`` file without pickles."""
-        header = {
-            "class": type(self).__name__,
-            "options": self.options,
-            "steps": [self.num_timesteps, self._asked],
-            "generators": [rng.bit_generator.state for rng in (self._rng, self._predict_rng)],
-            "words": self._words(),
-        }
-        tables = {"logits": self.logits, "squares": self._squares}
-        archives.write(path, KIND, header, tables | {"reference": self._task.reference})
+        agent = SavedAgent(type(self).__name__, self.options, self.get_state())
+        saving.write(path, saving.FINE_TUNER, agent)
 
     @classmethod
     def load(cls, path: str | PathLike, env: Problem, **changes: Any) -> Self:
         """The learner saved at ``path``, on ``env``, with any ``changes`` to its keywords."""
-        header, tables = archives.read(path, KIND)
-        if cls is FineTuner:
-            return archives.saved_class(cls, header["class"], path).load(path, env, **changes)
-        if header["class"] != cls.__name__:
-            raise ValueError(f"{path} holds a {header['class']}: use {header['class']}.load")
-        agent = cls(env, **header["options"] | changes)
-        if header["words"] != agent._words():
-            raise ValueError(f"{path} was trained with other prompts, tokens or length than these")
-        if not np.allclose(tables["reference"], agent._task.reference, rtol=1e-9, atol=0):
-            raise ValueError(
-                f"{path} was trained with another reference: load it on its own task, "
-                "and pass its policy to a new learner as `start`"
-            )
-        agent.logits, agent._squares = tables["logits"], tables["squares"]
-        agent.num_timesteps, agent._asked = header["steps"]
-        if "seed" not in changes:
-            states = header["generators"]
-            agent._rng.bit_generator.state, agent._predict_rng.bit_generator.state = states
+        with saving.reading(path, saving.FINE_TUNER) as (name, options, state):
+            if cls is FineTuner:
+                cls = saving.find_class(cls, name)
+            elif name != cls.__name__:
+                raise ValueError(f"it holds a {name}: use {name}.load")
+            agent = cls(env, **options | changes)
+            agent.set_state(state, generators="seed" not in changes)
         return agent
+
+    def get_state(self) -> State:
+        """A copy of all that it has learned and counted, which ``set_state`` takes back."""
+        values = {
+            "steps": [self.num_timesteps, self._asked],
+            "generators": [rng.bit_generator.state for rng in (self._rng, self._predict_rng)],
+            "words": self._task.words,
+        }
+        tables = {
+            "logits": self.logits,
+            "squares": self._squares,
+            "reference": self._task.reference,
+        }
+        return State(values, {name: table.copy() for name, table in tables.items()})
+
+    def set_state(self, state: State, *, generators: bool = True) -> None:
+        """Take over another's state, and with ``generators`` its random numbers too."""
+        values, tables = state
+        self._task.check_like(values["words"], tables["reference"])
+        self.logits, self._squares = tables["logits"].copy(), tables["squares"].copy()
+        self.num_timesteps, self._asked = values["steps"]
+        if generators:
+            states = values["generators"]
+            self._rng.bit_generator.state, self._predict_rng.bit_generator.state = states
 
     def __repr__(self) -> str:
         name = type(self).__name__
         return f"{name}({self.num_timesteps:,} tokens, temperature={self.temperature:g})"
+
+    def _check_options(self) -> None:
+        self.temperature = check_float("temperature", self.temperature, 0)
+        self.group_size = check_int("group_size", self.group_size, self.smallest_group)
+        self.batch_size = check_int("batch_size", self.batch_size)
+        self.learning_rate = check_positive("learning_rate", self.learning_rate)
+
+    def _follow_changes(self) -> None:
+        """Take in whatever has been assigned since the last call of ``learn``."""
+        self._check_options()
+        if model_of(self.env) is not self._task.mdp:
+            task = TokenTask(self.env)
+            task.check_like(self._task.words, self._task.reference)
+            self._task = task
 
     def _draw(self, logits: Floats) -> Batch:
         return draw(self._task, logits, self.batch_size, self.group_size, self._rng)
@@ -167,17 +205,17 @@ class FineTuner(ABC):
         d log pi(a | s) / d logit(s, b) = [a = b] - pi(b | s)
         """
         prefixes, row = np.unique(batch.state, return_inverse=True)
-        pushes = np.zeros((len(prefixes), self.logits.shape[1]))
-        np.add.at(pushes, (row, batch.token), self.weights(batch) / batch.reward.size)
-        if not np.isfinite(pushes).all():
+        sums = np.zeros((len(prefixes), self.logits.shape[1]))
+        np.add.at(sums, (row, batch.token), self.weights(batch) / batch.reward.size)
+        if not np.isfinite(sums).all():
             raise FloatingPointError(f"{type(self).__name__}.weights gave a token inf or NaN")
-        return prefixes, pushes - pushes.sum(axis=1, keepdims=True) * np.exp(self.logits[prefixes])
+        return prefixes, sums - sums.sum(axis=1, keepdims=True) * np.exp(self.logits[prefixes])
 
-    def _ascend(self, prefixes: NDArray[np.intp], gradient: Floats) -> None:
+    def _ascend(self, batch: Batch) -> None:
+        prefixes, gradient = self._gradient_rows(batch)
         self._squares[prefixes] += np.sum(gradient**2, axis=1)
-        step = self.learning_rate * gradient / (np.sqrt(self._squares[prefixes, None]) + 1e-12)
+        # AdaGrad's epsilon keeps it from scaling rounding errors up to whole steps. It shrinks
+        # with the rewards, so that tiny ones are learned too.
+        epsilon = 1e-12 * (min(1.0, np.abs(batch.reward).max() + self.temperature) or 1.0)
+        step = self.learning_rate * gradient / (np.sqrt(self._squares[prefixes, None]) + epsilon)
         self.logits[prefixes] = log_softmax(self.logits[prefixes] + step, axis=1)
-
-    def _words(self) -> list:
-        tree = self._task.tree
-        return [list(tree.prompts), list(tree.vocabulary), tree.length]

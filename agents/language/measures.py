@@ -13,17 +13,31 @@ from mdp_envs.policies import Policy
 
 
 def reference_of(problem: Problem) -> Floats:
-    """``(S, A)``: the policy that fine-tuning starts from, and that KL is measured from."""
+    """``(S, A)``: the policy that fine-tuning starts from, and that KL is measured from.
+
+    Example:
+        >>> from mdp_envs.problems.tokens import tokens
+        >>> coin = tokens(vocabulary=["1"], length=1, prompts=["1"], reference=[1, 1])
+        >>> reference_of(coin)[0]
+        array([0.5, 0.5])
+    """
     return TokenTask(problem).reference
 
 
 def responses(problem: Problem, policy: Policy, prompt: str, top: int = 10) -> dict[str, float]:
     """The ``top`` likeliest responses to ``prompt``, with their chances.
 
-    >>> from mdp_envs.problems.tokens import tokens
-    >>> task = tokens(vocabulary=["1"], length=2, prompts=["1"], reference=[3, 1])
-    >>> {y: round(p, 4) for y, p in responses(task, reference_of(task), "1").items()}
-    {'1 1': 0.5625, '<end>': 0.25, '1 <end>': 0.1875}
+    Args:
+        problem: ``BellmanTokens-v0``, or its model.
+        policy: ``(S, A)``, the chance of each token after each prefix, or a dict by label.
+        prompt: One of the task's prompts.
+        top: How many responses to list.
+
+    Example:
+        >>> from mdp_envs.problems.tokens import tokens
+        >>> task = tokens(vocabulary=["1"], length=2, prompts=["1"], reference=[3, 1])
+        >>> {y: round(p, 4) for y, p in responses(task, reference_of(task), "1").items()}
+        {'1 1': 0.5625, '<end>': 0.25, '1 <end>': 0.1875}
     """
     task = TokenTask(problem)
     x = task.prompt_number(prompt)
@@ -33,7 +47,19 @@ def responses(problem: Problem, policy: Policy, prompt: str, top: int = 10) -> d
 
 
 def expected_reward(problem: Problem, policy: Policy, *, prompt: str | None = None) -> float:
-    """sum_y pi(y | x) r(x, y)."""
+    """The mean reward of a response, ``sum_y pi(y | x) r(x, y)``.
+
+    Args:
+        problem: ``BellmanTokens-v0``, or its model.
+        policy: ``(S, A)``, the chance of each token after each prefix, or a dict by label.
+        prompt: One prompt. By default the result is the mean over prompts.
+
+    Example:
+        >>> from mdp_envs.problems.tokens import tokens
+        >>> coin = tokens(vocabulary=["1"], length=1, prompts=["1"], reference=[1, 1])
+        >>> expected_reward(coin, reference_of(coin))
+        0.5
+    """
     task = TokenTask(problem)
     return task.summary(rewards_by_prompt(task, task.log_chances(policy)), prompt)
 
@@ -47,7 +73,19 @@ def kl(
 ) -> float:
     """KL(policy || other) = sum_y pi(y | x) log(pi(y | x) / other(y | x)), in nats a response.
 
-    ``other`` is by default the reference. It is inf if ``policy`` can write what ``other`` cannot.
+    It is inf if ``policy`` can write what ``other`` cannot.
+
+    Args:
+        problem: ``BellmanTokens-v0``, or its model.
+        policy: ``(S, A)``, the chance of each token after each prefix, or a dict by label.
+        other: Another such policy. By default the reference.
+        prompt: One prompt. By default the result is the mean over prompts.
+
+    Example:
+        >>> from mdp_envs.problems.tokens import tokens
+        >>> coin = tokens(vocabulary=["1"], length=1, prompts=["1"], reference=[1, 1])
+        >>> round(kl(coin, [[1, 0]] * 3), 4)  # log 2
+        0.6931
     """
     task = TokenTask(problem)
     log_other = task.log_chances(task.reference if other is None else other)
@@ -57,9 +95,23 @@ def kl(
 def policy_gradient(problem: Problem, policy: Policy, *, temperature: float = 0.0) -> Floats:
     """``(S, A)``: the gradient of J = reward - beta * KL in the logits of a softmax policy.
 
-    dJ / dlogit(s, a) = d(s) pi(a | s) (Q(s, a) - beta log(pi(a | s) / ref(a | s)) - V(s))
+    With d(s) the chance that the prefix s is written:
 
-    Here beta is ``temperature``, and d(s) is the chance that the prefix s is written.
+        dJ / dlogit(s, a) = d(s) pi(a | s) (Q(s, a) - beta log(pi(a | s) / ref(a | s)) - V(s))
+
+    Args:
+        problem: ``BellmanTokens-v0``, or its model.
+        policy: ``(S, A)``, the chance of each token after each prefix, or a dict by label.
+        temperature: Beta, the price of a nat of KL from the reference.
+
+    Raises:
+        ValueError: If the policy can write what the reference cannot, and beta is above 0.
+
+    Example:
+        >>> from mdp_envs.problems.tokens import tokens
+        >>> coin = tokens(vocabulary=["1"], length=1, prompts=["1"], reference=[1, 1])
+        >>> policy_gradient(coin, reference_of(coin))[0]
+        array([ 0.25, -0.25])
     """
     task = TokenTask(problem)
     policy = task.table(policy)

@@ -13,6 +13,17 @@ def best_of_n(problem: Problem, policy: Policy, n: int) -> Floats:
 
     If F is the distribution function of the reward, the best reward is r with chance
     F(r)^n - F(r-)^n. Responses that tie share this in proportion to their own chances.
+
+    Args:
+        problem: ``BellmanTokens-v0``, or its model.
+        policy: ``(S, A)``, the chance of each token after each prefix, or a dict by label.
+        n: The responses drawn.
+
+    Example:
+        >>> from mdp_envs.problems.tokens import tokens
+        >>> coin = tokens(vocabulary=["1"], length=1, prompts=["1"], reference=[1, 1])
+        >>> best_of_n(coin, coin.reference, 3)[0].round(3)
+        array([0.875, 0.125])
     """
     task, n = TokenTask(problem), check_int("n", n)
     log_p = task.log_chances(policy)
@@ -42,12 +53,18 @@ def pass_at_k(
 ) -> float:
     """The chance that one of ``k`` responses passes: the mean over prompts of 1 - (1 - p(x))^k.
 
-    A response passes if its reward is at least ``threshold``, which rewards of 0 and 1 do not need.
+    Args:
+        problem: ``BellmanTokens-v0``, or its model.
+        policy: ``(S, A)``, the chance of each token after each prefix, or a dict by label.
+        k: The responses drawn.
+        threshold: The least reward that passes. Rewards of 0 and 1 need none.
+        prompt: One prompt. By default the result is the mean over prompts.
 
-    >>> from mdp_envs.problems.tokens import tokens
-    >>> coin = tokens(vocabulary=["1"], length=1, prompts=["1"], reference=[1, 1])
-    >>> round(pass_at_k(coin, coin.reference, k=3), 12)
-    0.875
+    Example:
+        >>> from mdp_envs.problems.tokens import tokens
+        >>> coin = tokens(vocabulary=["1"], length=1, prompts=["1"], reference=[1, 1])
+        >>> round(pass_at_k(coin, coin.reference, k=3), 12)
+        0.875
     """
     task = TokenTask(problem)
     if threshold is None and not np.isin(task.rewards, (0, 1)).all():

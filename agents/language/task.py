@@ -24,7 +24,7 @@ class TokenTask:
         self.mdp = mdp = model_of(problem)
         self.tree = tree = _tree_of(problem, mdp)
         self.reference = self.table(mdp.reference)
-        self.after = mdp.outcomes.next_state.reshape(mdp.mask.shape)  # (S, A), where a token leads
+        self.next_prefix = mdp.outcomes.next_state.reshape(mdp.mask.shape)  # (S, A)
 
         states = np.arange(mdp.n_states).reshape(len(tree.prompts), tree.size)
         self.roots = states[:, 0]  # (X,)
@@ -35,8 +35,25 @@ class TokenTask:
 
         self.levels: list[NDArray] = [self.roots]  # the unfinished states, by tokens written
         for _ in range(tree.length - 1):
-            self.levels.append(self.after[self.levels[-1], :-1].ravel())
+            self.levels.append(self.next_prefix[self.levels[-1], :-1].ravel())
         self.rewards = self.along_paths(mdp.R)[self.leaves]  # (X, Y)
+
+    @property
+    def words(self) -> list:
+        """The prompts, the vocabulary and the length, which give a table its meaning."""
+        return [list(self.tree.prompts), list(self.tree.vocabulary), self.tree.length]
+
+    def check_like(self, words: list, reference: Floats) -> None:
+        """Refuse logits that were trained on other ``words``, or against another ``reference``."""
+        if words != self.words:
+            raise ValueError(
+                "the agent was trained with other prompts, tokens or length than these"
+            )
+        if not np.allclose(reference, self.reference, rtol=1e-9, atol=0):
+            raise ValueError(
+                "the agent was trained with another reference: keep it on its own task, "
+                "and pass its policy to a new learner as `start`"
+            )
 
     def table(self, policy: Any) -> Floats:
         """``policy``, checked, as ``(S, A)`` probabilities."""
@@ -50,7 +67,7 @@ class TokenTask:
         """``(S,)``: the sum of an ``(S, A)`` table over the tokens that lead to each state."""
         totals = np.zeros(self.mdp.n_states)
         for level in self.levels:
-            totals[self.after[level]] = totals[level, None] + by_token[level]
+            totals[self.next_prefix[level]] = totals[level, None] + by_token[level]
         return totals
 
     def log_chances(self, policy: Policy) -> Floats:
@@ -65,9 +82,9 @@ class TokenTask:
         below, policy = np.zeros(self.mdp.n_states), self.reference.copy()
         below[self.leaves] = log_chances
         for level in reversed(self.levels):
-            below[level] = logsumexp(below[self.after[level]], axis=1)
+            below[level] = logsumexp(below[self.next_prefix[level]], axis=1)
             written = level[below[level] > -np.inf]
-            policy[written] = np.exp(below[self.after[written]] - below[written, None])
+            policy[written] = np.exp(below[self.next_prefix[written]] - below[written, None])
         return policy
 
     def mean(self, by_prompt: Floats) -> float:
@@ -76,6 +93,7 @@ class TokenTask:
         return float(self.prompt_chances[drawn] @ by_prompt[drawn])
 
     def prompt_number(self, prompt: str) -> int:
+        """The place of a prompt among the task's."""
         if prompt not in self.tree.prompts:
             raise ValueError(f"{prompt!r} is not a prompt; they begin {self.tree.prompts[:5]}")
         return self.tree.prompts.index(prompt)
@@ -109,6 +127,8 @@ def _tree_of(problem: Problem, mdp: MDP) -> Tree:
             "fine-tuning needs one player, a reference policy and no mask: "
             "to forbid a token, give it weight 0 in the reference"
         )
+    if mdp.reward_weights is not None or mdp.is_aliased:
+        raise ValueError("fine-tuning needs a policy that sees its prefix, and no reward_weights")
     limit = time_limit(problem)
     if limit is not None and limit < mdp.states.length:
         raise ValueError(f"the time limit would cut responses short: pass length={limit} instead")

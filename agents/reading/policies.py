@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from agents import checks, sb3
 from agents.algorithms.uct import UCT
 from agents.core.learner import Learner
-from agents.core.loop import Table
-from agents.reading.observations import check_actions, observations, observers
+from agents.core.loop import Values as Table
+from agents.reading.observations import check_actions, observations
 from agents.sb3 import tables
 from mdp_envs import MDP, model_of
 from mdp_envs.policies import as_table, evenly
@@ -53,9 +53,6 @@ def by_state(table: Table, agent: Any, mdp: MDP) -> Table:
     """``table``, whose rows are observations, with a row for each state."""
     if isinstance(agent, Learner):
         check_actions(agent.env)
-        if observers(agent.env):
-            seen = observations(agent.env, np.arange(mdp.n_states))
-            table = table[[agent._states.number(observation) for observation in seen]]
     if table.shape != mdp.mask.shape:
         raise ValueError(
             f"the agent's table has shape {table.shape}, but this problem needs {mdp.mask.shape}"

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 
 import planners
 from agents import sb3
-from agents.core.loop import Table
+from agents.core.loop import Values as Table
 from agents.reading.observations import observations
 from agents.reading.policies import by_state, to_array
 from agents.sb3 import tables
@@ -27,7 +27,9 @@ def q_values_of(agent: Any, env: Any) -> Table:
     if not has_q_values(agent):
         raise TypeError(f"{type(agent).__name__} has no action values `Q`")
     Q, mdp = agent.Q, model_of(env)
-    if callable(Q):
+    if hasattr(agent, "action_values"):
+        Q = agent.action_values((agent.model or mdp).observations)
+    elif callable(Q):
         Q = [to_array(Q(seen)).ravel() for seen in observations(env, range(mdp.n_states))]
     return by_state(to_array(Q).astype(float), agent, mdp)
 

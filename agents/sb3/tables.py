@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents import checks
-from agents.core.loop import Table
+from agents.core.loop import Values as Table
 from agents.reading.observations import check_actions, observations, observers, offered_actions
 from mdp_envs import model_of
 from mdp_envs.policies import as_probabilities

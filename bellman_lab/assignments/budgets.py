@@ -120,7 +120,7 @@ def _passes(case: Case, seed: int, alpha: float | None, epsilon: float, optimist
     mdp, steps = env.unwrapped.mdp, case.arguments["steps"]
     start = max(mdp.R.max(), 0) / (1 - mdp.gamma) if optimistic else 0
     agent = QLearning(env, seed=seed, alpha=alpha, epsilon=epsilon, initial_value=start)
-    agent.settings = agent.settings._replace(patience=10.0)
+    agent.settings = agent.settings._replace(alpha_scale=10.0)
     agent.Q -= 1e-9 * np.arange(mdp.n_actions)  # like argmax, it takes the first of tied actions
     try:
         for half in steps // 2, steps - steps // 2:

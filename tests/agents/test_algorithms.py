@@ -207,3 +207,22 @@ def test_double_q_learning_keeps_a_warm_start():
     agent = agents.DoubleQLearning(tangle(), seed=0, alpha=0.001)
     agent.Q[:] = optimal_Q(tangle())
     assert distance(agent.learn(100), optimal_Q(tangle())) < 0.05
+
+
+def test_one_reference_for_every_state_means_what_it_means_to_the_planners():
+    agent = agents.SoftQLearning(tangle(), temperature=0.5, reference=[1, 2, 5], seed=0, epsilon=1)
+    best = planners.solve(tangle(), temperature=0.5, reference=[1, 2, 5])
+    np.testing.assert_allclose(agent.learn(500_000).V, best.V, atol=0.01)
+    assert np.array_equal(tangle(reference=[1, 2, 5]).reference, [[1, 2, 5]] * 4)
+
+
+@pytest.mark.parametrize("name", ["q_learning", "double_q", "soft_q", "dyna_q", "r_max", "uct"])
+def test_a_vast_penalty_on_one_action_hides_no_small_difference_between_the_others(name):
+    ends = [[[(1, 1, reward, True)] for reward in (1e-3, 2e-3, -1e10)], []]
+    mdp = MDP.from_toy_text(ends, initial=0)
+    for seed in range(8):
+        if name == "uct":
+            assert agents.UCT(mdp, simulations=101, seed=seed).predict(0)[0] == 1
+        else:
+            agent = agents.make(name, mdp, seed=seed).learn(2000)
+            np.testing.assert_allclose(agent.Q[0], [1e-3, 2e-3, -1e10], rtol=0.01)

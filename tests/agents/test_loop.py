@@ -16,8 +16,6 @@ import planners
 from mdp_envs import MDPEnv
 from tests.agents.problems import Hidden, distance, optimal_Q, tangle
 
-SHRINK = 1.0
-
 
 def limited(mdp):
     return gym.wrappers.TimeLimit(MDPEnv(mdp), 7)
@@ -65,8 +63,6 @@ def test_a_wrapper_that_changes_rewards_is_learned_from_and_not_bypassed():
     assert np.array_equal(agents.QLearning(doubled, seed=0).learn(1000).Q, 2 * plain.Q)
     with pytest.raises(ValueError, match="TransformReward"):
         agents.QLearning(doubled, compiled=True)
-    with pytest.raises(ValueError, match="TransformReward"):
-        agents.compare(doubled)
 
 
 class Offset(gym.Env):
@@ -131,44 +127,6 @@ def test_a_warm_start_keeps_illegal_actions_out_of_the_max():
         agent.learn(1)
 
 
-def target_of(Q, step):
-    return step.reward + SHRINK * step.discount * Q[step.next_state].max()
-
-
-def own_rule(Q, step, calls):
-    calls[0] += 1
-    Q[step.state, step.action] += step.alpha * (target_of(Q, step) - Q[step.state, step.action])
-
-
-def test_a_students_rule_runs_compiled_and_follows_changes_to_its_globals(monkeypatch):
-    def learned():
-        agent = agents.Learner(tangle(), own_rule, memory=np.zeros(1), seed=0).learn(5000)
-        assert agent.compiled and agent.memory[0] == 5000
-        return agent.Q
-
-    assert np.array_equal(learned(), agents.QLearning(tangle(), seed=0).learn(5000).Q)
-    monkeypatch.setitem(globals(), "SHRINK", 0.0)
-    assert np.array_equal(learned(), np.where(tangle().mask, tangle().R, -np.inf))
-
-
-def test_a_students_mistakes_are_reported():
-    def off_the_table(Q, step, memory):
-        Q[step.state + 4, 0] = 0
-
-    def uses_objects(Q, step, memory):
-        Q[0, 0] = Path("Q").stat().st_size
-
-    def diverges(Q, step, memory):
-        Q[step.state, step.action] = Q[step.next_state].mean()
-
-    with pytest.raises(IndexError):
-        agents.Learner(tangle(), off_the_table).learn(1)
-    with pytest.raises(TypeError, match="compiled=False"):
-        agents.Learner(tangle(), uses_objects).learn(1)
-    with pytest.raises(FloatingPointError, match="illegal"), np.errstate(invalid="ignore"):
-        agents.Learner(tangle(), diverges, compiled=False, seed=0).learn(100)
-
-
 @pytest.mark.parametrize(
     ("call", "words"),
     [
@@ -180,7 +138,7 @@ def test_a_students_mistakes_are_reported():
         (lambda: agents.QLearning(tangle(), alpha=0), "alpha"),
         (lambda: agents.QLearning(tangle(), epsilon=np.nan), "epsilon"),
         (lambda: agents.QLearning(tangle(), gamma=1.1), "gamma"),
-        (lambda: agents.QLearning(tangle(), 0), "keywords"),
+        (lambda: agents.QLearning(tangle(), 0), "positional"),
         (lambda: agents.QLearning(tangle()).learn(-1), "steps"),
         (lambda: agents.Learner(tangle()), "rule"),
         (lambda: agents.TDLambda(tangle(), [0, 0, 0, 0]), "action 0 in state 0"),
@@ -199,12 +157,10 @@ def test_cached_code_is_reused_never_stale_and_not_needed(tmp_path):
         shutil.copytree(source, tmp_path / source.name, ignore=shutil.ignore_patterns("*.nb?"))
     program = """
 import sys, agents, mdp_envs
-from agents.core import choosing
-from agents.core import compiling
-from agents.core import loop
+from agents.core.user_code import stock_loop
 coin = mdp_envs.MDP.from_toy_text({0: {0: [(0.5, 0, 0, True), (0.5, 0, 1, True)]}})
 agent = agents.QLearning(coin, seed=0).learn(100_000)
-hits = compiling.loop_kernel(loop.run, agent.rule, agent.act).stats.cache_hits
+hits = stock_loop(agent.rule, agent.act).stats.cache_hits
 print(f"{agent.Q[0, 0]:.1f}", len(hits), bool({"torch", "matplotlib"} & set(sys.modules)))
 """
 

@@ -3,15 +3,15 @@
 import json
 import zipfile
 from pathlib import Path
+from typing import NamedTuple
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import agents
-import planners
-from mdp_envs import MDPEnv
-from tests.agents.problems import Hidden, distance, fixed_point, tangle
+from mdp_envs import MDP, MDPEnv
+from tests.agents.problems import Hidden, tangle
 
 
 @pytest.mark.parametrize("name", [*agents.registry.TABULAR, "td"])
@@ -26,20 +26,6 @@ def test_a_loaded_agent_learns_on_as_if_it_had_never_stopped(name, tmp_path):
     assert type(loaded) is type(agent)
     assert np.array_equal(loaded.learn(500).Q, agent.learn(500).Q)
     assert np.array_equal(loaded.V, agent.V)
-
-
-def test_version_1_files_still_load():
-    env = gym.make("BellmanSlipGrid-v0")
-    agent = agents.QLearning.load(Path(__file__).with_name("q_learning_v1.npz"), env)
-    assert agent.num_timesteps == 5_000_000 and agent.gamma == 0.9
-    assert agent.V[0] == pytest.approx(29.970833, abs=0.5)
-    assert planners.score(env, agent.learn(1000).policy).normalized > 0.99
-
-
-def test_a_version_1_monte_carlo_agent_learns_on_without_forgetting():
-    agent = agents.load(Path(__file__).with_name("monte_carlo_v1.npz"), tangle())
-    Q = fixed_point(tangle(), lambda Q: 0.5 * np.nanmax(Q, axis=1) + 0.5 * np.nanmean(Q, axis=1))
-    assert distance(agent.learn(200), Q) < 0.05
 
 
 def count(Q, step, calls):
@@ -69,7 +55,7 @@ def test_masks_met_without_a_model_are_kept(tmp_path):
 
 def test_bad_files_are_named(tmp_path):
     path = tmp_path / "agent.npz"
-    agents.Sarsa(tangle()).save(path)
+    agents.Sarsa(tangle(), seed=0).learn(100).save(path)
     with pytest.raises(ValueError, match="holds a Sarsa"):
         agents.QLearning.load(path, tangle())
     with pytest.raises(ValueError, match="shape"):
@@ -78,9 +64,9 @@ def test_bad_files_are_named(tmp_path):
         agents.load(path, tangle().replace(mask=None))
 
     content, arrays = path.read_bytes(), dict(np.load(path))
-    header = json.dumps(json.loads(str(arrays["header"])) | {"version": 2})
+    header = json.dumps(json.loads(str(arrays["header"])) | {"version": 99})
     np.savez(path, **arrays | {"header": header})
-    with pytest.raises(ValueError, match="version 2"):
+    with pytest.raises(ValueError, match="version 99"):
         agents.load(path, tangle())
     for spoil in (
         lambda: path.write_bytes(content[:-40]),
@@ -123,3 +109,119 @@ def test_a_zip_file_is_sent_to_the_loader_of_its_own_class(tmp_path):
         archive.writestr("data", "{}")
     with pytest.raises(ValueError, match=r"DQN\.load"):
         agents.load(tmp_path / "dqn.zip", tangle())
+
+
+VERSION_1 = Path(__file__).with_name("version_1")
+FINE_TUNERS = "reinforce", "rloo", "grpo", "dpo"
+
+
+@pytest.mark.parametrize(
+    "name", [*agents.registry.TABULAR, "td_lambda", "own_rule", "interpreted", *FINE_TUNERS]
+)
+def test_files_of_the_first_release_learn_on_just_as_they_did_there(name):
+    """Commit 278fbb2 wrote these after 523 steps, loaded them, and learned for 400 more."""
+    env = tangle(player=[0, 1, 1, 0]) if name == "minimax_q" else tangle()
+    if name == "interpreted":
+        env = Hidden(MDPEnv(env))
+    if name in FINE_TUNERS:
+        env = gym.make("BellmanTokens-v0", vocabulary=["1", "2"], length=2, prompts=["2", "3"])
+    changes = {"rule": count} if name == "own_rule" else {}
+    agent = agents.load(VERSION_1 / f"{name}.npz", env, **changes).learn(400)
+    expected = np.load(VERSION_1 / "400_steps_later.npz")[name]
+    np.testing.assert_allclose(agent.policy if name in FINE_TUNERS else agent.Q, expected, 1e-9)
+
+
+def grid():
+    return gym.make("BellmanSlipGrid-v0")
+
+
+class Masker(gym.Wrapper):
+    def action_masks(self):
+        return [True, True, True, False]
+
+
+class Mirror(gym.Wrapper):
+    def step(self, action):
+        return self.env.step(3 - action)
+
+
+WRAPPERS = {
+    "mirrored": lambda env: gym.wrappers.TransformAction(env, lambda a: 3 - a, None),
+    "turned": lambda env: gym.wrappers.TransformAction(env, lambda a: (a + 1) % 4, None),
+    "reversed": lambda env: gym.wrappers.TransformObservation(env, lambda s: 24 - s, None),
+    "shifted": lambda env: gym.wrappers.TransformObservation(env, lambda s: (s + 1) % 25, None),
+    "masked": Masker,
+    "own step": Mirror,
+    "none": lambda env: env,
+}
+
+
+@pytest.mark.parametrize("name", WRAPPERS)
+def test_an_agent_loads_only_behind_the_wrappers_that_it_was_trained_behind(name, tmp_path):
+    path = tmp_path / "agent.npz"
+    agent = agents.QLearning(WRAPPERS[name](grid()), seed=0).learn(200)
+    agent.save(path)
+    watched = gym.wrappers.RecordEpisodeStatistics(WRAPPERS[name](grid()))
+    assert np.array_equal(agents.load(path, watched).Q, agent.Q)
+    for other in WRAPPERS.keys() - {name}:
+        with pytest.raises(ValueError, match="trained behind"):
+            agents.load(path, WRAPPERS[other](grid()))
+    assert np.array_equal(agents.load(path, grid(), strict=False).visits, agent.visits)
+
+
+def test_an_agent_trained_on_other_rewards_loads_and_says_so(tmp_path):
+    path, tenths = tmp_path / "agent.npz", gym.wrappers.TransformReward(grid(), lambda r: r / 10)
+    agent = agents.QLearning(tenths, seed=0).learn(200)
+    agent.save(path)
+    agents.load(path, grid()).save(path)
+    loaded = agents.load(path, grid())
+    assert loaded.trained_behind == agent.trained_behind
+    assert [record.changes for record in loaded.trained_behind] == ["rewards"]
+    assert np.array_equal(loaded.policy, agent.policy)
+
+
+@pytest.mark.parametrize(
+    ("saved", "here"),
+    [
+        ({}, {"states": [3, 2, 1, 0]}),
+        ({"states": [3, 2, 1, 0]}, {}),
+        ({"states": list("abcd")}, {"states": list("bacd")}),
+        ({"actions": list("xyz")}, {"actions": list("zyx")}),
+    ],
+)
+def test_another_numbering_of_the_same_labels_is_refused(saved, here, tmp_path):
+    agents.QLearning(tangle(**saved)).save(tmp_path / "agent.npz")
+    agents.load(tmp_path / "agent.npz", tangle(**saved))
+    with pytest.raises(ValueError, match="another order"):
+        agents.load(tmp_path / "agent.npz", tangle(**here))
+
+
+def test_functions_are_asked_for_again_and_not_replaced_by_defaults(tmp_path):
+    path, options = tmp_path / "agent.npz", {"alpha": lambda n: 1 / n, "compiled": False}
+    agent = agents.QLearning(tangle(), seed=0, **options).learn(50)
+    agent.save(path)
+    assert np.array_equal(agents.load(path, tangle()).policy, agent.policy)
+    with pytest.raises(TypeError, match="alpha="):
+        agents.load(path, tangle()).learn(1)
+    assert agents.load(path, tangle(), **options).learn(1).num_timesteps == 51
+
+
+def test_a_generator_in_a_rules_memory_goes_on_where_it_stopped(tmp_path):
+    class Noise(NamedTuple):
+        rng: np.random.Generator
+
+    def options():
+        return {"rule": count, "memory": Noise(np.random.default_rng(0))}
+
+    agent = agents.Learner(tangle(), **options())
+    agent.memory.rng.random()
+    agent.save(tmp_path / "agent.npz")
+    loaded = agents.load(tmp_path / "agent.npz", tangle(), **options())
+    assert loaded.memory.rng.random() == agent.memory.rng.random()
+
+
+def test_a_changed_keyword_wins_over_the_saved_memory(tmp_path):
+    bandit = MDP.from_arrays([[[1.0], [1.0]]], [[0, 0]], gamma=0)
+    agents.SoftQLearning(bandit, reference=[3, 1]).save(tmp_path / "agent.npz")
+    loaded = agents.load(tmp_path / "agent.npz", bandit, reference=[1, 4])
+    np.testing.assert_allclose(loaded.soft_policy, [[0.2, 0.8]])

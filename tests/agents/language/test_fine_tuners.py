@@ -233,3 +233,11 @@ def test_fine_tuners_are_read_loaded_and_compared_like_any_agent(tmp_path):
     regret = planners.score(mdp, agent.policy).regret
     assert result.final("GRPO", "behaviour_regret").mean == pytest.approx(regret)
     assert np.isnan(result.final("GRPO", "cumulative_regret").mean)
+
+
+def test_tiny_rewards_are_learned_as_fast_as_any():
+    def policy(scale):
+        task = small(reward=lambda prompt, words: scale * (prompt in words))
+        return RLOO(task, seed=0, temperature=0).learn(2000).policy
+
+    np.testing.assert_allclose(policy(2.0**-60), policy(1), atol=1e-6)

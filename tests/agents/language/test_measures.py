@@ -195,3 +195,11 @@ REF = MDP.reference
 def test_bad_input_is_refused_with_its_cause(call, words):
     with pytest.raises((ValueError, TypeError), match=words):
         call()
+
+
+def test_a_vast_penalty_on_one_response_leaves_the_default_frontier_as_fine_as_it_was():
+    def largest_step(penalty):
+        task = small(reward=lambda x, words: penalty if words == ("b", "b") else float(x in words))
+        return np.diff(language.frontier(task).kl).max()
+
+    assert largest_step(-1e10) < 1.1 * largest_step(-100) < 0.05

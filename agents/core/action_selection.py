@@ -1,0 +1,96 @@
+"""Choosing an action from a table of values, or of probabilities."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agents.core.compiling import jitable, jitable_allocating
+from agents.core.loop import Agent
+from mdp_envs.sampling import draw
+
+Mask = NDArray[np.bool_]  # (S, A), true where the action is legal
+
+
+@jitable
+def best(Q: NDArray, state: int, sign: float = 1.0) -> float:
+    """``max_a Q(state, a)``, for use in an update rule. Compiled, it is faster than ``.max()``.
+
+    Args:
+        Q: ``(S, A)`` action values. Illegal actions are -inf, so they never count.
+        state: The row.
+        sign: -1 gives the min instead.
+
+    Example:
+        >>> float(best(np.array([[1.0, -np.inf, 3.0]]), 0))
+        3.0
+    """
+    top = -np.inf
+    for action in range(Q.shape[1]):
+        top = max(top, sign * Q[state, action])
+    return sign * top
+
+
+@jitable
+def argmax(Q: NDArray, mask: Mask, state: int, sign: float, u: float) -> int:
+    """A legal action with the largest ``sign * Q``. Among ties, ``u`` in [0, 1) picks evenly.
+
+    With ``sign=0`` all legal actions tie, so this is a uniform choice.
+    """
+    top, choice, ties = -np.inf, -1, 1
+    for action in range(Q.shape[1]):
+        if mask[state, action]:
+            value = sign * Q[state, action]
+            if value > top or choice < 0:
+                top, choice, ties = value, action, 1
+            elif value == top:
+                ties += 1
+    skips = int(u * ties)  # `choice` is the first of the ties: walk on to the one that u picks
+    while skips > 0:
+        choice += 1
+        if mask[state, choice] and sign * Q[state, choice] == top:
+            skips -= 1
+    return choice
+
+
+@jitable
+def epsilon_greedy(agent: Agent, state: int, epsilon: float, sign: float = 1.0) -> int:
+    """With chance ``epsilon`` any legal action, and otherwise one that maximises ``sign * Q``."""
+    explores = agent.rng.random() < epsilon
+    return argmax(agent.Q, agent.mask, state, 0.0 if explores else sign, agent.rng.random())
+
+
+@jitable_allocating
+def users_exploration(agent: Agent, state: int, epsilon: float) -> int:
+    """An action drawn from the weights that the user's ``explore`` gives."""
+    values = agent.sign[state] * agent.Q[state]
+    chances = exploration_chances(
+        agent.settings.explore, values, agent.visits[state], agent.mask[state], epsilon
+    )
+    return draw_action(chances, agent.rng.random())
+
+
+@jitable_allocating
+def exploration_chances(
+    explore: Callable, values: NDArray, visits: NDArray, legal: NDArray, epsilon: float
+) -> NDArray[np.float64]:
+    """``(A,)``: the weights of ``explore``, which sees the legal actions only, as probabilities."""
+    actions = np.flatnonzero(legal)
+    weights = np.asarray(explore(values[actions], visits[actions], epsilon)).ravel() * 1.0
+    if len(weights) != len(actions) or not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
+        raise ValueError(
+            "explore(values, visits, epsilon) must return a weight for each of the values: "
+            "finite, not negative, and not all 0"
+        )
+    chances = np.zeros(len(legal))
+    chances[actions] = weights / weights.sum()
+    return chances
+
+
+@jitable
+def draw_action(chances: NDArray, u: float) -> int:
+    """The action on which ``u``, uniform in [0, 1), falls among ``(A,)`` probabilities."""
+    action = draw(chances, 0, len(chances), u)
+    while chances[action] == 0:  # rounding can carry a draw past the last real chance
+        action -= 1
+    return action
