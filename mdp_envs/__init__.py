@@ -12,6 +12,7 @@ from mdp_envs.derived.horizon import with_horizon
 from mdp_envs.derived.memory import with_memory
 from mdp_envs.derived.opponents import versus
 from mdp_envs.env import MDPEnv
+from mdp_envs.errors import ModelUnknown
 from mdp_envs.files import load, load_policy
 from mdp_envs.foreign import model_of, time_limit
 from mdp_envs.grid_states import Grid
@@ -25,6 +26,7 @@ __all__ = [
     "Cell",
     "Grid",
     "MDPEnv",
+    "ModelUnknown",
     "check_steps",
     "goal_warnings",
     "load",

@@ -4,7 +4,7 @@ import operator
 from bisect import bisect
 from copy import deepcopy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -16,10 +16,42 @@ from mdp_envs.model import MDP
 from mdp_envs.options import check_int
 from mdp_envs.sampling import draw, refusal, start_table
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
-OF_THE_MODEL = {"mdp", "P", "sparse_P", "R", "grid", *MDP.__annotations__}
+class _Columns:
+    """A model's arrays as memoryviews, which yield Python numbers, and faster than an array does.
+
+    They are made on first use, so an environment that is only solved costs nothing for them.
+    """
+
+    def __init__(self, mdp: MDP) -> None:
+        self._mdp = mdp
+        self.masks = mdp.mask.view(np.int8)
+
+    @cached_property
+    def outcomes(self) -> tuple[Any, ...]:
+        return tuple(column.data for column in self._mdp.outcomes)
+
+    @cached_property
+    def starts(self) -> tuple[Any, ...]:
+        return tuple(column.data for column in start_table(self._mdp))
+
+    def __reduce__(self) -> tuple:
+        return _Columns, (self._mdp,)
+
+    def __deepcopy__(self, memo: dict) -> "_Columns":
+        return self
+
+
+def _of_the_model(name: str, doc: str) -> Any:
+    """A property that reads the model's attribute, and refuses to be set."""
+
+    def refuse(env: "MDPEnv", value: Any) -> None:
+        raise AttributeError(
+            f"{name} belongs to the model, which never changes: give gym.make the option, or make "
+            "another environment, as MDPEnv(env.unwrapped.mdp.replace(gamma=0.5)) does"
+        )
+
+    return property(lambda env: getattr(env.mdp, name), refuse, doc=doc)
 
 
 class MDPEnv(gym.Env):
@@ -48,6 +80,7 @@ class MDPEnv(gym.Env):
                 f"render_mode must be one of {list(rendering.MODES)}, not {render_mode!r}"
             )
         self._mdp, self.render_mode = mdp, render_mode
+        self._columns = _Columns(mdp)
         self.observation_space = deepcopy(mdp.observation_space)  # a space has its own generator
         self.action_space = gym.spaces.Discrete(mdp.n_actions)
         self.state: int | None = None
@@ -60,25 +93,12 @@ class MDPEnv(gym.Env):
         """The model. It cannot be swapped: make another environment instead."""
         return self._mdp
 
-    @property
-    def gamma(self) -> float:
-        """The model's discount."""
-        return self.mdp.gamma
-
-    @property
-    def P(self) -> NDArray[np.float64]:
-        """``(S, A, S)``: the exact transition probabilities. For a large S, ``sparse_P``."""
-        return self.mdp.P
-
-    @property
-    def sparse_P(self) -> "csr_array":
-        """``(S * A, S)``: the same as a SciPy matrix, with row ``s * A + a``."""
-        return self.mdp.sparse_P
-
-    @property
-    def R(self) -> NDArray[np.float64]:
-        """``(S, A)``: the exact expected rewards."""
-        return self.mdp.R
+    P = _of_the_model("P", "``(S, A, S)``: the exact transition probabilities.")
+    sparse_P = _of_the_model("sparse_P", "``(S * A, S)``: ``P`` as a SciPy matrix, for a large S.")
+    R = _of_the_model("R", "``(S, A)``: the exact expected rewards.")
+    gamma = _of_the_model("gamma", "The discount.")
+    initial = _of_the_model("initial", "``(S,)``: the start distribution.")
+    horizon = _of_the_model("horizon", "The step at which the model itself ends, or None.")
 
     @property
     def grid(self) -> Grid | None:
@@ -89,7 +109,7 @@ class MDPEnv(gym.Env):
         """Draw a start, or with ``options={"state": s}`` start in ``s``."""
         super().reset(seed=seed)
         if not options:
-            starts, cuts = self._starts
+            starts, cuts = self._columns.starts
             self.state = starts[bisect(cuts, self.np_random.random())]
         elif options.keys() == {"state"}:
             self.state = check_int("state", options["state"], 0, self.mdp.n_states - 1)
@@ -108,7 +128,7 @@ class MDPEnv(gym.Env):
             raise TypeError(
                 f"an action is one integer in 0..{A - 1}, not {action!r}{hint}"
             ) from None
-        indptr, next_state, probability, reward, terminated = self._outcomes
+        indptr, next_state, probability, reward, terminated = self._columns.outcomes
         row = state * A + action
         if not 0 <= action < A or indptr[row] == indptr[row + 1]:
             raise refusal(self.mdp, state, action)
@@ -137,43 +157,16 @@ class MDPEnv(gym.Env):
         self.elapsed_steps += 1
         return 1.0 if weights is None else weights.item(h), h + 1 == horizon
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in OF_THE_MODEL:
-            raise AttributeError(
-                f"{name} belongs to the model, which never changes: pass the option to gym.make, "
-                "or make another environment, such as MDPEnv(env.unwrapped.mdp.replace(gamma=0.5))"
-            )
-        super().__setattr__(name, value)
-
     def _current(self) -> int:
         if self.state is None:
             raise gym.error.ResetNeeded("the episode has not begun: call reset() first")
         return self.state
 
     def _info(self, state: int) -> dict[str, Any]:
-        info: dict[str, Any] = {"action_mask": self._masks[state].copy()}
+        info: dict[str, Any] = {"action_mask": self._columns.masks[state].copy()}
         if self.takes_turns:
             info["player"] = self._mdp.player.item(state)
         return info
-
-    # These views are made on first use, so that an environment made only to be solved costs
-    # nothing more than its model. A memoryview yields Python numbers, and faster than an array.
-
-    @cached_property
-    def _outcomes(self) -> tuple[Any, ...]:
-        return tuple(column.data for column in self.mdp.outcomes)
-
-    @cached_property
-    def _starts(self) -> tuple[Any, ...]:
-        return tuple(column.data for column in start_table(self.mdp))
-
-    @cached_property
-    def _masks(self) -> NDArray[np.int8]:
-        return self.mdp.mask.view(np.int8)
-
-    def __getstate__(self) -> dict[str, Any]:
-        views = "_outcomes", "_starts", "_masks"
-        return {name: value for name, value in vars(self).items() if name not in views}
 
     def __repr__(self) -> str:
         name = f"{self.spec.id}, " if self.spec else ""

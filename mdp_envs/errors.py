@@ -43,6 +43,13 @@ class MissingColumns(InputError):
         self.missing = missing
 
 
+class ModelUnknown(InputError, TypeError):
+    """An environment that declares no model, or one that its steps need not follow.
+
+    ``MDP.from_env`` finds the model of such an environment from its steps.
+    """
+
+
 class Fault(Enum):
     """The faults of a model whose remedy depends on the form in which it was given."""
 

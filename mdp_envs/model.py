@@ -1,13 +1,13 @@
 """The model: one immutable, sparse Markov decision process."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
-from gymnasium import Space
+from gymnasium import Env, Space
 from numpy.typing import ArrayLike, NDArray
 
 from mdp_envs import checks, policies
@@ -18,6 +18,7 @@ from mdp_envs.importers import arrays, explore, mdptoolbox, quantecon, toy_text
 from mdp_envs.observations import Observations, as_observations
 from mdp_envs.options import check_int, check_probability
 from mdp_envs.outcomes import Outcomes, check_size, frozen, group_outcomes
+from mdp_envs.simulators import assembly
 from mdp_envs.summary import summary_lines
 
 if TYPE_CHECKING:
@@ -391,6 +392,48 @@ class MDP:
                 horizon=horizon,
                 reward_weights=reward_weights,
             )
+
+    @classmethod
+    def from_env(
+        cls,
+        env: Env,
+        *,
+        gamma: float = 1.0,
+        seeds: Iterable[int] | None = None,
+        state: Callable[[Any], Any] | None = None,
+        max_states: int = 500_000,
+    ) -> "MDP":
+        """The exact model of a simulator that has only ``reset`` and ``step``, wrappers and all.
+
+        A copy of ``env`` is stepped once for each way in which its draws can fall, in every state
+        that it can reach. The model is then checked against real steps. ``env`` is left as it was.
+
+        Args:
+            env: An environment with finitely many actions and states, whose chance comes from
+                discrete draws, or from uniform ones that it compares with thresholds.
+            gamma: The discount.
+            seeds: Start only from ``reset(seed=seed)`` for these, each equally likely. By
+                default every start is listed, with its true chance.
+            state: A function of the environment that returns all that matters in its state. By
+                default that is all that the environment and its wrappers keep. It is tested.
+            max_states: The most states to explore.
+
+        Returns:
+            A model whose ``observations`` are what ``env`` shows, and whose ``mask`` is from
+            ``action_masks()`` or ``info["action_mask"]``. A ``TimeLimit`` stays outside it; a
+            clock of the environment's own becomes its ``horizon``.
+
+        Raises:
+            ValueError: If there is no exact finite model. The message names the cause.
+
+        Example:
+            >>> import gymnasium as gym
+            >>> mdp = MDP.from_env(gym.make("Blackjack-v1"))
+            >>> mdp.observations[0], mdp.n_actions
+            ((12, 1, 1), 2)
+        """
+        gamma = check_probability("gamma", gamma)
+        return assembly.read(env, seeds, state, max_states, partial(cls, gamma=gamma))
 
     def replace(self, **changes: Any) -> "MDP":
         """A model with the same dynamics and other options.

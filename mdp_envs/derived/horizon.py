@@ -4,13 +4,12 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mdp_envs import rendering
 from mdp_envs.labels import Labels, Picture
 from mdp_envs.model import MDP
 from mdp_envs.options import check_int
-from mdp_envs.outcomes import Outcomes, group_outcomes
+from mdp_envs.unrolling import unrolled
 
 MAX_OUTCOMES = 100_000_000
 
@@ -55,7 +54,7 @@ def with_horizon(mdp: MDP | Sequence[MDP], horizon: int | None = None) -> MDP:
     """
     steps = _steps(mdp, horizon)
     head, H = steps[0], len(steps)
-    S, A = head.mask.shape
+    S = head.n_states
     padded = (*steps, steps[-1])  # the last layer is terminal, so any model's options suit it
     references = [step.reference for step in padded if step.reference is not None]
     tables = [step.table for step in steps]
@@ -64,40 +63,14 @@ def with_horizon(mdp: MDP | Sequence[MDP], horizon: int | None = None) -> MDP:
         tables = [table._replace(reward=weight * table.reward) for table, weight in weighted]
     seen = head.observations
     return MDP(
-        _stacked(tables, head.terminal, A),
-        ((H + 1) * S, A),
+        **unrolled(tables, [step.mask for step in steps], head.initial, head.terminal),
         gamma=head.gamma,
-        initial=np.pad(head.initial, (0, H * S)),
-        terminal=np.pad(np.tile(head.terminal, H), (0, S), constant_values=True),
-        mask=np.concatenate([step.mask for step in padded]),
         player=np.concatenate([step.player for step in padded]),
         reference=np.concatenate(references) if references else None,
         states=Timed(steps),
         actions=head.actions,
         joint_actions=head.joint_actions,
         observations=None if seen.are_state_numbers else seen.take(np.tile(np.arange(S), H + 1)),
-    )
-
-
-def _stacked(layers: list[Outcomes], terminal: NDArray[np.bool_], A: int) -> Outcomes:
-    """Each layer leads into the next. Its terminal states stay put, as all of one more layer do."""
-    S = len(terminal)
-    state, action = np.ogrid[:S, :A]
-    last = group_outcomes((S, A), state, action, state, 1.0, 0.0)._replace(reward=np.zeros((S, A)))
-    successors = []
-    for h, layer in enumerate(layers):
-        moves_on = np.repeat(~terminal, np.diff(layer.indptr[::A]))
-        successors.append(layer.next_state + np.where(moves_on, np.int32((h + 1) * S), h * S))
-    successors.append(last.next_state + len(layers) * S)
-    layers = [*layers, last]
-    by_pair = all(layer.reward.ndim == 2 for layer in layers)
-    counts = np.concatenate([np.zeros(1, np.int32), *(layer.counts() for layer in layers)])
-    return Outcomes(
-        counts.cumsum(dtype=np.int32),
-        np.concatenate(successors),
-        np.concatenate([layer.probability for layer in layers]),
-        np.concatenate([layer.reward if by_pair else layer.rewards() for layer in layers]),
-        np.concatenate([layer.terminated for layer in layers]),
     )
 
 

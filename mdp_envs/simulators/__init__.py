@@ -1,0 +1,13 @@
+"""Finding the exact model of a simulator that has only ``reset`` and ``step``: ``MDP.from_env``.
+
+Read it in this order:
+
+- ``chance`` and ``generators`` list every way in which the draws of one call can fall.
+- ``copying`` and ``sandbox`` make a copy of the simulator to experiment on.
+- ``heap``, with ``freezing`` and ``watching``, takes snapshots of that copy and restores them.
+- ``simulator`` joins these into a function from a state and an action to all their outcomes.
+  ``minigrid`` and ``blackjack`` adapt it to those families.
+- ``search`` visits every state, and ``growth`` stops it early where the states have no end.
+- ``merging`` joins states that behave alike, and tests those that the user has joined.
+- ``assembly`` turns the result into the keywords of an ``MDP``, with ``scenes`` as its labels.
+"""

@@ -1,0 +1,246 @@
+"""Enumerating chance: a call is replayed once for each way in which its draws can fall.
+
+This is how enumerating probabilistic languages run a program. Each draw asks the ``Script`` to
+pick one of finitely many options. The picks of one run are a path in a tree, the product of their
+chances is the path's probability, and the script walks that tree depth first.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from numbers import Real
+from random import Random
+from typing import Any, NoReturn
+
+import numpy as np
+
+MAX_DRAWS = 128  # in one call; only a loop that draws until it succeeds goes this deep
+WAYS_BEFORE_ESTIMATE = 1000  # a call with more ways than this has their number estimated
+ROUNDING = 1e-13  # a running sum of chances may fall short of 1 by this much (Taxi's: 4e-15)
+
+
+class Unexplorable(BaseException):
+    """The simulator has no exact finite model. ``MDP.from_env`` turns this into a ValueError.
+
+    It passes through the simulator's own code, whose ``except Exception`` must not catch it.
+    """
+
+
+class Script:
+    """Answers the draws of a call, and says how likely those answers were.
+
+    >>> script = Script(max_ways=100)
+    >>> [(script.pick(2) and script.pick(2) + 1, script.probability) for _ in script.ways()]
+    [(0, 0.5), (1, 0.25), (2, 0.25)]
+    """
+
+    def __init__(self, max_ways: int) -> None:
+        self.max_ways = max_ways
+        self.probability = 1.0
+        self.refusal: Unexplorable | None = None  # kept, in case the simulator swallows it
+        self._picks: list[int] = []
+        self._widths: list[int] = []  # the number of options of each pick
+        self._depth = 0
+        self._sampler = Random(0)
+        self._sampling = False
+
+    def ways(self) -> Iterator[None]:
+        """Make the same call once in each round of this loop, to see every way that it can go."""
+        picks, widths = self._picks, self._widths = [], []
+        self._sampling = False
+        for _ in range(self.max_ways):
+            self.probability, self._depth = 1.0, 0
+            yield
+            if self._depth < len(picks):
+                self._refuse_unrepeatable()
+            while picks and picks[-1] + 1 == widths[-1]:
+                picks.pop()
+                widths.pop()
+            if not picks:
+                return
+            picks[-1] += 1
+        self.refuse_too_many()
+
+    def sample(self) -> None:
+        """Let the next call go one way, drawn with its true chance."""
+        self._picks, self._widths, self._sampling = [], [], True
+        self.probability, self._depth = 1.0, 0
+
+    def estimate_ways(self, call: Callable[[], Any]) -> None:
+        """Refuse now if ``call``, which is being enumerated, would pass ``max_ways`` later.
+
+        If every one of several sampled paths has a chance below 1 / max_ways, then so has most of
+        the probability, which therefore lies on about that many paths or more.
+        """
+        paused = self._picks, self._widths, self._depth
+        for _ in range(10):
+            self.sample()
+            call()
+            if self.probability * self.max_ways >= 1:
+                break
+        else:
+            self.refuse_too_many()
+        (self._picks, self._widths, self._depth), self._sampling = paused, False
+
+    def pick(self, n: int, chances: Sequence[float] | None = None) -> int:
+        """One of ``range(n)``: equally likely, or with the given chances, which are positive."""
+        if n == 1:
+            return 0
+        depth = self._depth
+        self._depth += 1
+        if depth == len(self._picks):
+            self._extend(n, chances)
+        elif self._widths[depth] != n:
+            self._refuse_unrepeatable()
+        option = self._picks[depth]
+        self.probability *= 1 / n if chances is None else chances[option]
+        return option
+
+    def pick_weighted(self, weights: Sequence[float]) -> int:
+        """An index of ``weights``, with a chance in proportion to its weight, which may be 0."""
+        possible = [i for i, weight in enumerate(weights) if weight > 0]
+        total = math.fsum(weights)
+        return possible[self.pick(len(possible), [weights[i] / total for i in possible])]
+
+    def refuse(self, cause: str) -> NoReturn:
+        self.refusal = Unexplorable(cause)
+        raise self.refusal
+
+    def refuse_too_many(self) -> NoReturn:
+        self.refuse(
+            f"its draws can fall in more than {self.max_ways:,} ways. Draw less at once, such as "
+            "each card when it is dealt and not a shuffled deck, or raise `max_states`"
+        )
+
+    def _extend(self, n: int, chances: Sequence[float] | None) -> None:
+        if n > self.max_ways:
+            self.refuse_too_many()
+        if len(self._picks) == MAX_DRAWS:
+            if self._sampling or len(set(self._widths)) > MAX_DRAWS // 2:
+                self.refuse_too_many()
+            self.refuse(
+                f"it draws over {MAX_DRAWS} times in one call, as a rejection loop does, which "
+                "draws until it succeeds. Draw once, with `choice`, among the values that would do"
+            )
+        self._picks.append(self._sampler.choices(range(n), chances)[0] if self._sampling else 0)
+        self._widths.append(n)
+
+    def _refuse_unrepeatable(self) -> NoReturn:
+        self.refuse(
+            "the same draws from the same state led to different things, so some of its chance "
+            "or memory is out of reach. Draw from `self.np_random`, and keep state in attributes"
+        )
+
+    def __deepcopy__(self, memo: dict) -> "Script":
+        return self
+
+
+class Uniform:
+    """A uniform draw whose value is never fixed: a comparison splits its interval instead.
+
+    It stands for ``scale * u + shift``, where ``u`` is known to lie in ``interval``. Sums and
+    multiples of one draw share that list, so that each learns what the others were told.
+
+    >>> script = Script(max_ways=100)
+    >>> [(10 * Uniform(script) < 2, script.probability) for _ in script.ways()]
+    [(True, 0.2), (False, 0.8)]
+    """
+
+    __slots__ = ("interval", "scale", "script", "shift")
+    __array_ufunc__ = None  # so that NumPy leaves `array > draw` to the methods here
+
+    def __init__(
+        self,
+        script: Script,
+        scale: float = 1.0,
+        shift: float = 0.0,
+        interval: list[float] | None = None,
+    ) -> None:
+        self.script, self.scale, self.shift = script, scale, shift
+        self.interval = interval or [0.0, 1.0]
+
+    def __lt__(self, other: Any) -> Any:
+        return self._compare(other, operator.lt)
+
+    def __gt__(self, other: Any) -> Any:
+        return self._compare(other, operator.gt)
+
+    __le__, __ge__ = __lt__, __gt__  # a tie has no chance
+
+    def _compare(self, other: Any, compare: Callable[[Any, Any], Any]) -> Any:
+        if isinstance(other, np.ndarray) and other.dtype != object:
+            cuts = (other.astype(float) - self.shift) / self.scale
+            self._split(cuts.ravel().tolist())
+        else:
+            cuts = (self._number(other) - self.shift) / self.scale
+            self._split([cuts])
+        # No cut is left inside the interval, so any point of it answers for all.
+        low, high = self.interval
+        middle = (low + high) / 2 if high - low > ROUNDING else low
+        is_below = middle < cuts
+        return is_below if (compare is operator.lt) == (self.scale > 0) else is_below ^ True
+
+    def _split(self, cuts: list[float]) -> None:
+        """Narrow the interval to one of the pieces into which ``cuts`` divide it."""
+        low, high = self.interval
+        top = min(high, 1 - ROUNDING)
+        if inside := {cut for cut in cuts if low < cut < top}:
+            edges = [low, *sorted(inside), high]
+            chances = [(right - left) / (high - low) for left, right in pairwise(edges)]
+            piece = self.script.pick(len(chances), chances)
+            self.interval[:] = edges[piece : piece + 2]
+
+    def __floor__(self) -> int:
+        least, most = sorted(self.scale * end + self.shift for end in self.interval)
+        if most - least > self.script.max_ways:
+            self.script.refuse_too_many()
+        whole_numbers = range(math.ceil(least), math.ceil(most))
+        self._split([(whole - self.shift) / self.scale for whole in whole_numbers])
+        return math.floor(self.scale * sum(self.interval) / 2 + self.shift)
+
+    def __int__(self) -> int:
+        below = math.floor(self)
+        return below + (below < 0)
+
+    def __add__(self, other: Any) -> "Uniform":
+        return Uniform(self.script, self.scale, self.shift + self._number(other), self.interval)
+
+    def __mul__(self, other: Any) -> "Uniform | float":
+        if (factor := self._number(other)) == 0:
+            return 0.0
+        return Uniform(self.script, self.scale * factor, self.shift * factor, self.interval)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    def __sub__(self, other: Any) -> "Uniform":
+        return self + -self._number(other)
+
+    def __rsub__(self, other: Any) -> "Uniform":
+        return -self + other
+
+    def __truediv__(self, other: Any) -> "Uniform | float":
+        return self * (1 / self._number(other))
+
+    def _number(self, other: Any) -> float:
+        if not isinstance(other, float | int | Real | np.bool_):
+            self.refuse()
+        return float(other)
+
+    def refuse(self, *arguments: Any) -> NoReturn:
+        self.script.refuse(
+            "it uses a continuous draw as a number, so its states or rewards are continuous. "
+            "A uniform draw may only be compared with thresholds; draw other values with "
+            "`integers` or `choice`"
+        )
+
+    __float__ = __abs__ = __pow__ = __rpow__ = __rtruediv__ = __floordiv__ = __mod__ = refuse
+    __round__ = __ceil__ = __reduce_ex__ = refuse
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        self.refuse()  # NumPy looks for methods such as `log` on an object

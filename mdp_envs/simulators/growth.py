@@ -1,0 +1,107 @@
+"""Telling early that a simulator's states have no end, and naming the part that grows."""
+
+from collections.abc import Callable, Hashable, Sequence, Sized
+from random import Random
+from typing import Any
+
+from mdp_envs.actions import as_label
+from mdp_envs.simulators.chance import Unexplorable
+from mdp_envs.simulators.simulator import Simulator, State
+
+PATIENCE = 50  # a part of the state may take max_states / PATIENCE values in a row, none twice
+LEAST_PATIENCE = 2000
+LONGEST_LIST = 20  # a list may grow by max_states / PATIENCE / LONGEST_LIST items
+STILL_STEPS = 500  # a part that stays the same for this many steps has stopped growing
+SAMPLE = 2000  # the number of states in which values are counted
+WAY_OUT = "Bound it, leave it out with `state=`, or raise `max_states`"
+
+Check = Callable[[Simulator, Sequence[State], int], None]
+
+
+def checkpoints(max_states: int) -> dict[int, Check]:
+    """The check to make after each number of states has been expanded."""
+    return {500: refuse_counters, _patience(max_states): refuse_continuous}
+
+
+def _patience(max_states: int) -> int:
+    return max(max_states // PATIENCE, LEAST_PATIENCE)
+
+
+def refuse_counters(simulator: Simulator, states: Sequence[State], max_states: int) -> None:
+    """Play one long episode, and refuse a part of the state that never comes back to a value."""
+    state, patience, chooser = states[-1], _patience(max_states), Random(0)
+    first = [value for _, value in simulator.values(state.snapshot)]
+    # For each part that may yet be a counter: its values so far, each with the step it came at.
+    suspects: dict[int, dict[Hashable, int]] = {part: {} for part in range(len(first))}
+    for step in range(patience):
+        if not suspects or (following := _step_on(simulator, state, chooser)) is None:
+            return
+        state = following
+        frozen = simulator.frozen(state.snapshot)
+        for part, history in list(suspects.items()):
+            last = next(reversed(history.values()), 0)
+            came = history.setdefault(frozen[part], step)
+            if came < last or step - came > STILL_STEPS:
+                del suspects[part]
+        if step % 100 == 99:
+            values = simulator.values(state.snapshot)
+            if any(
+                _size(values[p][1]) - _size(first[p]) > patience / LONGEST_LIST for p in suspects
+            ):
+                break
+    if suspects:
+        name, _ = simulator.values(state.snapshot)[max(suspects, key=lambda p: len(suspects[p]))]
+        raise Unexplorable(
+            f"`{name}` is still growing after {step + 1:,} steps of one episode, as a counter or "
+            f"a history does, so the states have no end. {WAY_OUT}"
+        )
+
+
+def _step_on(simulator: Simulator, state: State, chooser: Random) -> State | None:
+    """A next state in which the episode goes on, if one is soon found."""
+    legal = [a for a in range(len(simulator.actions)) if state.mask is None or state.mask[a]]
+    for _ in range(30 if legal else 0):
+        _, following, _, ending, _ = simulator.sample(state.snapshot, chooser.choice(legal))
+        if not ending:
+            return following
+    return None
+
+
+def _size(value: Any) -> int:
+    return len(value) if isinstance(value, Sized) and getattr(value, "ndim", 1) else 0
+
+
+def refuse_continuous(simulator: Simulator, states: Sequence[State], max_states: int) -> None:
+    """Refuse a part that holds fractions, and has another value in nearly every state."""
+    name, example, share = _most_varied(simulator, states)
+    if share > 0.9 and _has_fractions(as_label(example)):
+        raise Unexplorable(
+            f"`{name}` has another value in nearly each of {len(states):,} states, so the states "
+            "are continuous. Round it to a grid, or if it has finitely many, raise `max_states`"
+        )
+
+
+def _has_fractions(label: Any) -> bool:
+    if isinstance(label, tuple):
+        return any(map(_has_fractions, label))
+    return isinstance(label, float) and not (label * 1024).is_integer()
+
+
+def too_many(simulator: Simulator, states: Sequence[State], max_states: int) -> str:
+    """The cause and the way out, once ``max_states`` has been passed."""
+    name, _, _ = _most_varied(simulator, states)
+    return (
+        f"it has more than {max_states:,} states, which differ most in `{name}`. Raise "
+        "`max_states`, start from fewer `seeds=`, or name a smaller state with `state=`"
+    )
+
+
+def _most_varied(simulator: Simulator, states: Sequence[State]) -> tuple[str, Any, float]:
+    """The part with most values: its name, one value, and its values' number for each state."""
+    sample = states[-SAMPLE:]
+    columns = zip(*(simulator.frozen(state.snapshot) for state in sample), strict=True)
+    counts = [len(set(column)) for column in columns]
+    if not counts:
+        return "the observation", None, 0.0
+    name, value = simulator.values(sample[-1].snapshot)[counts.index(max(counts))]
+    return name, value, max(counts) / len(sample)

@@ -1,0 +1,310 @@
+"""Taking snapshots of a simulator's state, and finding out what that state is.
+
+At first every object of the simulator counts as constant. Whatever is seen to change becomes a
+``Place``, whose value is part of each snapshot, and the exploration starts again. An attribute of
+the environment that changes is left out of the snapshots until it is also seen to be *read* before
+it is written, since one that is only written, such as FrozenLake's ``lastaction``, affects nothing.
+
+The invariant: after each call, everything outside the places is as it was at the beginning, and
+the call has read no attribute that was left out. So a snapshot determines all that can follow.
+"""
+
+import operator
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from copy import copy
+from enum import Enum
+from itertools import repeat
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from mdp_envs.simulators.chance import Unexplorable
+from mdp_envs.simulators.copying import Variable
+from mdp_envs.simulators.freezing import Freezer, thaw
+from mdp_envs.simulators.watching import Inventory, Watch
+
+LARGE_ARRAY = 2048  # bytes; a larger array is made read-only, since comparing it would be slow
+ABSENT = Enum("Absent", "ABSENT").ABSENT  # type: ignore[attr-defined]
+
+
+class StartAgain(BaseException):
+    """The state has turned out to hold more than the snapshots so far did."""
+
+
+class Attribute(NamedTuple):
+    """An entry of an object's ``__dict__``. It is taken out, so that the rest can be compared."""
+
+    title: str
+    namespace: dict[str, Any]
+    name: str
+
+    def take(self) -> Any:
+        return self.namespace.pop(self.name, ABSENT)
+
+    def put(self, value: Any) -> None:
+        if value is ABSENT:
+            self.take()
+        else:
+            self.namespace[self.name] = value
+
+
+class Binding(NamedTuple):
+    """A global, a class attribute, a closure's cell, or an attribute in ``__slots__``."""
+
+    title: str
+    owner: Any
+    name: str
+
+    def take(self) -> Any:
+        return getattr(self.owner, self.name, ABSENT)
+
+    def put(self, value: Any) -> None:
+        if value is not ABSENT:
+            setattr(self.owner, self.name, value)
+        elif hasattr(self.owner, self.name):
+            delattr(self.owner, self.name)
+
+
+class Contents(NamedTuple):
+    """What is in a container or array that is changed in place."""
+
+    title: str
+    container: Any
+
+    def take(self) -> Any:
+        return copy(self.container)
+
+    def put(self, value: Any) -> None:
+        container = self.container
+        if isinstance(container, np.ndarray):
+            container[...] = value
+        else:
+            container.clear()
+            (container.update if isinstance(container, dict | set) else container.extend)(value)
+
+
+Place = Attribute | Binding | Contents
+
+
+class Heap:
+    """The objects of a simulator's copy. A snapshot is a number, the same for equal states.
+
+    Args:
+        layers: The wrappers and the environment.
+        variables: The globals and the like that their code uses.
+    """
+
+    freezer_class = Freezer
+
+    def __init__(self, layers: Sequence[Any], variables: Sequence[Variable]) -> None:
+        roots = [("env", layer) for layer in layers] + [(v.name, v.copy) for v in variables]
+        self._found = found = Inventory(roots)
+        self.freezer = self.freezer_class(found.names)
+        self._layers = {id(vars(layer)): layer for layer in layers}
+        self.places: list[Place] = []
+        self.unread: list[Attribute] = []  # these change, but no call has read them yet
+        self.written: list[Any] = []  # what the last call left in each of them, or ABSENT
+        self.frozen: list[tuple] = []  # by snapshot: the frozen value of each place
+        self._snapshots: dict[tuple, int] = {}
+        self._is_stale = False
+
+        self._locked: list[np.ndarray] = []
+        self._arrays: list[np.ndarray] = []
+        for array in found.arrays:
+            can_lock = array.nbytes > LARGE_ARRAY and id(array) not in found.viewed
+            (self._locked if can_lock else self._arrays).append(array)
+        self._guarded = [(container, copy(container)) for container in found.guarded]
+        for array in self._locked:
+            array.flags.writeable = False
+        for container in found.guarded:
+            container.before_write = self._before_write
+        self._bindings = [Binding(name, owner, name) for owner, name, _ in variables]
+        self._bindings += [Binding(name, owner, name) for owner, name in found.slots]
+        self._containers = list(found.containers)
+        self._namespaces = [(namespace, dict(namespace)) for namespace in found.namespaces]
+        self._originals = [(place, place.take()) for place in self._whole_places()]
+        self._opaque = self._freeze_opaque()
+
+    def begin(self) -> int:
+        """Forget all snapshots, and return a first one: the simulator as it was copied."""
+        self._revert()
+        self._is_stale = False
+        self.frozen, self._snapshots = [], {}
+        self.unread_at_first = [attribute.take() for attribute in self.unread]
+        values = [place.take() for place in self.places]
+        self._watch = Watch([*self._found.namespaces, *self._containers], self._arrays)
+        self._owners = [binding.owner for binding in self._bindings]
+        self._names = [binding.name for binding in self._bindings]
+        self._bound = [binding.take() for binding in self._bindings]
+        return self.number(values)
+
+    def restore(self, snapshot: int) -> None:
+        made: list[Any] = []
+        self.put_values([thaw(frozen, made) for frozen in self.frozen[snapshot]])
+
+    def put_values(self, values: list[Any]) -> None:
+        for place, value in zip(self.places, values, strict=True):
+            place.put(value)
+
+    def capture(self) -> int:
+        """The snapshot of the present state. Restore one before the next call."""
+        return self.number(self.take_values())
+
+    def take_values(self) -> list[Any]:
+        """The value of each place, provided that nothing else has changed."""
+        self.written = [attribute.take() for attribute in self.unread] if self.unread else []
+        values = [place.take() for place in self.places]
+        if self._is_stale or not self._watch.is_unchanged():
+            self._learn()
+        if self._bound:
+            bound = map(getattr, self._owners, self._names, repeat(ABSENT))
+            if not all(map(operator.is_, bound, self._bound)):
+                self._learn()
+        if self._opaque and self._freeze_opaque() != self._opaque:
+            self._refuse_opaque()
+        return values
+
+    def number(self, values: list[Any]) -> int:
+        seen: dict = {}
+        freeze = self.freezer.freeze
+        frozen = tuple([freeze(value, seen) for value in values])
+        snapshot = self._snapshots.setdefault(frozen, len(self.frozen))
+        if snapshot == len(self.frozen):
+            self.frozen.append(frozen)
+        return snapshot
+
+    def values(self, snapshot: int) -> list[tuple[str, Any]]:
+        """The name and value of each place in a snapshot."""
+        made: list[Any] = []
+        pairs = zip(self.places, self.frozen[snapshot], strict=True)
+        return [(place.title, thaw(frozen, made)) for place, frozen in pairs]
+
+    def include(self, layer: Any, name: str) -> None:
+        """Make an attribute part of every snapshot, whether or not it is read."""
+        self.places.append(Attribute(name, vars(layer), name))
+
+    def unlock_arrays(self) -> None:
+        """After an error, which may have been a write to a locked array: start again without."""
+        if self._locked:
+            for array in self._locked:
+                array.flags.writeable = True
+                self._originals.append((self._contents(array), array.copy()))
+            self._arrays, self._locked = self._arrays + self._locked, []
+            self._start_again()
+
+    def check_guarded(self) -> None:
+        """Code written in C, such as ``heapq``, can change a list without tripping its guard."""
+        for container, original in self._guarded:
+            if container.before_write and _differs(self._contents(container), original):
+                self._before_write(container)
+
+    def stop_learning(self) -> None:
+        """From now on snapshots are only restored, to be looked at."""
+        for attribute in self.unread:
+            delattr(type(self._layers[id(attribute.namespace)]), attribute.name)
+        for container in self._found.guarded:
+            container.before_write = None
+        self._snapshots = {}
+
+    def _whole_places(self) -> list[Binding | Contents]:
+        """The places, other than attributes, that something constant could still become."""
+        return [*self._bindings, *map(self._contents, [*self._containers, *self._arrays])]
+
+    def _contents(self, container: Any) -> Contents:
+        return Contents(self._found.names[id(container)], container)
+
+    def _revert(self) -> None:
+        for namespace, original in self._namespaces:
+            namespace.clear()
+            namespace.update(original)
+        for place, value in self._originals:
+            place.put(value)
+
+    def _learn(self) -> NoReturn:
+        """Make a place of everything that has changed."""
+        attributes = [place for place in self.places + self.unread if isinstance(place, Attribute)]
+        known = {(id(attribute.namespace), attribute.name) for attribute in attributes}
+        for namespace, original in self._namespaces:
+            for name in {**original, **namespace}:
+                is_same = namespace.get(name, ABSENT) is original.get(name, ABSENT)
+                if not is_same and (id(namespace), name) not in known:
+                    title = self._found.names[id(namespace)] + name
+                    self._add_attribute(Attribute(title, namespace, name))
+        for place, original in self._originals:
+            if not any(place is other for other in self.places) and _differs(place, original):
+                self._add_whole(place)
+        self._start_again()
+
+    def _add_whole(self, place: Binding | Contents) -> None:
+        self.places.append(place)
+        self._bindings = [other for other in self._bindings if other is not place]
+        self._containers = [other for other in self._containers if other is not place[1]]
+        self._arrays = [other for other in self._arrays if other is not place[1]]
+
+    def _add_attribute(self, attribute: Attribute) -> None:
+        layer = self._layers.get(id(attribute.namespace))
+        if layer is None or hasattr(getattr(type(layer), attribute.name, None), "__get__"):
+            self.places.append(attribute)
+            return
+        if "_is_traced" not in vars(kind := type(layer)):
+            members = {"_is_traced": True, "__module__": kind.__module__}
+            layer.__class__ = type(kind)(kind.__name__, (kind,), members)
+        setattr(type(layer), attribute.name, _ReadAlarm(self, attribute))
+        self.unread.append(attribute)
+
+    def on_read(self, attribute: Attribute) -> NoReturn:
+        """An attribute that was left out has been read, so it belongs to the state."""
+        delattr(type(self._layers[id(attribute.namespace)]), attribute.name)
+        self.unread = [other for other in self.unread if other is not attribute]
+        self.places.append(attribute)
+        self._start_again()
+
+    def _before_write(self, container: Any) -> NoReturn:
+        container.before_write = None
+        place = self._contents(container)
+        self._originals.append((place, next(old for new, old in self._guarded if new is container)))
+        self.places.append(place)
+        self._start_again()
+
+    def _start_again(self) -> NoReturn:
+        self._is_stale = True  # in case the simulator swallows the exception
+        raise StartAgain
+
+    def _freeze_opaque(self) -> list[Hashable]:
+        frozen = []
+        for value in self._found.opaque:
+            with suppress(Unexplorable):  # a global that was not copied either
+                frozen.append(self.freezer.freeze_by_recipe(value, {}))
+        return frozen
+
+    def _refuse_opaque(self) -> NoReturn:
+        pairs = zip(self._found.opaque, self._freeze_opaque(), self._opaque, strict=False)
+        value = next(value for value, now, before in pairs if now != before)
+        raise Unexplorable(
+            f"`{self._found.names[id(value)]}` is a {type(value).__name__} that changes in place, "
+            "and cannot be put back. Make it anew in reset, or keep its state in plain attributes"
+        )
+
+
+class _ReadAlarm:
+    """A class attribute, which Python consults only if the instance has none of that name."""
+
+    def __init__(self, heap: Heap, attribute: Attribute) -> None:
+        self._heap, self._attribute = heap, attribute
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        return self if instance is None else self._heap.on_read(self._attribute)
+
+
+def _differs(place: Binding | Contents, original: Any) -> bool:
+    now = place.take()
+    if isinstance(place, Binding):
+        return now is not original
+    if isinstance(now, np.ndarray):
+        return now.tobytes() != original.tobytes()
+    if isinstance(now, set | bytearray) or len(now) != len(original):
+        return len(now) != len(original) or now != original
+    if isinstance(now, dict):
+        return list(now) != list(original) or any(now[key] is not original[key] for key in now)
+    return any(map(operator.is_not, now, original))

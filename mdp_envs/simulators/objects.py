@@ -1,0 +1,106 @@
+"""The kinds of Python object that a simulator may be made of, as far as copying them goes."""
+
+import enum
+import types
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+IMMUTABLE = (
+    *(type(None), bool, int, float, complex, str, bytes, range, Fraction, Decimal, enum.Enum),
+    *(np.number, np.bool_, np.dtype, np.ufunc, type, types.ModuleType, types.EllipsisType),
+)
+# Objects of these packages draw, log or describe. They are shared, and are no part of a state.
+SHARED_PACKAGES = ("logging", "matplotlib", "numba", "pathlib", "PIL", "pygame", "re", "tqdm")
+SHARED_CLASSES = ("EnvSpec", "_lru_cache_wrapper", "_ArrayFunctionDispatcher")
+
+
+@cache
+def is_immutable(kind: type) -> bool:
+    """Whether values of this class never change, and compare and hash by value."""
+    return issubclass(kind, IMMUTABLE) or kind is object
+
+
+def is_shared(value: Any) -> bool:
+    """Whether a simulator and its copy may both use this very object."""
+    kind = type(value)
+    if _is_shared_class(kind):
+        return True
+    return is_plain(kind) and hasattr(kind, "__deepcopy__") and value.__deepcopy__({}) is value
+
+
+@cache
+def _is_shared_class(kind: type) -> bool:
+    return package_of(kind) in SHARED_PACKAGES or kind.__name__ in SHARED_CLASSES
+
+
+@cache
+def is_plain(kind: type) -> bool:
+    """Whether the class is written in Python throughout, so that its attributes are all it has."""
+    try:
+        object.__new__(kind)
+    except TypeError:
+        return False
+    return True
+
+
+def attributes_of(value: Any) -> dict[str, Any]:
+    """The attributes of a plain object, those in ``__slots__`` included."""
+    if not (names := slot_names(type(value))):
+        return getattr(value, "__dict__", {})
+    slots = {name: getattr(value, name) for name in names if hasattr(value, name)}
+    return getattr(value, "__dict__", {}) | slots
+
+
+def set_attributes(value: Any, attributes: dict[str, Any]) -> None:
+    """Fill a new plain object, past any ``__setattr__`` or property of its class."""
+    slots = slot_names(type(value))
+    for name, attribute in attributes.items():
+        if name in slots:
+            object.__setattr__(value, name, attribute)
+        else:
+            vars(value)[name] = attribute
+
+
+@cache
+def slot_names(kind: type) -> tuple[str, ...]:
+    members = (item for base in kind.__mro__ for item in vars(base).items())
+    return tuple(name for name, member in members if isinstance(member, types.MemberDescriptorType))
+
+
+def recipe_of(value: Any) -> tuple:
+    """How pickle would rebuild ``value``: a function, its arguments, a state, items and pairs."""
+    recipe = value.__reduce_ex__(4)
+    if isinstance(recipe, str):  # it is a global, which pickle saves by name
+        return (lambda: value), (), None, [], []
+    build, arguments, state, items, pairs = (*recipe, None, None, None)[:5]
+    return build, arguments, state, list(items or ()), list(pairs or ())
+
+
+def finish(value: Any, state: Any, items: list, pairs: list) -> None:
+    """Give a newly built object the rest of its recipe."""
+    if state is not None and hasattr(value, "__setstate__"):
+        value.__setstate__(state)
+    elif state is not None:
+        for attributes in state if isinstance(state, tuple) else [state]:
+            set_attributes(value, attributes or {})
+    for item in items:
+        value.append(item)
+    for key, item in pairs:
+        value[key] = item
+
+
+def view_of(array: np.ndarray) -> tuple[np.ndarray, int] | None:
+    """The array whose memory this one shares, and the offset into it; or None if it has its own."""
+    base = array.base
+    if type(base) is not np.ndarray or not base.flags.c_contiguous or array.dtype == object:
+        return None
+    return base, array.ctypes.data - base.ctypes.data
+
+
+def package_of(value: Any) -> str:
+    """The top-level package in which a class or function was written."""
+    return str(getattr(value, "__module__", "")).partition(".")[0]

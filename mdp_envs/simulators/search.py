@@ -1,0 +1,189 @@
+"""Visiting every state that a simulator can reach, breadth first."""
+
+from collections import deque
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tqdm import tqdm
+
+from mdp_envs.simulators import growth
+from mdp_envs.simulators.chance import Unexplorable
+from mdp_envs.simulators.heap import ABSENT
+from mdp_envs.simulators.simulator import ClockMatters, Ending, Failed, Outcome, Simulator, State
+
+QUIET_SECONDS = 2  # before progress is shown
+OUTCOMES_PER_STATE = 50  # max_states times this many outcomes is the most that is kept
+TIME_LIMIT_TRIALS = 500  # pairs on which the wrappers outside a time limit are tried at its end
+
+Row = tuple[tuple[tuple[int, Any, Ending], float], ...]  # ((next state, reward, ending), chance)
+
+
+@dataclass
+class Graph:
+    """The states that were found, by number, and the outcomes of their actions."""
+
+    start: dict[int, float] = field(default_factory=dict)
+    states: list[State] = field(default_factory=list)
+    # For each action its row, or None if it has none. A terminal state has None for the list.
+    rows: list[list[Row | None] | None] = field(default_factory=list)
+    depths: list[int] = field(default_factory=list)  # the fewest steps that lead to each state
+    unread: list[Sequence[Any]] = field(default_factory=list)  # what only a picture needs
+    horizon: int | None = None
+
+
+class TooManyStates(Unexplorable):
+    """The search has passed its limit."""
+
+
+class Search:
+    """``Search(simulator, max_states).run(seeds)`` returns the simulator's ``Graph``."""
+
+    def __init__(self, simulator: Simulator, max_states: int) -> None:
+        self.simulator, self.max_states = simulator, max_states
+        self.graph = Graph()
+        self._is_named = simulator.name_state is not None
+        self._numbers: dict[Hashable, int] = {}
+        self._waiting: deque[int] = deque()
+        self._limit = max_states
+        self._outcomes_left = OUTCOMES_PER_STATE * max_states
+        self._rows_by_snapshot: dict[Hashable, list[Row | None]] = {}
+
+    def run(self, seeds: Sequence[int] | None) -> Graph:
+        try:
+            starts = self.simulator.starts(seeds)
+        except Unexplorable as error:
+            hint = "; or choose the starts with `seeds=`" * (seeds is None)
+            raise Unexplorable(f"in reset(), {error}{hint}") from error.__cause__
+        self.starts = starts
+        row = self._record(starts, 0, self.simulator.heap.unread_at_first)
+        self.graph.start = {successor: chance for (successor, _, _), chance in row}
+        self.graph.horizon = self.simulator.horizon
+        with tqdm(
+            desc="exploring", unit=" states", delay=QUIET_SECONDS, leave=False, disable=None
+        ) as self._progress:
+            self._expand_waiting(only_legal=True)
+            self._add_illegal_actions()
+        self._try_time_limit()
+        self.simulator.heap.check_guarded()
+        return self.graph
+
+    def number_of(self, state: State) -> int | None:
+        return self._numbers.get(state[1:] if self._is_named else state)
+
+    def _expand_waiting(self, only_legal: bool) -> None:
+        graph, expanded = self.graph, 0
+        checkpoints = growth.checkpoints(self.max_states) if only_legal else {}
+        while self._waiting:
+            s = self._waiting.popleft()
+            state = graph.states[s]
+            if state.mask is not None and not any(state.mask):
+                raise Unexplorable(
+                    f"its mask allows no action where {self.simulator.describe(state)}, though "
+                    "the episode goes on. End the episode there, or allow an action"
+                )
+            # States that differ only in what the agent saw have the same outcomes.
+            key = state.snapshot, state.mask
+            if key not in self._rows_by_snapshot:
+                self._rows_by_snapshot[key] = self._expand(s, only_legal)
+            graph.rows[s] = self._rows_by_snapshot[key]
+            expanded += 1
+            self._progress.update()
+            if expanded in checkpoints and self.simulator.may_grow and not self._is_named:
+                checkpoints[expanded](self.simulator, graph.states[: s + 1], self.max_states)
+
+    def _expand(self, s: int, only_legal: bool) -> list[Row | None]:
+        mask = self.graph.states[s].mask
+        return [
+            self._row(s, a)
+            if mask is None or mask[a]
+            else (None if only_legal else self._illegal_row(s, a))
+            for a in range(len(self.simulator.actions))
+        ]
+
+    def _row(self, s: int, a: int) -> Row:
+        graph, simulator = self.graph, self.simulator
+        try:
+            outcomes = simulator.outcomes(graph.states[s].snapshot, a)
+        except Unexplorable as error:
+            step = f"step({simulator.actions[a]!r})"
+            where = simulator.describe(graph.states[s]) or "the episode starts"
+            raise type(error)(f"in {step} where {where}, {error}") from error.__cause__
+        return self._record(outcomes, graph.depths[s] + 1, graph.unread[s])
+
+    def _illegal_row(self, s: int, a: int) -> Row | None:
+        try:
+            return self._row(s, a)
+        except Failed:
+            return None
+
+    def _record(self, outcomes: list[Outcome], depth: int, unread_before: Sequence[Any]) -> Row:
+        """Number the next states, queue the new ones, and add up the ways that agree."""
+        graph, numbers = self.graph, self._numbers
+        chances: dict[tuple[int, Any, Ending], float] = {}
+        for chance, state, reward, ending, written in outcomes:
+            t = numbers.setdefault(state[1:] if self._is_named else state, len(numbers))
+            if t == len(graph.states):
+                self._add(state, depth, written, unread_before)
+            if graph.rows[t] is None and not ending:
+                graph.states[t], graph.depths[t], graph.rows[t] = state, depth, []
+                self._waiting.append(t)
+            outcome = t, reward, ending
+            chances[outcome] = chances.get(outcome, 0.0) + chance
+        self._outcomes_left -= len(chances)
+        if self._outcomes_left < 0:
+            raise TooManyStates(
+                f"it has over {OUTCOMES_PER_STATE * self.max_states:,} outcomes: raise `max_states`"
+            )
+        return tuple(chances.items())
+
+    def _add(self, state: State, depth: int, written: list, before: Sequence[Any]) -> None:
+        graph = self.graph
+        if len(graph.states) == self._limit:
+            raise TooManyStates(growth.too_many(self.simulator, graph.states, self.max_states))
+        graph.states.append(state)
+        graph.rows.append(None)
+        graph.depths.append(depth)
+        pairs = zip(written, before, strict=True)
+        graph.unread.append([old if new is ABSENT else new for new, old in pairs] or ())
+
+    def _add_illegal_actions(self) -> None:
+        """Find what masked actions do, for agents that ignore the mask.
+
+        If they lead far outside the legal states, as an order that overdraws a stock without end
+        does, they are left with no outcomes, and such an agent cannot be scored.
+        """
+        graph, size = self.graph, len(self.graph.states)
+        legal = [rows and list(rows) for rows in graph.rows] if self._has_masks() else []
+        self._limit = min(self.max_states, 3 * size + 1000)
+        try:
+            for s, rows in enumerate(graph.rows[: len(legal)]):
+                for a in [a for a, row in enumerate(rows or ()) if row is None]:
+                    rows[a] = self._illegal_row(s, a)  # type: ignore[index]
+            self._expand_waiting(only_legal=False)
+        except Unexplorable:
+            self.simulator.script.refusal = None
+            graph.rows = legal
+            del graph.states[size:], graph.depths[size:], graph.unread[size:]
+            self._numbers = {key: s for key, s in self._numbers.items() if s < size}
+
+    def _has_masks(self) -> bool:
+        return any(state.mask is not None and not all(state.mask) for state in self.graph.states)
+
+    def _try_time_limit(self) -> None:
+        """Make sure that running out of time changes nothing but ``truncated``."""
+        graph, timer = self.graph, self.simulator.timer
+        if timer is None:
+            return
+        pairs = [
+            (s, a) for s, rows in enumerate(graph.rows) for a, row in enumerate(rows or ()) if row
+        ]
+        for s, a in pairs[:: len(pairs) // TIME_LIMIT_TRIALS + 1]:
+            results = []
+            for timer.is_up in True, False:
+                outcomes = self.simulator.outcomes(graph.states[s].snapshot, a)
+                results.append(
+                    [(p, state.observation, reward) for p, state, reward, *_ in outcomes]
+                )
+            if results[0] != results[1]:
+                raise ClockMatters

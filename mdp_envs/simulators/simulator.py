@@ -1,0 +1,287 @@
+"""A simulator as a function from a state and an action to every outcome, with its chance."""
+
+from collections.abc import Callable, Hashable, Sequence
+from copy import deepcopy
+from enum import IntEnum
+from functools import partial
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from mdp_envs.actions import actions_of, as_label
+from mdp_envs.observations import Observations, observation_key
+from mdp_envs.simulators.chance import WAYS_BEFORE_ESTIMATE, Script, Unexplorable
+from mdp_envs.simulators.heap import ABSENT, Heap
+from mdp_envs.simulators.sandbox import Sandbox
+from mdp_envs.wrappers import ONE_FOR_ONE, is_recorder, layers_of, stepping_classes
+
+MIN_WAYS = 10_000  # one call may always go this many ways, however small `max_states` is
+
+
+class Ending(IntEnum):
+    NONE = 0
+    TERMINATED = 1
+    TRUNCATED = 2  # by the environment itself, not by a TimeLimit
+
+
+class State(NamedTuple):
+    """All that the simulator keeps, with what the agent last saw."""
+
+    snapshot: Any
+    observation: int  # its place in `Simulator.observations`
+    mask: bytes | None  # a flag for each action, if the simulator offers a mask
+    name: Hashable  # what the user's `state` function says, frozen
+
+
+# The chance, the next state, the reward, the ending, and what was left in `Heap.unread`.
+# A reward that depends on the step is a tuple, with an item for each step up to the horizon.
+Outcome = tuple[float, State, Any, Ending, list]
+
+
+class Failed(Unexplorable):
+    """The simulator's own code raised an exception."""
+
+
+class ClockMatters(BaseException):
+    """The step count, which was left out, affects more than the end of the episode."""
+
+
+class Simulator:
+    """Steps a copy of ``env``. Call it only within ``copier.installed()``, after ``prepare``.
+
+    Args:
+        env: The original, which is not changed.
+        state: The user's function that names a state, or None.
+        max_states: Also limits the number of ways in which one call can go.
+        clock_is_state: Whether a ``TimeLimit`` stays in, and its count is part of the state.
+    """
+
+    heap_class = Heap
+    horizon: int | None = None  # if a clock that is left out of the state ends the episode
+    may_grow = True  # whether the states may have no end
+    shows_lazily = False  # whether observations are left to be computed when they are asked for
+
+    def __init__(
+        self, env: Any, state: Callable | None, max_states: int, clock_is_state: bool
+    ) -> None:
+        limits = [] if clock_is_state else _time_limits(env)
+        self.script = Script(max(max_states, MIN_WAYS))
+        sandbox = Sandbox(env, self.script, without=limits)
+        self.env, self.inner, self.layers = sandbox.env, sandbox.inner, sandbox.layers
+        self.copier, self.dealer = sandbox.copier, sandbox.dealer
+        self.name_state = self.copier.copy(state)
+        self.timer = self._insert_timer(env, limits)
+        self.actions = actions_of(env.action_space)
+        self.action_labels: Sequence[Hashable] = tuple(map(as_label, self.actions))
+        self.observation_space = deepcopy(env.observation_space)
+        self.observations: list[Any] = []
+        self._observation_numbers: dict[Hashable, int] = {}
+        self._masker = next((x for x in self.layers if hasattr(x, "action_masks")), None)
+        # Taxi's mask is advice: the actions that it leaves out are as legal as any.
+        self._info_has_mask = type(self.inner).__name__ != "TaxiEnv"
+
+    def prepare(self) -> None:
+        self.heap = self.heap_class(self.layers, self.copier.variables)
+
+    def starts(self, seeds: Sequence[int] | None) -> list[Outcome]:
+        """Begin the exploration anew, and list the outcomes of ``reset``."""
+        snapshot = self.begin()
+        if seeds is None:
+            return self._enumerate(partial(self._reset, snapshot, None))
+        found = [self._enumerate(partial(self._reset, snapshot, seed)) for seed in seeds]
+        return [(way[0] / len(seeds), *way[1:]) for ways in found for way in ways]
+
+    def outcomes(self, snapshot: Any, action: int) -> list[Outcome]:
+        """One outcome for each way in which the draws of a step can fall."""
+        return self._enumerate(partial(self._step, snapshot, action))
+
+    def sample(self, snapshot: Any, action: int) -> Outcome:
+        """One outcome of a step, drawn with its true chance."""
+        self.script.sample()
+        return self._step(snapshot, action)
+
+    def _enumerate(self, call: Callable[[], Outcome]) -> list[Outcome]:
+        found = []
+        for _ in self.script.ways():
+            found.append(call())
+            if len(found) == WAYS_BEFORE_ESTIMATE:
+                self.script.estimate_ways(call)
+        return found
+
+    def _reset(self, snapshot: Any, seed: int | None) -> Outcome:
+        self.restore(snapshot)
+        try:
+            observation, info = self.env.reset() if seed is None else self.env.reset(seed=seed)
+            self.dealer.end_call(was_given_a_seed=seed is not None)
+            return self._outcome(observation, info, 0.0, Ending.NONE)
+        except Exception as error:
+            raise self._failure(error) from error
+
+    def _step(self, snapshot: Any, action: int) -> Outcome:
+        self.restore(snapshot)
+        taken = self.actions[action]
+        try:
+            observation, reward, terminated, truncated, info = self.step(
+                taken if type(taken) is int else deepcopy(taken)
+            )
+            if self.dealer.just_seeded:
+                self.dealer.end_call(was_given_a_seed=False)
+            if type(reward) is not float:
+                reward = _one_number(reward)
+            ending = _ENDINGS[1 if terminated else 2 if truncated else 0]
+            return self._outcome(observation, info, reward, ending)
+        except Exception as error:
+            raise self._failure(error) from error
+
+    def _outcome(self, observation: Any, info: Any, reward: float, ending: Ending) -> Outcome:
+        mask = self._mask(info) if self._masker is not None or "action_mask" in info else None
+        name = None
+        if self.name_state is not None:
+            name = self.heap.freezer.freeze(as_label(self.name_state(self.env)), {})
+        key = observation if type(observation) is int else observation_key(observation)
+        seen = self._observation_numbers.get(key)
+        if seen is None:
+            self.observations.append(deepcopy(observation))
+            seen = self._observation_numbers[key] = len(self.observations) - 1
+        state = State(self.capture(), seen, mask, name)
+        if self.script.refusal is not None:
+            raise self.script.refusal
+        return self.script.probability, state, reward, ending, self.heap.written
+
+    def _mask(self, info: Any) -> bytes | None:
+        if self._masker is None and not self._info_has_mask:
+            return None
+        given = info["action_mask"] if self._masker is None else self._masker.action_masks()
+        flags = np.hstack(given) if isinstance(given, tuple) else np.ravel(given)
+        space = self.env.action_space
+        if isinstance(space, gym.spaces.MultiDiscrete) and len(flags) == space.nvec.sum():
+            parts = np.split(flags, space.nvec.cumsum()[:-1])  # MaskablePPO's form
+            flags = np.all(np.meshgrid(*parts, indexing="ij"), axis=0).ravel()
+        if len(flags) != len(self.actions):
+            raise Unexplorable(
+                f"its action mask has {len(flags)} flags, but it has {len(self.actions)} actions"
+            )
+        return flags.astype(bool).tobytes()
+
+    def _failure(self, error: Exception) -> Unexplorable:
+        if self.script.refusal is not None:
+            return self.script.refusal
+        self.heap.unlock_arrays()
+        self.abandon()
+        return Failed(f"it raised {error!r}")
+
+    def _insert_timer(self, env: Any, limits: list[Any]) -> "Timer | None":
+        """Put a ``Timer`` in place of the time limit, if a wrapper outside it could tell."""
+        layers = layers_of(env)
+        outside = layers[: layers.index(limits[-1])] if limits else []
+        if any(isinstance(layer, gym.wrappers.TimeAwareObservation) for layer in outside):
+            raise ClockMatters
+        copies = [
+            self.copier.copy(layer)
+            for layer in outside
+            if not (is_recorder(layer) or layer in limits or _steps_one_for_one(layer))
+        ]
+        if not copies or copies[-1] is self.copier.copy(limits[-1]):
+            return None
+        timer = copies[-1].env = Timer(copies[-1].env)
+        return timer
+
+    # A family of environments may do these in its own way.
+
+    def begin(self) -> Any:
+        return self.heap.begin()
+
+    def restore(self, snapshot: Any) -> None:
+        self.heap.restore(snapshot)
+
+    def capture(self) -> Any:
+        return self.heap.capture()
+
+    def abandon(self) -> None:
+        """Leave the heap ready for the next call, after one that did not finish."""
+        self.heap.take_values()
+
+    def step(self, action: Any) -> tuple:
+        if self.timer is None:
+            return self.env.step(action)
+        self.timer.steps = 0
+        result = self.env.step(action)
+        if self.timer.steps != 1:
+            raise ClockMatters
+        return result
+
+    def values(self, snapshot: Any) -> list[tuple[str, Any]]:
+        """The name and value of each thing that a snapshot holds."""
+        return self.heap.values(snapshot)
+
+    def frozen(self, snapshot: Any) -> tuple:
+        """The same values, in a form that can be hashed."""
+        return self.heap.frozen[snapshot]
+
+    def describe(self, state: State) -> str:
+        """A state in words."""
+        named = [
+            (name, value) for name, value in self.values(state.snapshot) if value is not ABSENT
+        ]
+        return ", ".join(
+            f"{name}={as_label(value)!r:.80}"
+            for name, value in named
+            if not isinstance(value, np.random.Generator)
+        )
+
+    def observations_of(self, states: Sequence[State]) -> Observations:
+        rows = [state.observation for state in states]
+        return Observations(self.observation_space, self.observations, rows)
+
+    @property
+    def render_modes(self) -> Sequence[str]:
+        return getattr(self.inner, "metadata", {}).get("render_modes", ())
+
+    def render(self, state: State, unread: Sequence[Any], mode: str) -> Any:
+        """What the environment draws in a state, once the exploration is over."""
+        with self.copier.installed():
+            self.restore(state.snapshot)
+            for attribute, value in zip(self.heap.unread, unread, strict=True):
+                attribute.put(value)
+            self.inner.render_mode = mode
+            return self.inner.render()
+
+
+_ENDINGS = tuple(Ending)
+
+
+class Timer(gym.Wrapper):
+    """Stands where a ``TimeLimit`` was. It counts steps, and truncates only when it is told to."""
+
+    steps = 0
+    is_up = False
+
+    def step(self, action: Any) -> tuple:
+        self.steps += 1
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        return observation, reward, terminated, truncated or self.is_up, info
+
+    @property
+    def _elapsed_steps(self) -> int:
+        raise ClockMatters
+
+    def __deepcopy__(self, memo: dict) -> "Timer":
+        return self  # so the heap takes it for no part of the state
+
+
+def _time_limits(env: Any) -> list[Any]:
+    return [layer for layer in layers_of(env) if type(layer) is gym.wrappers.TimeLimit]
+
+
+def _steps_one_for_one(wrapper: Any) -> bool:
+    return all(kind in ONE_FOR_ONE for kind in stepping_classes(type(wrapper)))
+
+
+def _one_number(reward: Any) -> float:
+    if not isinstance(reward, int | np.generic) and np.size(reward) != 1:
+        raise Unexplorable(
+            f"its reward has {np.size(reward)} parts. Weigh them into one number, "
+            "as mo_gymnasium's LinearReward does"
+        )
+    return float(reward.item() if isinstance(reward, np.ndarray) else reward)
