@@ -55,7 +55,7 @@ def model_of(env: Any) -> MDP:
         return env
     *outer, owner = _down_to_model(env)
     for wrapper in outer:
-        if not _is_vouched_for(wrapper) and _has_unknown_steps(wrapper):
+        if may_change_problem(wrapper):
             raise ModelUnknown(
                 f"the wrapper {type(wrapper).__name__} may change the problem, so the model "
                 f"underneath need not describe it: call {_from_env(owner)} or, if it changes no "
@@ -225,6 +225,11 @@ def _passes_on_table(wrapper: Any) -> bool:
 def _copies(inner: Any) -> list[Any]:
     """The environments inside a ``DummyVecEnv`` of Stable-Baselines3."""
     return getattr(inner, "envs", []) if is_sb3_vector(inner) else []
+
+
+def may_change_problem(wrapper: Any) -> bool:
+    """Whether a wrapper steps or resets by code that is not known to leave the model alone."""
+    return not _is_vouched_for(wrapper) and _has_unknown_steps(wrapper)
 
 
 def _is_vouched_for(layer: Any) -> bool:

@@ -11,7 +11,7 @@ from gymnasium.envs.toy_text.taxi import TaxiEnv
 from numpy.typing import NDArray
 
 from agents.core.spaces import Numbering, encoded
-from mdp_envs.foreign import changes_problem
+from mdp_envs.foreign import may_change_problem
 
 Change = Literal["observations", "actions", "rewards", "masks", "anything"]
 
@@ -68,7 +68,7 @@ def change_by(wrapper: gym.Wrapper) -> Change | None:
     """What a wrapper changes, as far as its class tells."""
     if isinstance(wrapper, gym.ObservationWrapper):
         return "observations"
-    if not changes_problem(type(wrapper), is_wrapper=True):
+    if not may_change_problem(wrapper):
         return "masks" if hasattr(wrapper, "action_masks") else None
     if isinstance(wrapper, gym.ActionWrapper):
         return "actions"
