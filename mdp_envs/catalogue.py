@@ -31,7 +31,13 @@ if TYPE_CHECKING:
 
 
 class Entry(NamedTuple):
-    """A built-in environment."""
+    """A built-in environment, as ``CATALOGUE`` holds it under its id.
+
+    Example:
+        >>> forest = CATALOGUE["BellmanForest-v0"]
+        >>> forest.time_limit, forest.options["fire"], forest.build(ages=5)
+        (100, 0.1, MDP(5 states, 2 actions, gamma=0.9))
+    """
 
     build: Callable[..., MDP]  # from its options to its model
     time_limit: int | None  # the steps until truncation; None where every episode ends by itself
@@ -86,6 +92,7 @@ def build(problem: str, **options: Any) -> MDP:
 
 
 def make_env(problem: str, render_mode: str | None = None, **options: Any) -> MDPEnv:
+    """The entry point of ``gym.make`` for every id."""
     return MDPEnv(build(problem, **options), render_mode)
 
 
@@ -100,6 +107,7 @@ def make_vector_env(
     render_mode: str | None = None,
     **options: Any,
 ) -> "MDPVectorEnv":
+    """The entry point of ``gym.make_vec`` for every id."""
     from mdp_envs.vector import MDPVectorEnv
 
     return MDPVectorEnv(build(problem, **options), num_envs, max_episode_steps, render_mode)

@@ -56,7 +56,9 @@ KNOWN_CELLS = (
     "a cell is . or F (floor), S (start), G (goal), # (wall), H (pit), $ (prize), C (cliff), "
     "or a signed number such as +1 or -0.5 (an exit that pays it)"
 )
-OTHERS = 'For other symbols, pass load a `legend`, such as {"1": "#", "0": "."}'
+OTHERS = (
+    'For other symbols, pass load a `legend`, such as {"1": "#", "0": "."}; for a table, `columns`'
+)
 NUMBER = re.compile(r"[+-]\d{1,15}(\.\d{1,17})?")
 
 Legend = Mapping[Any, str | float | Cell]  # from a map's own symbol to a letter, Cell or number
@@ -163,7 +165,7 @@ def _split(
     has_words = has_words or NUMBER.search(text) is not None  # cells of several characters
     spaced = has_words or re.search(r"\S +\S", text) is not None
     rows = {n: line.split() if spaced else list(line.strip()) for n, line in lines.items()}
-    if not has_words:
+    if lines and not has_words:
         # Elsewhere a space often stands for floor. Read as a separator, it would shift the cells.
         first = min(lines)
         for number, line in lines.items():

@@ -227,7 +227,7 @@ class MDP:
             >>> MDP.from_mdptoolbox([stay, swap, stay], [0, 1], gamma=0.9)
             MDP(2 states, 3 actions, gamma=0.9)
         """
-        P, R = mdptoolbox.read(transitions, reward)
+        P, R = mdptoolbox.read(transitions, reward, options)
         return cls.from_arrays(P, R, gamma=gamma, ending=ending, **options)
 
     @classmethod

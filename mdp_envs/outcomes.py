@@ -126,7 +126,7 @@ def group_outcomes(
     """Sort outcomes, given as arrays that broadcast together, into a table of shape (S, A).
 
     An outcome that cannot happen may hold anything, so ragged rows can be padded. One that ends
-    the episode may have None or NaN for its next state. The model checks the rest.
+    the episode may have None, NaN or -1 for its next state. The model checks the rest.
     """
     S, A = map(operator.index, shape)
     columns = np.broadcast_arrays(state, action, next_state, probability, reward, terminated)
@@ -144,8 +144,8 @@ def group_outcomes(
         if ((ends != 0) & (ends != 1) & possible & ~np.isnan(p)).any():
             raise ValueError("terminated must hold only 0 and 1, or False and True")
         ends = ends == 1
-    if successor.min(initial=0) == NO_STATE:
-        successor = np.where((successor == NO_STATE) & ends, s, successor)
+    if successor.min(initial=0) < 0:
+        successor = np.where((successor < 0) & ends, s, successor)
     if any(not 0 <= x.min(initial=0) <= x.max(initial=0) < n for x, n in ((s, S), (a, A))):
         is_placed = (s >= 0) & (s < S) & (a >= 0) & (a < A)
         if (possible & ~is_placed).any():

@@ -1,6 +1,7 @@
 """Whether a grid's goal is near enough to matter under a discount and a time limit."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,20 @@ from mdp_envs.grid_states import Grid
 from mdp_envs.maps import Cell
 from mdp_envs.model import MDP
 
-FAINT = 0.01  # a goal that is discounted below this share of its worth hardly draws the walker
+MIN_DISCOUNT = 0.01  # a goal that is discounted below this share of its worth hardly matters
+
+
+class GoalWarning(NamedTuple):
+    """Why a goal is out of reach, and the option that would bring it within reach."""
+
+    cause: str
+    option: str | None = None  # "gamma" or "time_limit"; None if no path leads to the goal
+    value: float | None = None
+
+    def __str__(self) -> str:
+        if self.option == "gamma":
+            return f"{self.cause}: try gamma={self.value:.15g}."
+        return f"{self.cause}: try a limit of {self.value}." if self.option else f"{self.cause}."
 
 
 def steps_to_goal(mdp: MDP) -> float | None:
@@ -33,30 +47,38 @@ def goal_warnings(
 ) -> list[str]:
     """A sentence, with the remedy, for each thing that puts a grid's goal out of reach.
 
-    ``gamma`` is the model's by default. The list is empty if all is well, or there is no goal.
+    Args:
+        mdp: Any model. Only a grid world with a goal has warnings.
+        gamma: The discount; by default the model's.
+        time_limit: The steps after which episodes stop, if they do.
 
-    >>> from mdp_envs.problems.grid import grid
-    >>> goal_warnings(grid(size=60, gamma=0.999), time_limit=100)
-    ['The goal is at least 118 steps away, but episodes stop after 100: try a limit of 472.']
+    Returns:
+        The sentences. The list is empty if all is well.
+
+    Example:
+        >>> from mdp_envs.problems.grid import grid
+        >>> goal_warnings(grid(size=60, gamma=0.999), time_limit=100)
+        ['The goal is at least 118 steps away, but episodes stop after 100: try a limit of 472.']
     """
+    return list(map(str, check_goal(mdp, gamma, time_limit)))
+
+
+def check_goal(mdp: MDP, gamma: float | None, time_limit: int | None) -> list[GoalWarning]:
+    """What ``goal_warnings`` says, in fields from which a command can word the remedy."""
     steps = steps_to_goal(mdp)
     if steps is None:
         return []
     if steps == math.inf:
-        return ["No path leads from the start to the goal."]
+        return [GoalWarning("No path leads from the start to the goal")]
     gamma = mdp.gamma if gamma is None else gamma
     away, warnings = f"The goal is at least {steps:,.0f} steps away", []
-    if gamma**steps < FAINT:
-        enough = 1 - 10.0 ** -math.ceil(math.log10(steps + 1))
-        warnings.append(
-            f"{away}, and gamma={gamma:g} leaves under {FAINT:.0%} of its worth: "
-            f"try gamma={enough:.15g}."
-        )
+    if gamma**steps < MIN_DISCOUNT:
+        cause = f"{away}, and a discount of {gamma:g} leaves under {MIN_DISCOUNT:.0%} of its worth"
+        warnings.append(GoalWarning(cause, "gamma", 1 - 10.0 ** -math.ceil(math.log10(steps + 1))))
     pays_on_entry = mdp.terminal[_goals(mdp)].any()  # otherwise it first pays one step later
     if time_limit is not None and steps + (not pays_on_entry) > time_limit:
-        warnings.append(
-            f"{away}, but episodes stop after {time_limit:,}: try a limit of {4 * steps:.0f}."
-        )
+        cause = f"{away}, but episodes stop after {time_limit:,}"
+        warnings.append(GoalWarning(cause, "time_limit", 4 * int(steps)))
     return warnings
 
 

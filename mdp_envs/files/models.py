@@ -10,7 +10,7 @@ from mdp_envs import maps
 from mdp_envs.errors import MissingColumns, OptionNeeded
 from mdp_envs.files import transition_tables
 from mdp_envs.formats import disk, npz, workbooks
-from mdp_envs.formats.sheet import Columns, check_names, read_table
+from mdp_envs.formats.sheet import Columns, check_names, read_cells, read_table
 from mdp_envs.model import MDP
 from mdp_envs.problems.grid import grid
 
@@ -123,7 +123,7 @@ def read(
             return Loaded(_saved(path, options))
         if not is_table(path, columns=columns, legend=legend, encoding=encoding):
             _refuse("a map", columns=columns, decimal=decimal)
-            return Loaded(_map(_layout(path, sheet, encoding), legend, options))
+            return Loaded(_map(read_cells(path, sheet, encoding), legend, options))
         required = transition_tables.REQUIRED
         check_names(columns, required + transition_tables.OPTIONAL)
         try:
@@ -169,18 +169,6 @@ def _saved(path: Path, changes: dict[str, Any]) -> MDP:
     except npz.ALTERED as error:
         raise ValueError(f"the file is damaged: {error!r}") from None
     return mdp.replace(**changes) if changes else mdp
-
-
-def _layout(path: Path, sheet: str | None, encoding: str) -> str:
-    """The text of a map, where tabs separate the cells of a workbook."""
-    if path.suffix.lower() not in workbooks.SUFFIXES:
-        _refuse("text", sheet=sheet)
-        return disk.read_text(path, encoding)
-    filled = {name: rows for name, rows in workbooks.read_sheets(path, sheet) if rows}
-    if len(filled) > 1:
-        cause = f"the workbook has the sheets {', '.join(map(repr, filled))}: choose one"
-        raise OptionNeeded(cause, "sheet", next(iter(filled)))
-    return "\n".join("\t".join(row) for rows in filled.values() for row in rows)
 
 
 def _map(layout: str, legend: maps.Legend | None, options: dict[str, Any]) -> MDP:

@@ -4,6 +4,8 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -13,16 +15,16 @@ from numpy.typing import NDArray
 from mdp_envs import checks, policies
 from mdp_envs.errors import MissingColumns, OptionNeeded
 from mdp_envs.formats import cells, disk, names, workbooks
-from mdp_envs.formats.sheet import Columns, Sheet, check_names, read_table
+from mdp_envs.formats.sheet import Columns, Sheet, check_names, read_cells, read_table
 from mdp_envs.lookup import can_be_confused, examples
 from mdp_envs.model import MDP
 
 POLICY_SUFFIXES = (".npy", ".csv", ".tsv", ".txt", *workbooks.SUFFIXES)
 COLUMNS = "state", "action", "probability", "step"
 SERIES_TITLES = "", "0", "policy", "pi", "bestaction", "optimalaction"  # as keys
-BARE_NUMBERS = re.compile(r"(?:[-+\d.eE,; \t\n]|nan|^#.*$)*+", re.MULTILINE)
+BARE_NUMBERS = re.compile(r"(?:[-+\d.eE,; \t\n]|nan|inf|^# .*$)*+", re.MULTILINE | re.IGNORECASE)
 IF_PAIRS = 'If each row is a state and an action, give columns=["state", "action"]'
-UNTITLED_FIRST = re.compile(r"\s*[,;]")  # as pandas writes the header of an index with no name
+UNTITLED_FIRST = re.compile(r"\n*[,;\t]")  # as pandas writes an index that has no name
 
 
 def load_policy(
@@ -78,11 +80,17 @@ def load_policy(
             raise ValueError(f"a policy's file must end in one of {', '.join(POLICY_SUFFIXES)}")
         if suffix == ".npy":
             return _from_npy(path, mdp)
-        if suffix not in workbooks.SUFFIXES and columns is None:
-            text = disk.read_text(path, encoding)
-            if BARE_NUMBERS.fullmatch(text) and not UNTITLED_FIRST.match(text):
+        check_names(columns, COLUMNS)
+        table_under = partial(read_table, path, columns=columns, sheet=sheet, encoding=encoding)
+        for required in ["state", "action"], ["state"], ["action"]:
+            with suppress(MissingColumns):
+                table = table_under(required)
+                break
+        else:
+            text = read_cells(path, sheet, encoding).replace('"', "")
+            if columns is None and BARE_NUMBERS.fullmatch(text) and not UNTITLED_FIRST.match(text):
                 return _from_numbers(text, mdp)
-        table = _find_table(path, columns, sheet, encoding)
+            table = table_under([])
         if "step" not in table:
             return _from_table(table, mdp, decimal)
         steps = [_from_table(part, mdp, decimal) for part in _by_step(table)]
@@ -144,17 +152,6 @@ def _wrong_shape(array: NDArray, mdp: MDP) -> ValueError:
         f"the policy must be {mdp.n_states} actions or {mdp.mask.shape} probabilities, not "
         f"{array.dtype} of shape {array.shape}{hint}"
     )
-
-
-def _find_table(path: Path, columns: Columns | None, sheet: str | None, encoding: str) -> Sheet:
-    """The table under a header with a state or an action, or else under the first line."""
-    check_names(columns, COLUMNS)
-    for required in ["state", "action"], ["state"], ["action"]:
-        try:
-            return read_table(path, required, columns=columns, sheet=sheet, encoding=encoding)
-        except MissingColumns:
-            continue
-    return read_table(path, [], columns=columns, sheet=sheet, encoding=encoding)
 
 
 def _by_step(sheet: Sheet) -> Iterator[Sheet]:

@@ -29,7 +29,10 @@ UNREAD = {  # columns that people may expect to change the model
 REMEDIES = {
     Fault.NO_ACTION: "give it one that pays a finite reward, or name the state in `terminal`",
     Fault.NO_OUTCOME: "if the action is unavailable there, give it no rows, or a reward of -inf",
-    Fault.SHORT_SUM: "if the rest ends the episode, add a row that leads to a state with no rows",
+    Fault.SHORT_SUM: (
+        "see that its other rows spell the state and the action alike; if the rest ends the "
+        "episode, add a row that leads to a state with no rows"
+    ),
     Fault.TERMINAL_REWARD: (
         "pay it on entering, or leave the state out of `terminal` and mark this row in a column "
         "called terminated"
@@ -44,14 +47,17 @@ def read(
 ) -> tuple[MDP, tuple[Hashable, ...]]:
     """The model, and the states that are terminal only because they have no rows."""
     _check_other_columns(sheet)
+    for name in "state", "action":
+        if blank := [cell for cell in dict.fromkeys(sheet[name]) if not cell.strip()]:
+            cause = "every row needs one, even where it repeats, and a note must begin with #"
+            raise sheet.fault(sheet[name], blank[0], cause)
     p, reward = cells.numbers(sheet, [sheet["probability"], sheet["reward"]], decimal, np.nan)
     cells.refuse_split(sheet, "reward", decimal, read=REQUIRED + OPTIONAL)
     ends = cells.flags(sheet, sheet["terminated"]) if "terminated" in sheet else np.False_
     goes_on = (without_remainders(p) != 0) & ~ends & ~np.isinf(reward)
-    columns = [_filled(sheet, "state"), _next_states(sheet, goes_on)]
+    columns = [sheet["state"], _next_states(sheet, goes_on)]
     states, (state, next_state) = _numbered("state", columns, options.pop("states", None))
-    columns = [_filled(sheet, "action")]
-    actions, (action,) = _numbered("action", columns, options.pop("actions", None))
+    actions, (action,) = _numbered("action", [sheet["action"]], options.pop("actions", None))
 
     shape = len(states), len(actions)
     table = group_outcomes(shape, state, action, next_state, p, reward, ends)
@@ -100,13 +106,6 @@ def _check_other_columns(sheet: Sheet) -> None:
                 f"the column {title!r} holds true and false: if it says where episodes end, "
                 f"call it terminated; if not, remove it, or give columns={{{title!r}: None}}"
             )
-
-
-def _filled(sheet: Sheet, name: str) -> list[str]:
-    column = sheet[name]
-    if blank := [cell for cell in dict.fromkeys(column) if not cell.strip()]:
-        raise sheet.fault(column, blank[0], "every row needs one, even where it repeats")
-    return column
 
 
 def _next_states(sheet: Sheet, goes_on: NDArray[np.bool_]) -> list[str]:

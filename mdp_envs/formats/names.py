@@ -13,13 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,14})([.,]00?)?")  # a spreadsheet keeps 15 digits
+SAVETXT = re.compile(r"-?\d\.\d{18}e\+\d\d")  # how np.savetxt writes any number, by default
 MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 LEFT_ALONE = re.compile(rf"(?!(true|false)$|({MONTHS})[a-z]*\W*\d)[^\W\d_].*", re.I | re.S)
 
 
 def name(cell: str) -> str:
     """The name in a cell, whatever the spaces around it and the way its accents are stored."""
-    text = cell.replace("\xa0", " ").replace("\u200b", "").strip()
+    text = _without_exponent(cell).replace("\xa0", " ").replace("\u200b", "").strip()
     return unicodedata.normalize("NFC", text.removeprefix("'"))
 
 
@@ -51,8 +52,9 @@ def numbered(*columns: Sequence[str]) -> tuple[Sequence[Hashable], list[NDArray[
     cells = list(dict.fromkeys(chain(*columns)))
     meant: list[Hashable]
     labels: Sequence[Hashable]
-    if all(INTEGER.fullmatch(cell.strip()) for cell in cells):
-        meant = list(integers := [int(cell.replace(",", ".").partition(".")[0]) for cell in cells])
+    matches = [INTEGER.fullmatch(_without_exponent(cell).strip()) for cell in cells]
+    if all(matches):
+        meant = list(integers := [int(match[1]) for match in matches if match])
         labels = tuple(sorted(set(integers)))
         labels = range(len(labels)) if labels == tuple(range(len(labels))) else labels
     else:
@@ -61,6 +63,11 @@ def numbered(*columns: Sequence[str]) -> tuple[Sequence[Hashable], list[NDArray[
     position = {label: i for i, label in enumerate(labels)}
     index = dict(zip(cells, map(position.__getitem__, meant), strict=True))
     return labels, [np.fromiter(map(index.__getitem__, c), np.int32, len(c)) for c in columns]
+
+
+def _without_exponent(cell: str) -> str:
+    is_whole = SAVETXT.fullmatch(cell) and float(cell).is_integer()
+    return str(int(float(cell))) if is_whole else cell
 
 
 def loosely(label: Hashable) -> str:

@@ -116,7 +116,7 @@ def read_table(
         path: A workbook, by one of ``workbooks.SUFFIXES``, or else text whose cells are
             separated by commas, semicolons, tabs, bars or spaces.
         required: The ``key`` of each column that must be there. With none, the header is the
-            first line that holds anything.
+            first line that is not a lone title.
         columns: ``{the file's title: a name}`` renames columns. A list names the columns of a
             file that has no header. A name of None hides its column.
         sheet: The name of a workbook's sheet. By default it is the one that has such a header.
@@ -129,9 +129,7 @@ def read_table(
     if isinstance(columns, str) or not isinstance(columns, Mapping | Sequence | None):
         raise TypeError(f"columns must be a dict or a list of names, not {columns!r}")
     if path.suffix.lower() not in workbooks.SUFFIXES:
-        if sheet is not None:
-            raise ValueError("only a workbook has sheets to choose from")
-        return parse(disk.read_text(path, encoding), required, columns)
+        return parse(_read_text(path, sheet, encoding), required, columns)
     found, failures = {}, []
     for name, cells in workbooks.read_sheets(path, sheet):
         rows = list(enumerate(cells, 1))
@@ -149,6 +147,23 @@ def read_table(
         raise min(failures, key=lambda error: len(error.missing), default=empty)
     [(titles, rows)] = found.values()
     return _collect(titles, rows, None)
+
+
+def read_cells(path: Path, sheet: str | None = None, encoding: str = disk.ENCODING) -> str:
+    """The text of a file, or that of a workbook's only sheet, with tabs between its cells."""
+    if path.suffix.lower() not in workbooks.SUFFIXES:
+        return _read_text(path, sheet, encoding)
+    filled = {name: rows for name, rows in workbooks.read_sheets(path, sheet) if rows}
+    if len(filled) > 1:
+        cause = f"the workbook has the sheets {', '.join(map(repr, filled))}: choose one"
+        raise OptionNeeded(cause, "sheet", next(iter(filled)))
+    return "\n".join("\t".join(row) for rows in filled.values() for row in rows)
+
+
+def _read_text(path: Path, sheet: str | None, encoding: str) -> str:
+    if sheet is not None:
+        raise ValueError("only a workbook has sheets to choose from")
+    return disk.read_text(path, encoding)
 
 
 def parse(text: str, required: Sequence[str], columns: Columns | None = None) -> Sheet:
@@ -196,10 +211,13 @@ def _find_header(
     if isinstance(columns, Sequence):
         return _first_data(candidates, required, columns)
     fewest, hint = list(required), ""
-    # A lone word may be a title above the table, so a header of several columns is preferred.
-    for line, delimiter, cells in sorted(
-        candidates, key=lambda c: bool(required) and sum(map(bool, c[2])) == 1
-    ):
+
+    def may_be_a_title(candidate: tuple[int, Any, list[str]]) -> bool:
+        """A lone word may stand above the table, so it is the header only if nothing else is."""
+        cells = candidate[2]
+        return sum(map(bool, cells)) == 1 and bool(required or cells[0])
+
+    for line, delimiter, cells in sorted(candidates, key=may_be_a_title):
         titles, absent = _renamed([cell.strip() for cell in cells], columns or {})
         keys = {key(title) for title in titles if title}
         missing = [name for name in required if name not in keys]

@@ -42,7 +42,7 @@ def read_sheets(path: Path, name: str | None = None) -> Iterator[tuple[str, Rows
     except calamine.PasswordError:
         raise ValueError("the workbook has a password: save a copy without one") from None
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
-        raise ValueError(f"the file is cut short, damaged, or not a workbook ({error})") from None
+        raise ValueError(f"the file cannot be read as a workbook ({error})") from None
 
 
 def _rows(sheet: Any, merged: Any) -> Rows:

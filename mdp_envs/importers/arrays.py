@@ -129,8 +129,8 @@ def _rewards(R: Any, S: int, A: int) -> Any:
     if is_sparse(R) and R.shape != (S, A):
         raise ValueError(f"a sparse R must have shape {(S, A)} or {(S * A, S)}, not {R.shape}")
     R = real_array("R", R.toarray() if is_sparse(R) else R)
-    if R.shape == (S,):
-        return np.broadcast_to(R[:, None], (S, A))
+    if R.shape in ((S,), (S, 1)):
+        return np.broadcast_to(R.reshape(S, 1), (S, A))
     if R.shape not in ((S, A), (S, A, S)):
         remedy = {
             (S, S): "; if R[s, s'] is paid on a move, repeat it for each action",

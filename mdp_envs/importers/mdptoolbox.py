@@ -1,37 +1,49 @@
 """pymdptoolbox's layout, where the action comes first, turned into ours and kept sparse."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from mdp_envs.importers.arrays import is_sparse, real_array
+from mdp_envs.lookup import aligned, is_pandas
 from mdp_envs.outcomes import check_size
 
 
-def read(transitions: Any, reward: Any) -> tuple[Any, Any]:
+def read(transitions: Any, reward: Any, options: Mapping[str, Any]) -> tuple[Any, Any]:
     """``P`` and ``R`` as ``MDP.from_arrays`` takes them."""
     if not _lists(transitions, ndim=2):
         raise ValueError(
             "transitions must have shape (A, S, S), or list an (S, S) matrix per action"
         )
+    states, actions = options.get("states"), options.get("actions")
+    if states is None and is_pandas(transitions[0]):
+        states = transitions[0].index
+    if states is not None:  # pivoting sorts the axes of a DataFrame, so go by their labels
+        transitions = [aligned("transitions", matrix, states, states) for matrix in transitions]
+        if isinstance(reward, list | tuple):
+            reward = type(reward)(aligned("reward", part, states, states) for part in reward)
+        reward = aligned("reward", reward, states, () if actions is None else actions)
     P = _by_state("transitions", transitions)
     S, A = P.shape[1], len(transitions)
     if _lists(reward, ndim=1) and not _is_matrix(reward) and len(reward) == A:
         return P, _from_vectors(reward, S, A)
     if not _lists(reward, ndim=2):
         return P, reward
-    R = _by_state("reward", reward)
-    if R.shape != P.shape:
+    shapes = [np.shape(matrix) for matrix in reward]
+    if shapes != [(S, S)] * A:
         raise ValueError(
-            f"reward must have {A} matrices of shape {(S, S)} as "
-            f"transitions does, not {len(reward)} of shape {(R.shape[1],) * 2}"
+            f"reward must have {A} matrices of shape {(S, S)} as transitions does, not "
+            f"{len(reward)} of shape {shapes[0]}; or else have shape {(S, A)}"
         )
-    return P, R
+    return P, _by_state("reward", reward)
 
 
 def _lists(given: Any, ndim: int) -> bool:
     """Whether it is a sequence of vectors (``ndim`` 1) or of matrices (``ndim`` 2)."""
-    if not (isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim)):
+    if isinstance(given, np.ndarray):
+        given = np.atleast_1d(np.asarray(given))  # a row of an np.matrix has two axes
+    elif not isinstance(given, list | tuple):
         return False
     return len(given) > 0 and np.ndim(given[0]) == ndim
 

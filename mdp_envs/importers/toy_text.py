@@ -103,7 +103,7 @@ def _unpacked(outcome: Any, states: dict[Hashable, int] | None) -> tuple[int, fl
     p, next_state, reward, done = outcome
     p = np.nan if p is None else float(p)
     if math.isnan(p) or is_impossible(p):  # the rest may be anything, but an infinity still bars
-        return NO_STATE, p, reward if isinstance(reward, float) else 0.0, False
+        return NO_STATE, p, reward if isinstance(reward, float | np.floating) else 0.0, False
     reward = np.nan if reward is None else float(reward)
     return _next_state(next_state, states), p, reward, flag(done)
 
@@ -115,7 +115,7 @@ def _next_state(given: Any, states: dict[Hashable, int] | None) -> int:
         return NO_STATE
     if states is not None:
         raise ValueError(f"the table has no state {given!r}; give a terminal one the entry {{}}")
-    is_whole_float = isinstance(given, float) and given.is_integer()
+    is_whole_float = isinstance(given, float | np.floating) and given.is_integer()
     return min(int(given) if is_whole_float else operator.index(given), MAX_ENTRIES)
 
 

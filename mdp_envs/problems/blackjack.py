@@ -32,7 +32,7 @@ def blackjack() -> MDP:
         initial=dict(sorted(deals.items())),
         actions=("stick", "hit"),
         gamma=1,
-        terminal=lambda state: state == "over",
+        terminal={"over"},
     )
 
 

@@ -67,5 +67,5 @@ def _arrivals(n: int, mean: float) -> NDArray:
     from scipy.stats import poisson
 
     before, after = np.ogrid[:n, :n]
-    gain = after - before
-    return np.where(after < n - 1, poisson.pmf(gain, mean), poisson.sf(gain - 1, mean))
+    growth = after - before
+    return np.where(after < n - 1, poisson.pmf(growth, mean), poisson.sf(growth - 1, mean))

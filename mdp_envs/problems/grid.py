@@ -17,7 +17,7 @@ from mdp_envs.options import check_float, check_int, check_probability
 from mdp_envs.outcomes import Outcomes
 
 MAX_SIDE = 4_000
-VEERS = np.array([[0, 2, 3], [1, 2, 3], [2, 0, 1], [3, 0, 1]])  # as intended, then to each side
+SLIPS = np.array([[0, 2, 3], [1, 2, 3], [2, 0, 1], [3, 0, 1]])  # each move, then those at its sides
 
 
 def grid(
@@ -126,11 +126,11 @@ def _slipping(
     target: NDArray[np.int32], reward: NDArray[np.float64], slip: float, actions: Sequence[str]
 ) -> Outcomes:
     """The outcomes of each action, from the result of each move."""
-    veers = VEERS[[list(MOVES).index(action) for action in actions]]
-    veers, chances = (veers, [1 - slip, slip / 2, slip / 2]) if slip else (veers[:, :1], [1.0])
-    next_state = target.take(veers, axis=1).ravel()
+    moves = SLIPS[[list(MOVES).index(action) for action in actions]]
+    moves, chances = (moves, [1 - slip, slip / 2, slip / 2]) if slip else (moves[:, :1], [1.0])
+    next_state = target.take(moves, axis=1).ravel()
     if (reward != reward[:, :1]).any():  # otherwise one reward for each pair will do
-        reward = reward.take(veers, axis=1).ravel() if slip else reward.take(veers[:, 0], axis=1)
+        reward = reward.take(moves, axis=1).ravel() if slip else reward.take(moves[:, 0], axis=1)
     indptr = np.arange(0, len(next_state) + 1, len(chances), dtype=np.int32)
     ends = np.zeros(len(next_state), dtype=bool)
     return Outcomes(indptr, next_state, np.tile(chances, target.size), reward, ends)

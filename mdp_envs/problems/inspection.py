@@ -26,7 +26,6 @@ def inspection(nights: int = 5, patrols: int = 2) -> MDP:
             yield 1, (nights - 1, patrols - on_watch) if nights > 1 else "over", 0
 
     moves = product(("patrol", "rest"), ("sail", "wait"))
-    game = MDP.from_function(
-        night, initial=start, actions=moves, gamma=1, terminal=lambda s: s == "over"
+    return MDP.from_function(
+        night, initial=start, actions=moves, gamma=1, terminal={"over"}, joint_actions=(2, 2)
     )
-    return game.replace(joint_actions=(2, 2))

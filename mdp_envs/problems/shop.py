@@ -37,7 +37,7 @@ def shop(gamma: float = 0.95) -> MDP:
         initial=("browsing", "content"),
         actions=RANKINGS,
         gamma=gamma,
-        terminal=lambda state: state == "gone",
+        terminal={"gone"},
     )
 
 

@@ -19,6 +19,7 @@ from mdp_envs import checks
 from mdp_envs.labels import Labels, Picture
 from mdp_envs.model import MDP
 from mdp_envs.options import check_int
+from mdp_envs.rounding import without_remainders
 
 END = "<end>"
 MAX_PAIRS = 50_000_000
@@ -41,11 +42,13 @@ class Tree(Labels):
 
     @property
     def unfinished(self) -> int:
+        """The number of prefixes, for one prompt, after which another token is written."""
         V = len(self.vocabulary)
         return (V**self.length - 1) // (V - 1) if V > 1 else self.length
 
     @property
     def size(self) -> int:
+        """The number of states for one prompt."""
         return 1 + self.unfinished * (len(self.vocabulary) + 1)
 
     def __len__(self) -> int:
@@ -188,6 +191,7 @@ def _reference(given: Callable | ArrayLike | None, tree: Tree, satisfied: NDArra
     by_prompt = np.ones((len(tree.prompts), tree.size, A))
     by_prompt[:, : tree.unfinished] = weights
     table = by_prompt.reshape(-1, A)
+    table = without_remainders(table, total=table.max(axis=1, keepdims=True))
     totals = table.sum(axis=1)
     if not (valid := (table >= 0).all(axis=1) & (totals > 0) & (totals < np.inf)).all():
         raise ValueError(

@@ -28,8 +28,8 @@ def board_game(
     N, A = legal.shape
     live = legal.any(axis=1)
     after = np.where(legal, after, N)
-    gain = np.append(won, -1)[after]  # for the side that moves
-    reward = np.where(player[:, None] == 0, gain, -gain)
+    payoff = np.append(won, -1)[after]  # for the side that moves
+    reward = np.where(player[:, None] == 0, payoff, -payoff)
     return MDP.from_outcomes(
         (N + 1, A),
         np.flatnonzero(live)[:, None],

@@ -4,6 +4,7 @@ from itertools import count
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -256,3 +257,12 @@ def test_a_function_takes_the_options_of_the_other_builders():
         joint_actions=(2, 2),
     )
     assert planners.solve(pennies).start_value == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_pivoted_matrices_are_read_by_their_labels(named):
+    ages = ["young", "middle", "old"]
+    frames = [pd.DataFrame(matrix, ages, ages).sort_index(axis=1) for matrix in FOREST]
+    reward, options = pd.DataFrame(HARVEST, ages).sort_index(), {"states": ages} if named else {}
+    mdp = MDP.from_mdptoolbox([frames[0], frames[1].sort_index()], reward, gamma=0.9, **options)
+    assert values(mdp, 300) == pytest.approx([26.244, 29.484, 33.484])

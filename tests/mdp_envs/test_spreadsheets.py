@@ -198,7 +198,7 @@ def test_a_workbook_that_is_in_doubt_is_refused(workbook, written):
     for cell, message in (datetime.date(2024, 1, 4), "date"), ("#DIV/0!", "#DIV/0!"):
         with pytest.raises(ValueError, match=f"row 2: probability is .*{message}"):
             load(workbook(model=[NAMES, [0, 0, 1, cell, 5]]), gamma=1)
-    with pytest.raises(ValueError, match="not a workbook"):
+    with pytest.raises(ValueError, match="cannot be read as a workbook"):
         load(written(COMMUTE, "renamed.xlsx"), gamma=1)
 
 
@@ -285,3 +285,16 @@ def test_a_saved_policy_with_two_readings_is_refused(labels, text, message, writ
     mdp = MDP.from_arrays(np.ones((2, 2, 2)) / 2, [0, 0], gamma=1, **labels)
     with pytest.raises(ValueError, match=message):
         load_policy(written(text), mdp)
+
+
+def test_what_numpy_writes_keeps_its_numbers(tmp_path):
+    rows = [[2, 0, 1, 1, -1], [1, 0, 0, 1, -1.5]]
+    np.savetxt(tmp_path / "model.txt", rows, header=" ".join(NAMES[:5]))
+    mdp = load(tmp_path / "model.txt", gamma=1)
+    assert (mdp.states, values(mdp).tolist()) == (range(3), [0, -1.5, -2.5])
+
+
+def test_a_title_above_a_series_and_a_workbook_of_bare_numbers(written, workbook, commute):
+    titled = written("My policy\n\n,0\nhome,taxi\ncafé,rest")
+    for path in titled, workbook(policy=[[number] for number in NUMBERS]):
+        assert load_policy(path, commute).tolist() == NUMBERS
