@@ -212,12 +212,12 @@ def _find_header(
         return _first_data(candidates, required, columns)
     fewest, hint = list(required), ""
 
-    def may_be_a_title(candidate: tuple[int, Any, list[str]]) -> bool:
-        """A lone word may stand above the table, so it is the header only if nothing else is."""
-        cells = candidate[2]
-        return sum(map(bool, cells)) == 1 and bool(required or cells[0])
+    def may_be_prose(candidate: tuple[int, Any, list[str]]) -> bool:
+        """A lone word or a sentence may be a title, so it is the header only if nothing else is."""
+        _, delimiter, cells = candidate
+        return delimiter == " " or (sum(map(bool, cells)) == 1 and bool(required or cells[0]))
 
-    for line, delimiter, cells in sorted(candidates, key=may_be_a_title):
+    for line, delimiter, cells in sorted(candidates, key=may_be_prose):
         titles, absent = _renamed([cell.strip() for cell in cells], columns or {})
         keys = {key(title) for title in titles if title}
         missing = [name for name in required if name not in keys]
@@ -294,7 +294,12 @@ def _collect(titles: list[str | None], rows: Iterable[Row], delimiter: str | Non
                     f"line {line} has more cells than the header has titles: "
                     f"put quotes around any cell that contains {delimiter!r}"
                 )
-            row = (row + [""] * width)[:width]  # in a workbook, the rest are notes beside it
+            if delimiter is None and not _is_blank(row[:width]) and "".join(row[width:][:1]):
+                raise ValueError(
+                    f"row {line} has more cells than the header has titles: give that column a "
+                    "title, or if it holds notes, leave an empty column before it"
+                )
+            row = (row + [""] * width)[:width]
             if _is_blank(row):
                 continue
         cells += row

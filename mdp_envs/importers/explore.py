@@ -190,7 +190,12 @@ def _unpacked(
             p, successor, reward, ends = outcome if len(outcome) == 4 else (*outcome, False)
             p = math.nan if p is None else float(p)
             if p <= 0 and is_impossible(p):
-                yield 0.0, None, reward if isinstance(reward, float | np.floating) else 0.0, False
+                yield (
+                    0.0,
+                    None,
+                    float(reward) if isinstance(reward, float | np.floating) else 0.0,
+                    False,
+                )
             elif math.isinf(reward := float(reward)):
                 yield p, state, reward, False
             else:

@@ -103,7 +103,7 @@ def _unpacked(outcome: Any, states: dict[Hashable, int] | None) -> tuple[int, fl
     p, next_state, reward, done = outcome
     p = np.nan if p is None else float(p)
     if math.isnan(p) or is_impossible(p):  # the rest may be anything, but an infinity still bars
-        return NO_STATE, p, reward if isinstance(reward, float | np.floating) else 0.0, False
+        return NO_STATE, p, float(reward) if isinstance(reward, float | np.floating) else 0.0, False
     reward = np.nan if reward is None else float(reward)
     return _next_state(next_state, states), p, reward, flag(done)
 
