@@ -119,12 +119,12 @@ def _are_valid(table: Outcomes, rows: NDArray[np.integer], n_states: int) -> Fla
 
 def _emptied(table: Outcomes, rows: NDArray[np.integer]) -> Outcomes:
     """The table in which ``rows`` have no outcomes, and pay nothing."""
-    keep = np.ones(len(table.next_state), dtype=bool)
-    keep[table.entries(rows)] = False
+    keep = np.ones(len(table.indptr) - 1, dtype=bool)
+    keep[rows] = False
     if table.reward.ndim == 2 and table.reward.ravel()[rows].any():
         table = table._replace(reward=table.reward.copy())
         table.reward.flat[rows] = 0
-    return table.select(keep)
+    return table.select(keep.repeat(table.counts()))
 
 
 def _absorbing(

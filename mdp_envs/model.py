@@ -468,7 +468,7 @@ class MDP:
             and all(map(same, self.outcomes, other.outcomes))
         )
 
-    def to_toy_text(self, *, fill: bool = False) -> toy_text.Table:
+    def to_toy_text(self, *, fill: bool = False) -> toy_text.ToyText:
         """The dynamics as a Gymnasium toy-text table, with the same optimal values.
 
         Args:

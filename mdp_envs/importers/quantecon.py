@@ -51,10 +51,14 @@ def read(
     indptr, next_state, p = csr_parts("Q", Q)
     given = Outcomes(indptr, next_state, p, paid, np.zeros(len(p), dtype=bool))
     mask, reward, counts = np.zeros(S * A, bool), np.zeros(S * A), np.zeros(S * A + 1, np.int32)
-    mask[pairs], reward[pairs], counts[pairs + 1] = True, paid, given.counts()
-    order = given.entries(np.argsort(pairs, kind="stable"))
+    mask[pairs], reward[pairs] = True, paid
+    rows = np.argsort(pairs, kind="stable")
+    rows = rows[np.isfinite(paid[rows])]  # the model bars or refuses the others, often half of all
+    counts[pairs[rows] + 1] = given.counts()[rows]
+    order = given.entries(rows)
     indptr = np.cumsum(counts, dtype=np.int32)
-    table = Outcomes(indptr, next_state[order], p[order], reward.reshape(S, A), given.terminated)
+    ends = np.zeros(len(order), dtype=bool)
+    table = Outcomes(indptr, next_state[order], p[order], reward.reshape(S, A), ends)
     return {"table": table, "shape": (S, A), "mask": mask.reshape(S, A)}
 
 

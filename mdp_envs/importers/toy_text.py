@@ -14,7 +14,7 @@ from mdp_envs.errors import Fault
 from mdp_envs.outcomes import MAX_ENTRIES, NO_STATE, Outcomes, check_size, group_outcomes
 from mdp_envs.rounding import SUM_TOLERANCE, is_impossible
 
-Table = dict[int, dict[int, list[tuple[float, int, float, bool]]]]
+ToyText = dict[int, dict[int, list[tuple[float, int, float, bool]]]]
 
 REMEDIES = {
     Fault.NO_ACTION: "give it an action, or mark the state in `terminal`",
@@ -119,11 +119,11 @@ def _next_state(given: Any, states: dict[Hashable, int] | None) -> int:
     return min(int(given) if is_whole_float else operator.index(given), MAX_ENTRIES)
 
 
-def write(outcomes: Outcomes, mask: NDArray[np.bool_], fill: bool) -> Table:
+def write(outcomes: Outcomes, mask: NDArray[np.bool_], fill: bool) -> ToyText:
     """The table of the legal actions. With ``fill``, the others repeat the first legal one."""
     indptr, successor, probability, reward, terminated = (array.tolist() for array in outcomes)
     entries = list(zip(probability, successor, reward, terminated, strict=True))
-    table: Table = {}
+    table: ToyText = {}
     for s, legal in enumerate(mask.tolist()):
         table[s], stand_in = {}, legal.index(True)
         for a, is_legal in enumerate(legal):

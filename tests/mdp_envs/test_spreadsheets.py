@@ -198,6 +198,8 @@ def test_a_workbook_that_is_in_doubt_is_refused(workbook, written):
     for cell, message in (datetime.date(2024, 1, 4), "date"), ("#DIV/0!", "#DIV/0!"):
         with pytest.raises(ValueError, match=f"row 2: probability is .*{message}"):
             load(workbook(model=[NAMES, [0, 0, 1, cell, 5]]), gamma=1)
+    with pytest.raises(ValueError, match="row 2 has more cells"):
+        load(workbook(model=[NAMES[:5], [0, 0, 0, 1, 5, True]]), gamma=1)
     with pytest.raises(ValueError, match="cannot be read as a workbook"):
         load(written(COMMUTE, "renamed.xlsx"), gamma=1)
 
