@@ -29,11 +29,11 @@ class Lookup:
 
     def find(self, label: Any, owner: str = "the policy") -> int:
         """The number of ``label``. ``owner`` is what an error says has named it."""
-        if isinstance(label, np.ndarray) and label.ndim == 0:
-            label = label.item()
+        if getattr(label, "ndim", None) == 0 and not isinstance(label, np.generic):
+            label = label.item()  # an array or a tensor of one number
         if isinstance(label, Hashable) and label in self.number_of:
             return self.number_of[label]
-        is_whole = isinstance(label, Integral) or (isinstance(label, float) and label.is_integer())
+        is_whole = isinstance(label, Integral | float | np.floating) and float(label).is_integer()
         if is_whole and self.takes_numbers and 0 <= label < len(self.labels):
             return int(label)
         if is_whole and str(int(label)) in self.number_of:  # a table's "3", beside its "end"

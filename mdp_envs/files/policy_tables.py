@@ -170,10 +170,16 @@ def _by_step(sheet: Sheet) -> Iterator[Sheet]:
 def _from_table(sheet: Sheet, mdp: MDP, decimal: str | None) -> NDArray:
     """One step's rule."""
     sheet.refuse_misspellings(of=["state", "probability"] if "action" in sheet else [])
+    is_titled = "state" in sheet and "action" in sheet
     state, sheet = _states(sheet, mdp)
     rows = np.flatnonzero(~mdp.terminal[state])  # a terminal state's row may hold anything
     state, sheet = state[rows], sheet.take(rows.tolist())
     policy, taken = np.zeros(mdp.mask.shape), _action_column(sheet, mdp)
+    if taken is not None and not is_titled and can_be_confused(mdp.actions):
+        raise ValueError(
+            f"it may hold the actions' numbers or their labels, {examples(mdp.actions)}: call its "
+            "columns state and action if they hold labels, and otherwise save the policy as .npy"
+        )
     is_deterministic = taken is not None and "probability" not in sheet
     if taken is None:
         _refuse_repeats(sheet, state, "state")
@@ -250,12 +256,7 @@ def _action_column(sheet: Sheet, mdp: MDP) -> list[str] | None:
     is_all_ones = all(names.loosely(cell) == "1" for cell in column)
     if mdp.n_actions == 1 and is_all_ones:
         return None
-    if sheet.keys == ["0"] and can_be_confused(mdp.actions):  # a Series with no name
-        raise ValueError(
-            f"the column 0 may hold the actions' numbers or their labels, {examples(mdp.actions)}: "
-            "call it action if it holds labels, and otherwise save the policy as .npy"
-        )
-    if sheet.keys == ["0"] and is_all_ones and column and mdp.n_actions > 1:
+    if sheet.keys == ["0"] and is_all_ones and column and not can_be_confused(mdp.actions):
         raise ValueError(
             "the column 0 holds only ones, which may be the chance of action 0, or action 1: "
             "call it action, or give every action a column"

@@ -278,6 +278,7 @@ def test_a_series_whose_states_are_tuples(tmp_path):
     [
         ({"states": [1, 0]}, ",0\n0,1\n1,0", "states' numbers or their labels"),
         ({"actions": [1, 2]}, ",0\n0,1\n1,1", "actions' numbers or their labels"),
+        ({"actions": [1, 2]}, ",action\n0,1\n1,1", "actions' numbers or their labels"),
         ({"actions": [1, 0]}, ",0,1\n0,1,0\n1,1,0", "actions' numbers or their labels"),
         ({}, "0\n1\n1", "header=False"),
         ({}, "state,0,1\n0,4.5,6\n1,2,3", "argmax"),
