@@ -48,9 +48,9 @@ class DoubleQLearning(Algorithm):
     def _new_memory(self) -> TwoTables:
         return TwoTables(np.stack([self.Q, self.Q]), self.mask, self._rng)
 
-    def _advance(self, steps: int) -> None:
+    def _follow_changes(self) -> None:
+        super()._follow_changes()
         tables = self.memory.tables
         # An illegal action is kept finite here, in case the environment allows it later.
         assigned = (tables.mean(axis=0) != self.Q) | ~self.mask
         tables[:, assigned] = np.where(self.mask, self.Q, self.initial_value)[assigned]
-        super()._advance(steps)

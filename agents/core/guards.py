@@ -24,10 +24,10 @@ from numba.core.typed_passes import NopythonTypeInference
 
 EXACT = 2.0**53  # below this, Python's integers, int64 and float64 all agree
 
-NUMBERS = types.boolean, types.int64, types.float64
+NUMBERS = types.boolean, types.int64, types.float64  # each holds those before it
 ARITHMETIC = {
     *(operator.add, operator.sub, operator.mul, operator.pow),
-    *(operator.truediv, operator.floordiv, operator.mod),
+    *(operator.truediv, operator.floordiv, operator.mod, operator.matmul),
 }
 COMPARISONS = {operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt}
 LOGIC = {operator.and_, operator.or_, operator.xor}
@@ -114,6 +114,9 @@ class _Rewriter:
         if op in ("binop", "inplace_binop"):
             function = expression.fn if op == "binop" else expression.immutable_fn
             self.check_operator(function, expression.lhs, expression.rhs)
+            operands = expression.lhs, expression.rhs
+            if op != "binop" and all(isinstance(self.type_of(x), types.Array) for x in operands):
+                self.add_call(_check_apart, *operands)  # NumPy allows for overlap; Numba does not
         elif op == "unary":  # `~True` is -2 in Python
             kind = self.type_of(expression.value)
             is_plain = expression.fn is operator.not_ or kind != types.boolean
@@ -245,3 +248,18 @@ def _check_defined(argument: float, result: float) -> None:
         raise ArithmeticError
     if math.isinf(result) and result != argument:
         raise ArithmeticError
+
+
+@_check
+def _check_apart(first: np.ndarray, second: np.ndarray) -> None:
+    (low, high), (other_low, other_high) = _byte_bounds(first), _byte_bounds(second)
+    if low < other_high and other_low < high:
+        raise ArithmeticError
+
+
+@_check
+def _byte_bounds(array: np.ndarray) -> tuple[Any, Any]:
+    low = high = np.int64(array.ctypes.data)
+    for size, stride in zip(array.shape, array.strides):  # noqa: B905
+        low, high = low + min((size - 1) * stride, 0), high + max((size - 1) * stride, 0)
+    return low, high + array.itemsize

@@ -31,6 +31,10 @@ from mdp_envs.policies import as_probabilities, evenly
 CHUNK = 100_000  # steps between returns to Python, which is when Ctrl-C is heard
 
 
+class UnknownStates(AttributeError):
+    """A table by state was asked of an agent that knows only its observations."""
+
+
 @dataclass(eq=False, repr=False)
 class Learner:
     """An agent that learns by calling ``rule(Q, step, memory)`` after every `Step`.
@@ -131,11 +135,11 @@ class Learner:
         self._follow_changes()
         if steps:
             self._saved_wrappers = None
-        if isinstance(self._sampler, EnvAdapter):
-            self._learn_from_env(steps)
-        else:
-            for done in range(0, steps, CHUNK):
-                self._advance(min(CHUNK, steps - done))
+        goal = self.num_timesteps + steps
+        if self.compiled:
+            self._learn_from_model(goal)
+        if not self.compiled:
+            self._learn_from_env(goal)
         if (broken := self.mask & ~np.isfinite(self.Q)).any():
             s, a = np.argwhere(broken)[0]
             raise FloatingPointError(
@@ -144,19 +148,30 @@ class Learner:
             )
         return self
 
-    def _learn_from_env(self, steps: int) -> None:
+    def _learn_from_model(self, goal: int) -> None:
+        try:
+            while steps := goal - self.num_timesteps:
+                self._advance(min(steps, max(CHUNK, self.Q.size)))
+        except NotCompilable as error:
+            if self._asked_to_compile:
+                raise TypeError(
+                    "this cannot be compiled to mean what it means in Python, so leave out "
+                    f"compiled=True, or pass compiled=False: {error}"
+                ) from None
+            self.compiled = False
+            self._follow_changes()
+
+    def _learn_from_env(self, goal: int) -> None:
         index = self._table.index
         if not self._sampler.resume():
             self._position = NEW_EPISODE
         try:
-            while steps:
-                chunk = min(steps, CHUNK)
+            while steps := min(goal - self.num_timesteps, CHUNK):
                 if index.grows:  # a step meets two new observations at most
                     check_repeats(index.space, len(index) - len(self._rows), self.num_timesteps)
-                    chunk = min(chunk, 500 + len(index) // 4)
-                    self._resize(len(index) + 2 * chunk)
-                self._advance(chunk)
-                steps -= chunk
+                    steps = min(steps, 500 + len(index) // 4)
+                    self._resize(len(index) + 2 * steps)
+                self._advance(steps)
         finally:
             self._resize(len(index))
         self._sampler.pause()
@@ -167,19 +182,8 @@ class Learner:
         act = self.act if self.explore is None else users_exploration
         tables = self.Q, self.visits, self._totals, self.mask, self._table.sign
         agent = Agent(*tables, self.memory, self.settings, self._rng)
-        arguments = self.rule, act, self._sampler, agent, start, steps
-        end = None
-        if self.compiled:
-            try:
-                end = run_compiled(*arguments)
-            except NotCompilable as error:
-                if self._asked_to_compile:
-                    raise TypeError(
-                        "this cannot be compiled to mean what it means in Python, so leave out "
-                        f"compiled=True, or pass compiled=False: {error}"
-                    ) from None
-                self.compiled = self._applied["compiled"] = False
-        self._position = end or run(*arguments)
+        loop = run_compiled if self.compiled else run
+        self._position = loop(self.rule, act, self._sampler, agent, start, steps)
 
     # What it has learned
 
@@ -239,15 +243,15 @@ class Learner:
 
     @property
     def V(self) -> NDArray[np.float64]:
-        """``(S,)``: the value of each state of ``model``; without a model, of each row."""
+        """``(S,)``: the value of each state of ``model``; laid out like ``policy``."""
         V, mdp = self._values(self._state_rows()), self.model
         return V if mdp is None else np.where(mdp.terminal, 0.0, V)
 
     @property
     def policy(self) -> NDArray:
-        """``(S,)``: the greedy action in each state of ``model``; without a model, in each row.
+        """``(S,)``: the greedy action in each state of ``model``. Of tied ones, the first.
 
-        Of tied actions it takes the first.
+        Without a model it has an entry for each item of a discrete observation space.
         """
         return self._table.preferences(self._state_rows()).argmax(axis=1)
 
@@ -261,11 +265,10 @@ class Learner:
         The action is greedy, or with ``deterministic=False`` drawn as while learning.
         """
         (chances,) = self.action_probabilities([observation], deterministic)
-        if chances.max() == 1:
-            return self._table.actions.item(int(chances.argmax())), None
-        return self._table.actions.item(
-            int(self._predict_rng.choice(len(chances), p=chances))
-        ), None
+        action = int(chances.argmax())
+        if chances[action] < 1:
+            action = int(self._predict_rng.choice(len(chances), p=chances))
+        return self._table.actions.item(action), None
 
     def action_probabilities(
         self, observations: Sequence[Any], deterministic: bool = True
@@ -298,7 +301,14 @@ class Learner:
         return f"{name}({self.num_timesteps:,} steps, {gamma}, {how})"
 
     def _state_rows(self) -> Rows:
-        return np.arange(len(self.Q)) if self._problem.layout is None else self._rows
+        if self._problem.layout is not None:
+            return self._rows
+        if self._table.index.grows:  # by row, it would pass for a table by state
+            raise UnknownStates(
+                "this environment's states have no numbers: for a table by state, call "
+                "agents.policy_of(agent, MDP.from_env(env)), or use predict and action_values"
+            )
+        return np.arange(len(self.Q))
 
     def _values(self, rows: Rows) -> NDArray[np.float64]:
         return self._table.sign[rows] * self._table.preferences(rows).max(axis=1)
@@ -364,7 +374,7 @@ class Learner:
 
     def get_state(self) -> State:
         """A copy of all that it has learned and counted, which ``set_state`` takes back."""
-        is_sampling = isinstance(self._sampler, ModelSampler)  # an environment cannot be saved
+        is_sampling = self.compiled  # an episode of the environment itself cannot be saved
         values = {
             "ours": is_ours(type(self)) and self.rule is type(self).rule,
             "trained_on": provenance.describe(self._problem, self.trained_behind),
@@ -445,13 +455,17 @@ class Learner:
         was_set = self.compiled is not self._applied["compiled"]
         if was_set:
             self._asked_to_compile = self.compiled
-        if was_set or problem != self._problem:
+        if was_set or not problem.same_as(self._problem):
             self._connect(problem)
             self._apply_options()
+        self._problem = problem
         self._follow_options()
         self._table.bar_illegal()
 
     def _follow_options(self) -> None:
+        for name in self._applied.keys() & {"seed", "initial_value"}:
+            if getattr(self, name) != self._applied[name]:
+                raise ValueError(f"{name} acts only when an agent is made: make another with it")
         if any(value is not self._applied[name] for name, value in self._options().items()):
             self._apply_options()
 

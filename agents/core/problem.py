@@ -46,6 +46,13 @@ class ProblemInfo(NamedTuple):
         layout = model or (inner if _keeps_numbering(env) else None)
         return cls(env, model, inner, layout, time_limit(env), needs_stepping(env))
 
+    def same_as(self, other: "ProblemInfo") -> bool:
+        """Whether nothing has changed. A copy of a model is no change."""
+        return all(
+            a.same_as(b) if isinstance(a, MDP) and isinstance(b, MDP) else a == b
+            for a, b in zip(self, other, strict=True)
+        )
+
     def require_model(self) -> None:
         """Raise an error that says why the model cannot be sampled, if it cannot."""
         if "masks" in map(change_by, layers(self.env)[1:]):

@@ -1,12 +1,13 @@
 """Running the loop as machine code, with whatever functions the user has put into it.
 
 This package's own functions compile as they are. A user's are compiled with the checks in
-``guards.py``. Wherever a check fails, the steps are undone, and the caller repeats them in Python.
+``guards.py``. Wherever a check fails, the steps are undone, and repeated in Python.
 """
 
 import dis
 import inspect
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -20,38 +21,41 @@ from agents.core.guards import NotCompilable, guarded
 from agents.core.loop import Agent, Behaviour, Position, Rule, run
 from agents.core.samplers import ModelSampler
 
+DISABLE_JIT: bool = vars(numba.config)["DISABLE_JIT"]
 LIBRARIES = {"builtins", "math", "numpy"}  # Numba has its own versions of their functions
 CONSTANTS = bool | int | float | str | np.generic | None
-RUN_TIME_ERRORS = ArithmeticError, AssertionError, LookupError, ValueError
 
 _frozen_by_content: dict[tuple, Any] = {}
 
 
 def run_compiled(
     rule: Rule, act: Behaviour, sampler: ModelSampler, agent: Agent, position: Position, steps: int
-) -> Position | None:
-    """``run``, as machine code. None if these steps need Python; then nothing has changed.
+) -> Position:
+    """``run``, as machine code wherever that does what Python would.
 
     Raises:
-        NotCompilable: If every step would need Python. Nothing has changed then, either.
+        NotCompilable: If every step would need Python. Nothing has changed then.
     """
+    if DISABLE_JIT:
+        return run(rule, act, sampler, agent, position, steps)
     if all(map(is_ours, filter(callable, [rule, act, *_leaves(agent)]))):
         return stock_loop(rule, act)(sampler, agent, position, steps)
 
-    undo = _backup((sampler.rng, sampler.hidden_state, sampler.visits, agent))
     try:
         functions, compilable_agent = compilable((rule, act)), compilable(agent)
-        end = _users_loop(*functions)(sampler, compilable_agent, position, steps)
+        loop, arguments = _users_loop(*functions), (sampler, compilable_agent, position, steps)
+        loop.compile(tuple(map(numba.typeof, arguments)))
+    except Exception as error:  # Numba has errors of many classes for what it cannot compile
+        raise NotCompilable(str(error)) from None
+
+    undo = _backup((sampler.rng, sampler.hidden_state, sampler.visits, agent))
+    with suppress(Exception):  # a failed check, or the user's own error, which Python raises again
+        end = loop(*arguments)
         # A global array is frozen, so it must not be one that these steps have written to.
         if compilable((rule, act, agent.settings)) == (*functions, compilable_agent.settings):
             return end
-    except RUN_TIME_ERRORS:
-        pass
-    except Exception as error:  # Numba has errors of many classes for what it cannot compile
-        undo()
-        raise NotCompilable(str(error)) from None
     undo()
-    return None
+    return run(rule, act, sampler, agent, position, steps)
 
 
 @cache

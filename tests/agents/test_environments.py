@@ -1,5 +1,7 @@
 """A learner learns from its environment as it is: what it shows, pays, allows and watches."""
 
+import pickle
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -46,6 +48,16 @@ def test_an_option_that_is_assigned_takes_effect():
     agent.gamma, agent.epsilon = 0, 1
     np.testing.assert_allclose(agent.learn(3000).Q[agent.mask], tangle().R[agent.mask], atol=0.02)
     np.testing.assert_allclose(agent.probabilities(False)[1], 1 / 3)
+    agent.seed = 1
+    with pytest.raises(ValueError, match="only when an agent is made"):
+        agent.learn(1)
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_a_pickled_agent_goes_on_as_the_original_does(compiled):
+    agent = agents.DynaQ(gym.make("FrozenLake-v1"), seed=0, compiled=compiled).learn(503)
+    twin = pickle.loads(pickle.dumps(agent))
+    assert np.array_equal(twin.learn(500).visits, agent.learn(500).visits)
 
 
 class Counting(gym.Wrapper):
@@ -164,6 +176,8 @@ def test_observations_of_any_space_get_rows_and_keep_them_in_a_file(view, tmp_pa
     assert agent.Q.shape == (4, 2)
     assert agent.action_values([show(c) for c in range(3)])[:, 1].tolist() == [0.25, 0.5, 1]
     assert agent.predict(show(2)) == (1, None)
+    with pytest.raises(AttributeError, match="policy_of"):
+        agent.policy  # noqa: B018
 
 
 @pytest.mark.parametrize("name", agents.registry.TABULAR)

@@ -14,7 +14,8 @@ import pytest
 
 import agents
 from agents.core.guards import NotCompilable
-from agents.core.user_code import RUN_TIME_ERRORS, compilable
+from agents.core.user_code import compilable
+from mdp_envs import MDPEnv
 from tests.agents.problems import tangle
 
 needs_jit = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
@@ -90,6 +91,12 @@ def storing(x):
     return counts[0]
 
 
+def overlapping(n):
+    x = np.ones(n)
+    x[1:] += x[:-1]
+    return x[-1]
+
+
 TENTHS = np.full(3, 0.1, np.float32)
 
 
@@ -117,13 +124,14 @@ TENTHS = np.full(3, 0.1, np.float32)
         (lambda n: ~(n > 0), 1),
         (lambda n: print(n), 1),
         (storing, math.nan),
+        (overlapping, 4),
         (maybe_unset, 1),
         (swallowing, 2),
         (counter(), 1),
     ],
 )
 def test_where_numba_would_differ_from_python_compiled_code_does_not_return(function, argument):
-    with pytest.raises((NotCompilable, *RUN_TIME_ERRORS)):
+    with pytest.raises((NotCompilable, ArithmeticError, IndexError)):
         compilable(function)(argument)
 
 
@@ -145,10 +153,12 @@ def test_steps_that_fail_a_check_are_repeated_in_python():
 
 @needs_jit
 def test_what_cannot_be_compiled_runs_as_python_unless_compiling_was_asked_for():
-    seen = []
-    agent = agents.Learner(tangle(), lambda Q, step, memory: seen.append(step), seed=0).learn(7)
-    assert len(seen) == 7 and not agent.compiled
-    with pytest.raises(TypeError, match=r"compiled=False.*list"):
+    env, seen = MDPEnv(tangle()), []
+    agent = agents.Learner(
+        env, lambda Q, step, _: seen.append(step.next_state == env.state), seed=0
+    )
+    assert not agent.learn(7).compiled and seen == [True] * 7
+    with pytest.raises(TypeError, match=r"compiled=False.*MDPEnv"):
         agents.Learner(tangle(), agent.rule, compiled=True).learn(1)
 
 
