@@ -234,11 +234,11 @@ class Learner:
     @property
     def visits_by_state(self) -> NDArray[np.int64] | None:
         """``(S, A)``: ``visits`` for each state of ``model``; None where that is not known."""
-        mdp, sampler = self.model, self._sampler
+        mdp, hidden = self.model, self._sampler.hidden
         if mdp is not None and not mdp.is_aliased:
             return np.where(mdp.terminal[:, None], 0, self.visits[self._rows])
-        if isinstance(sampler, ModelSampler) and sampler.visits.sum() == self.num_timesteps:
-            return sampler.visits.copy()
+        if hidden is not None and hidden.visits.sum() == self.num_timesteps:
+            return hidden.visits.copy()
         return None
 
     @property
@@ -374,12 +374,13 @@ class Learner:
 
     def get_state(self) -> State:
         """A copy of all that it has learned and counted, which ``set_state`` takes back."""
-        is_sampling = self.compiled  # an episode of the environment itself cannot be saved
+        position = self._position if self.compiled else NEW_EPISODE  # no file holds an environment
+        hidden = self._sampler.hidden
         values = {
             "ours": is_ours(type(self)) and self.rule is type(self).rule,
             "trained_on": provenance.describe(self._problem, self.trained_behind),
-            "position": list(map(int, self._position if is_sampling else NEW_EPISODE)),
-            "hidden_state": self._sampler.hidden_state.tolist() if is_sampling else [],
+            "position": list(map(int, position)),
+            "hidden_state": None if hidden is None else hidden.current.item(),
             "generators": {key: rng.bit_generator.state for key, rng in self._generators().items()},
         }
         arrays = self._table.arrays() | {"tally": self._totals}
@@ -415,17 +416,19 @@ class Learner:
                 rng.bit_generator.state = values["generators"][key]
         self._resume_episode(values["position"], values.get("hidden_state"))
 
-    def _resume_episode(self, position: list[int], hidden: list[int] | None) -> None:
+    def _resume_episode(self, position: list[int], hidden_state: int | None) -> None:
         """Go on in a saved episode, if it is one of this model's: compiled code trusts indices."""
-        mdp, sampler = self.model, self._sampler
-        if mdp is None or isinstance(sampler, EnvAdapter):
+        mdp, hidden = self.model, self._sampler.hidden
+        if mdp is None or not self.compiled:
             return
         row, action, time = position
-        state = hidden[0] if hidden else row
+        state = row if hidden_state is None else hidden_state
         is_state = 0 <= state < mdp.n_states and self._rows[state] == row
         is_legal = is_state and action in np.flatnonzero(mdp.mask[state])
         if is_legal and 0 < time < self.settings.episode_steps:
-            self._position, sampler.hidden_state[:] = (row, action, time), state
+            self._position = row, action, time
+            if hidden is not None:
+                hidden.current[0] = state
 
     def _generators(self) -> dict[str, np.random.Generator]:
         own = {"agent": self._rng, "predict": self._predict_rng, "world": self._env_rng}

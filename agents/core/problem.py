@@ -86,8 +86,10 @@ def by_row(
     Raises:
         ValueError: If two states that are not terminal look alike and differ in their entries.
     """
-    live = np.flatnonzero(~mdp.terminal)
     table[row_of_state] = by_state
+    if mdp.observations.are_state_numbers:
+        return table
+    live = np.flatnonzero(~mdp.terminal)
     table[row_of_state[live]] = by_state[live]  # terminal states give way
     differs = (table[row_of_state[live]] != by_state[live]).any(axis=tuple(range(1, table.ndim)))
     if differs.any():

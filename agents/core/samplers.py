@@ -36,40 +36,35 @@ def move(sampler: Sampler, row: int, action: int, time: int) -> Transition:
     return sampler.step(row, action, time)
 
 
-class ModelSampler(NamedTuple):
-    """A model as arrays that compiled code can sample from.
+class HiddenState(NamedTuple):
+    """What a sampler keeps where the rows of the agent's table are not the states."""
 
-    Where each state shows its own number, the last three arrays are empty: the row is the state.
-    """
+    row_of_state: NDArray[np.intp]  # (S,), the row of each state's observation
+    current: NDArray[np.intp]  # (1,), the state that the episode is in
+    visits: NDArray[np.int64]  # (S, A), by state
+
+
+class ModelSampler(NamedTuple):
+    """A model as arrays that compiled code can sample from. A part that is None costs nothing."""
 
     outcomes: Outcomes
     n_actions: int
     starts: NDArray[np.intp]  # the states in which an episode can start
     cuts: NDArray[np.float64]  # these divide [0, 1) among the starts
-    reward_weights: NDArray[np.float64]  # (H,), or empty if every step has weight 1
+    reward_weights: NDArray[np.float64] | None  # (H,)
+    hidden: HiddenState | None
     rng: np.random.Generator
-    row_of_state: NDArray[np.intp]  # (S,), the row of each state's observation
-    hidden_state: NDArray[np.intp]  # (1,), the state that the episode is in
-    visits: NDArray[np.int64]  # (S, A), by state
 
     @classmethod
     def of(
         cls, mdp: MDP, rng: np.random.Generator, row_of_state: NDArray[np.intp] | None = None
     ) -> "ModelSampler":
         """A sampler that shows ``row_of_state[s]`` in state ``s``, or by default ``s`` itself."""
-        if row_of_state is None or np.array_equal(row_of_state, np.arange(mdp.n_states)):
-            row_of_state = np.zeros(0, dtype=np.intp)
-        S = len(row_of_state)
-        return cls(
-            mdp.outcomes,
-            mdp.n_actions,
-            *start_table(mdp),
-            np.array([] if mdp.reward_weights is None else mdp.reward_weights, dtype=float),
-            rng,
-            row_of_state,
-            np.zeros(min(S, 1), dtype=np.intp),
-            np.zeros((S, mdp.n_actions), dtype=np.int64),
-        )
+        hidden = None
+        if row_of_state is not None and (row_of_state != np.arange(mdp.n_states)).any():
+            visits = np.zeros(mdp.mask.shape, dtype=np.int64)
+            hidden = HiddenState(row_of_state, np.zeros(1, dtype=np.intp), visits)
+        return cls(mdp.outcomes, mdp.n_actions, *start_table(mdp), mdp.reward_weights, hidden, rng)
 
     def reset(self) -> int:
         """Draw a start, and return its row."""
@@ -86,33 +81,46 @@ def sample(sampler: ModelSampler, state: int, action: int, time: int) -> tuple[i
     indptr, next_state, probability, reward, terminated = sampler.outcomes
     pair = state * sampler.n_actions + action
     i = draw(probability, indptr[pair], indptr[pair + 1], sampler.rng.random())
-    weight = sampler.reward_weights[time] if len(sampler.reward_weights) else 1.0
-    return int(np.int64(next_state[i])), float(weight * reward[i]), bool(terminated[i])
+    paid = _weighted(reward[i], sampler.reward_weights, time)
+    return int(np.int64(next_state[i])), float(paid), bool(terminated[i])
+
+
+@jitable
+def _weighted(reward: float, weights: NDArray[np.float64] | None, time: int) -> float:
+    if weights is None:
+        return reward
+    return weights[time] * reward
 
 
 @jitable
 def _draw_start(sampler: ModelSampler) -> int:
     state = sampler.starts[np.searchsorted(sampler.cuts, sampler.rng.random(), side="right")]
-    return _enter(sampler, state)
+    return _enter(sampler.hidden, state)
 
 
 @jitable
 def _draw_step(sampler: ModelSampler, row: int, action: int, time: int) -> Transition:
-    state = row
-    if len(sampler.row_of_state):
-        state = sampler.hidden_state[0]
-        sampler.visits[state, action] += 1
+    state = _leave(sampler.hidden, row, action)
     next_state, reward, terminated = sample(sampler, state, action, time)
-    return _enter(sampler, next_state), reward, terminated, False
+    return _enter(sampler.hidden, next_state), reward, terminated, False
 
 
 @jitable
-def _enter(sampler: ModelSampler, state: int) -> int:
+def _enter(hidden: HiddenState | None, state: int) -> int:
     """Move to ``state``, and return the row of what it shows."""
-    if len(sampler.row_of_state):
-        sampler.hidden_state[0] = state
-        return int(sampler.row_of_state[state])
-    return int(state)
+    if hidden is None:
+        return int(state)
+    hidden.current[0] = state
+    return int(hidden.row_of_state[state])
+
+
+@jitable
+def _leave(hidden: HiddenState | None, row: int, action: int) -> int:
+    """Count ``action``, and return the state that it is taken in."""
+    if hidden is None:
+        return row
+    hidden.visits[hidden.current[0], action] += 1
+    return hidden.current[0]
 
 
 @overload(begin, jit_options=OPTIONS)
@@ -135,6 +143,8 @@ class EnvAdapter:
         set_legal: Called as ``set_legal(row, legal, player)`` when a row first shows a mask or
             a player. Either is None if the environment does not show it.
     """
+
+    hidden = None  # the environment's state is its own
 
     def __init__(self, env: gym.Env, seed: int, row_of: Callable, set_legal: Callable) -> None:
         self.env, self.row_of, self.set_legal = env, row_of, set_legal

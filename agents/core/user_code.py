@@ -48,7 +48,7 @@ def run_compiled(
     except Exception as error:  # Numba has errors of many classes for what it cannot compile
         raise NotCompilable(str(error)) from None
 
-    undo = _backup((sampler.rng, sampler.hidden_state, sampler.visits, agent))
+    undo = _backup((sampler.rng, sampler.hidden, agent))
     with suppress(Exception):  # a failed check, or the user's own error, which Python raises again
         end = loop(*arguments)
         # A global array is frozen, so it must not be one that these steps have written to.
