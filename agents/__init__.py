@@ -19,8 +19,8 @@ from agents.core.learner import Learner
 from agents.core.loop import Step
 from agents.experiments.compare import compare
 from agents.experiments.comparison import Comparison, Interval
-from agents.reading.observations import FeatureObservations
-from agents.reading.policies import policy_of
+from agents.reading.features import FeatureObservations
+from agents.reading.policy import policy_of
 from agents.reading.values import q_error, q_values_of
 from agents.registry import NAMES, load, make
 
@@ -55,6 +55,6 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name != "RegretCallback":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from agents.sb3.callback import RegretCallback  # only on demand, since it loads torch
+    from agents.experiments.callback import RegretCallback  # only on demand, since it loads torch
 
     return RegretCallback

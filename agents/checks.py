@@ -24,6 +24,7 @@ def environment(env: Any) -> gym.Env:
 
 
 def game_refusal(algorithm: str) -> ValueError:
+    """The error for a single-agent algorithm that was given a two-player game."""
     return ValueError(
         f"{algorithm} is a single-agent algorithm, but this is a two-player game, so it would "
         "play both sides for player 0's reward: use MinimaxQLearning ('minimax_q'), or fix the "
@@ -32,6 +33,7 @@ def game_refusal(algorithm: str) -> ValueError:
 
 
 def takes_turns(algorithm: str, mdp: MDP) -> None:
+    """Refuse a game in which both players move at once."""
     if mdp.joint_actions is not None:
         raise ValueError(
             f"{algorithm} needs players who take turns, but here both move at once: "
@@ -40,10 +42,18 @@ def takes_turns(algorithm: str, mdp: MDP) -> None:
 
 
 class UnknownChances(TypeError):
-    """An agent does not show how it samples actions. The argument is its name."""
+    """An agent does not show how it samples actions.
+
+    Attributes:
+        agent: The name of its class.
+    """
+
+    def __init__(self, agent: str) -> None:
+        super().__init__(agent)
+        self.agent = agent
 
     def __str__(self) -> str:
         return (
-            f"the chances with which {self.args[0]} samples actions are unknown: "
+            f"the chances with which {self.agent} samples actions are unknown: "
             "use deterministic=True, or pass a function that returns them"
         )

@@ -16,11 +16,14 @@ from agents.algorithms.q_learning import QLearning
 from agents.algorithms.sarsa import ExpectedSarsa, Sarsa
 from agents.algorithms.soft_q_learning import SoftQLearning
 from agents.core import saving
-from agents.core.horizons import longest_episode, training_gamma
+from agents.core.horizons import LOOPING_GAMMA, longest_episode, training_gamma
 from agents.core.learner import Learner
 from agents.language import FineTuner
+from agents.reading.problems import declared
+from agents.reading.training import note_wrappers
+from agents.sb3.flattening import is_supported
 from agents.sb3.presets import DEEP, AllLegal
-from mdp_envs import MDP, model_of
+from mdp_envs import MDP
 from mdp_envs.foreign import time_limit
 from mdp_envs.formats import disk
 from mdp_envs.formats.archive import format_name
@@ -48,28 +51,58 @@ def make(
     gamma: float | None = None,
     **settings: Any,
 ) -> Any:
-    """A new agent, one of ``NAMES``, with the environment's discount unless ``gamma`` is given.
+    """A new agent, by name.
 
-    A subclass of a Stable-Baselines3 algorithm gets the settings of the one that it extends.
+    Args:
+        agent: One of ``NAMES``, or a subclass of a Stable-Baselines3 algorithm, which gets the
+            settings of the one that it extends.
+        env: The ``MDP`` or environment to learn in. A deep agent's gets a time limit if it has
+            none.
+        seed: The seed of its random numbers; by default a fresh one.
+        gamma: The discount to train with. By default it is the model's, or 0.99 where that is 1
+            and episodes can loop, or where there is no model.
+        **settings: Keywords of the agent's class, in place of the presets.
 
-    >>> make("sarsa", gym.make("FrozenLake-v1"))
-    Sarsa(0 steps, gamma=0.99 for a problem with gamma=1, compiled)
+    Returns:
+        A ``Learner``, or a Stable-Baselines3 model.
+
+    Raises:
+        ValueError: If there is no such agent, or it cannot work on this problem.
+
+    Example:
+        >>> make("sarsa", gym.make("FrozenLake-v1"))
+        Sarsa(0 steps, gamma=0.99 for a problem with gamma=1, compiled)
     """
     name = name_of(agent)
     if name in TABULAR:
         return TABULAR[name](env, seed=seed, gamma=gamma, **settings)
     env = checks.environment(env)
-    mdp = model_of(env)
-    check_fit(name, mdp)
-    gamma = training_gamma(mdp) if gamma is None else check_probability("gamma", gamma)
+    if (mdp := declared(env)) is not None:
+        check_fit(name, mdp)
+    else:
+        _check_name(name)
+    if gamma is None:
+        mdp = mdp or declared(env.unwrapped)  # its discount holds under any wrapper
+        gamma = LOOPING_GAMMA if mdp is None else training_gamma(mdp)
+    gamma = check_probability("gamma", gamma)
+    if not is_supported(env.observation_space):
+        raise TypeError(
+            f"{name} takes an array or a dict of arrays, not {env.observation_space}: wrap the "
+            "environment in FlattenObservation, or MiniGrid in ImgObsWrapper or FlatObsWrapper"
+        )
     if time_limit(env) is None:
         env = gym.wrappers.TimeLimit(env, longest_episode(env, gamma))
     if name == "maskable_ppo" and not env.has_wrapper_attr("action_masks"):
         env = AllLegal(env)
     package, algorithm, defaults = DEEP[name]
     cls = getattr(sb3.library(package), algorithm) if isinstance(agent, str) else agent
-    settings = {"policy": "MlpPolicy", "device": "cpu", **deepcopy(defaults), **settings}
-    return cls(env=env, seed=seed, gamma=gamma, **settings)
+    policy = (
+        "MultiInputPolicy" if isinstance(env.observation_space, gym.spaces.Dict) else "MlpPolicy"
+    )
+    settings = {"policy": policy, "device": "cpu", **deepcopy(defaults), **settings}
+    model = cls(env=env, seed=seed, gamma=gamma, **settings)
+    note_wrappers(model, env)
+    return model
 
 
 def load(path: str | PathLike, env: gym.Env | MDP, **changes: Any) -> Any:
@@ -118,8 +151,7 @@ def name_of(agent: str | type) -> str:
 
 def check_fit(name: str, mdp: MDP) -> None:
     """Refuse, before any training, an agent that does not exist or cannot work on ``mdp``."""
-    if name not in NAMES:
-        raise ValueError(f"there is no agent called {name!r}; there are {', '.join(NAMES)}")
+    _check_name(name)
     checks.takes_turns(name, mdp)
     if mdp.is_game and not (name in TABULAR and TABULAR[name].plays_games):
         raise checks.game_refusal(name)
@@ -130,3 +162,8 @@ def check_fit(name: str, mdp: MDP) -> None:
                 f"{name} ignores action masks, and this model has no outcomes for its illegal "
                 "actions: use maskable_ppo or a tabular agent"
             )
+
+
+def _check_name(name: str) -> None:
+    if name not in NAMES:
+        raise ValueError(f"there is no agent called {name!r}; there are {', '.join(NAMES)}")

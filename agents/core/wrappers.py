@@ -25,7 +25,8 @@ SILENT = {
     gym.wrappers.PassiveEnvChecker,
     gym.wrappers.TimeLimit,
 }
-STOCK_PACKAGES = "gymnasium.envs.", "mdp_envs."
+# An experiment's step counter can be skipped, since a learner that samples counts for itself.
+OUR_AND_STOCK_MODULES = "gymnasium.envs.", "mdp_envs.", "agents.experiments.counter"
 SAMPLE_REWARDS = -100.0, -10.0, -1.0, -0.5, 0.0, 0.5, 1.0, 10.0, 100.0
 SAMPLE_SIZE = 64
 
@@ -89,7 +90,7 @@ def needs_stepping(env: gym.Env) -> bool:
         if vars(layer).keys() & {"step", "reset"}:
             return True
         for cls in type(layer).__mro__:
-            is_silent = cls in SILENT or cls.__module__.startswith(STOCK_PACKAGES)
+            is_silent = cls in SILENT or cls.__module__.startswith(OUR_AND_STOCK_MODULES)
             if not is_silent and vars(cls).keys() & {"step", "reset"}:
                 return True
     return False

@@ -1,1 +1,1 @@
-"""Comparing agents over seeds. ``compare.py`` hands out runs, and ``runs.py`` does one."""
+"""Scoring agents as they learn. ``compare.py`` hands out runs, and ``runs.py`` does one."""

@@ -1,27 +1,26 @@
 """Comparing agents over seeds: many runs, in parallel, that survive being interrupted."""
 
-import re
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import gymnasium as gym
-import numpy as np
 from tqdm import tqdm
 
+import planners
 from agents import checks
 from agents.experiments.comparison import Comparison
-from agents.experiments.entrants import Agents, Entrant, entrants_of
-from agents.experiments.measuring import Yardstick
+from agents.experiments.evaluator import Evaluator
+from agents.experiments.inputs import files_read
+from agents.experiments.resuming import RunFolder, problem_settings
 from agents.experiments.runs import Run, train
+from agents.experiments.specs import Agents, AgentSpec, specs_of
 from agents.experiments.workers import in_parallel
-from agents.reading.observations import observations, observers, offered_actions
-from agents.storage.fingerprints import SOURCE_DIGEST, fingerprint
-from mdp_envs import MDP, model_of
+from agents.reading.masks import offered_actions
+from agents.reading.problems import Problem, problem_of
+from agents.sb3.flattening import flattened
+from mdp_envs import MDP, MDPEnv, time_limit
 from mdp_envs.options import check_int
 
 Steps = tuple[int, ...]
@@ -40,66 +39,104 @@ def compare(
     resume: str | PathLike | None = None,
     progress: bool | None = None,
 ) -> Comparison:
-    """Train each agent from each seed for ``steps`` steps, and score it exactly along the way.
+    """Train each agent from each seed, and score it exactly along the way.
 
-    An agent is a name from ``NAMES``, a Stable-Baselines3 class, or a factory:
-    ``factory(env, seed=seed)`` returns an object that has ``learn(steps)`` and that ``policy_of``
-    can read. A dict gives them your own labels.
-    ``seeds`` and ``checkpoints`` are counts or lists. ``gamma`` replaces the model's discount.
-    ``metrics`` names the figures to compute besides regret or exploitability; by default, all.
+    Each agent learns from what ``env`` shows, through its wrappers. The results are the same on
+    any workers.
 
-    Runs use all cores, unless ``n_jobs`` or ``joblib.parallel_config`` says otherwise, and give
-    the same results on any workers. With a folder as ``resume``, each finished run is kept there
-    and not done again. ``progress`` shows a bar; by default, on a terminal or in a notebook.
+    Args:
+        env: An ``MDP`` or an environment. One that declares no model is explored first, as by
+            ``MDP.from_env``.
+        agents: One agent, a list, or a dict that gives them your own labels. An agent is a name
+            from ``NAMES``, a tabular or Stable-Baselines3 class, or a factory:
+            ``factory(env, seed=seed)`` returns an object that has ``learn(steps)`` and that
+            ``policy_of`` can read. By default Q-learning, or minimax Q-learning in a game.
+        steps: How long each run trains.
+        seeds: How many seeds, counted from 0, or a list of them.
+        checkpoints: How many times a run is scored, at equal intervals, or a list of steps.
+        gamma: The discount of the scores, and of every agent but a factory's; by default the
+            model's.
+        metrics: The figures to compute besides regret or exploitability; by default, all.
+        n_jobs: The number of workers; by default what ``joblib.parallel_config`` says, or all
+            cores.
+        resume: A folder in which each finished run is kept. It is not done again unless the
+            problem, the agent's code or settings, or a file that it read has changed.
+        progress: Whether to show a bar; by default, on a terminal or in a notebook.
+
+    Returns:
+        Every figure of every run.
+
+    Raises:
+        ValueError: If an agent does not suit the problem, or an option is out of range.
+
+    Example:
+        >>> shop = gym.make("BellmanShop-v0")
+        >>> result = compare(shop, "q_learning", steps=20_000, seeds=2, checkpoints=4, n_jobs=1)
+        >>> result.values("q_learning", "regret").shape
+        (2, 4)
     """
-    env = checks.environment(env)
-    mdp = model_of(env)
-    problem = mdp if gamma is None else mdp.replace(gamma=gamma)
+    given = checks.environment(env)
+    mdp = problem_of(given).mdp
+    discounted = mdp if gamma is None else mdp.replace(gamma=gamma)
     default = "minimax_q" if mdp.is_game else "q_learning"
-    entrants = entrants_of(default if agents is None else agents, problem)
+    specs = specs_of(default if agents is None else agents, discounted)
     seeds, checkpoints = _seeds(seeds), _checkpoints(checkpoints, check_int("steps", steps))
-    yardstick = Yardstick(env, problem.gamma, metrics)
-    best_episode = yardstick.optimal_episode_return()
+    limit = min(filter(None, [time_limit(given), mdp.horizon]), default=None)
+    optimum = planners.solve(mdp, gamma=discounted.gamma)
+    evaluator = Evaluator(mdp, optimum, limit, metrics)
+    best_episode = evaluator.optimal_episode_return()
 
-    wanted = [(label, seed) for label in entrants for seed in seeds]
-    done: dict[tuple[str, int], Run] = {}
-    paths = {}
+    masks = offered_actions(Problem(mdp, given))
+    done: dict[str, dict[int, Run]] = {label: {} for label in specs}
+    folder = None
     if resume is not None:
-        Path(resume).mkdir(parents=True, exist_ok=True)
-        stems = {label: _stem(label, entrants[label], yardstick, checkpoints) for label in entrants}
-        paths = {
-            (label, seed): Path(resume, f"{stems[label]}-{seed}.npz") for label, seed in wanted
-        }
-        for key, path in paths.items():
-            with suppress(FileNotFoundError, ValueError):  # a missing or damaged run is done again
-                done[key] = Run.load(path)
+        folder = RunFolder(Path(resume), specs, (problem_settings(evaluator, masks), checkpoints))
+        done = {label: folder.load(label, seeds) for label in specs}
 
-    jobs = [
-        partial(_job, label, entrants[label], yardstick, seed, checkpoints)
-        for label, seed in wanted
-        if (label, seed) not in done
-    ]
-    hidden = None if progress is None else not progress
-    with tqdm(total=len(wanted), initial=len(done), unit="run", disable=hidden, leave=False) as bar:
-        for key, run in in_parallel(jobs, n_jobs):
-            if paths:
-                run.save(paths[key])
-            done[key] = run
+    jobs = []
+    for label, spec in specs.items():
+        trains_on = given
+        if (spec.is_tabular or spec.is_deep) and (masks == mdp.mask).all():
+            # Our own agents sample the model, which is the same as stepping `env`, and faster.
+            trains_on = MDPEnv(flattened(mdp) if spec.is_deep else mdp)
+            trains_on = trains_on if limit is None else gym.wrappers.TimeLimit(trains_on, limit)
+        job = partial(_job, label, spec, trains_on, evaluator, checkpoints, folder is not None)
+        jobs += [partial(job, seed) for seed in seeds if seed not in done[label]]
+    total, hidden = len(specs) * len(seeds), None if progress is None else not progress
+    with tqdm(
+        total=total, initial=total - len(jobs), unit="run", disable=hidden, leave=False
+    ) as bar:
+        for label, seed, run in in_parallel(jobs, n_jobs):
+            done[label][seed] = run
+            if folder is not None:
+                folder.save(label, seed, run)
             bar.update()
 
     return Comparison(
         mdp=mdp,
-        optimum=yardstick.best,
-        time_limit=yardstick.limit,
+        optimum=optimum,
+        time_limit=limit,
         optimal_episode_return=best_episode,
         seeds=seeds,
         steps=checkpoints,
-        runs={label: tuple(done[label, seed] for seed in seeds) for label in entrants},
+        runs={label: tuple(done[label][seed] for seed in seeds) for label in specs},
     )
 
 
-def _job(label: str, entrant: Entrant, yardstick: Yardstick, seed: int, checkpoints: Steps) -> Any:
-    return (label, seed), train(entrant, yardstick, seed, checkpoints)
+def _job(
+    label: str,
+    spec: AgentSpec,
+    env: gym.Env,
+    evaluator: Evaluator,
+    checkpoints: Steps,
+    is_kept: bool,
+    seed: int,
+) -> tuple[str, int, Run]:
+    if not is_kept:
+        return label, seed, train(spec, env, evaluator, seed, checkpoints)
+    with files_read() as inputs:
+        run = train(spec, env, evaluator, seed, checkpoints)
+    return label, seed, run._replace(inputs=inputs)
 
 
 def _seeds(seeds: int | Iterable[int]) -> tuple[int, ...]:
@@ -119,20 +156,3 @@ def _checkpoints(checkpoints: int | Iterable[int], steps: int) -> Steps:
     if max(listed, default=0) > steps:
         raise ValueError(f"the checkpoint {max(listed)} lies beyond steps={steps}")
     return tuple(sorted({*listed, steps}))
-
-
-def _stem(label: str, entrant: Entrant, yardstick: Yardstick, checkpoints: Steps) -> str:
-    """A file name that changes with everything, but the seed, that a run's result depends on."""
-    mdp, env = yardstick.mdp, yardstick.env
-    model = tuple(mdp.outcomes), mdp.options | {"states": None, "actions": None}
-    seen = np.asarray(observations(env, np.arange(mdp.n_states))) if observers(env) else None
-    problem = model, seen, offered_actions(env), yardstick.gamma, yardstick.limit
-    code = SOURCE_DIGEST, version("stable_baselines3") if entrant.is_deep else None
-    try:
-        digest = fingerprint((entrant, problem, checkpoints, yardstick.metrics, code))
-    except Exception as error:
-        raise TypeError(
-            f"to resume, the settings of {label!r} must be told from others, but its factory "
-            f"refers to something that cannot be pickled: {error}"
-        ) from error
-    return f"{re.sub(r'[^A-Za-z0-9_]+', '_', label)[:40]}-{digest[:16]}"

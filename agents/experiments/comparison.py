@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from agents.experiments.runs import Run
 from mdp_envs import MDP
@@ -15,11 +16,22 @@ from mdp_envs.formats.names import cells_of
 from mdp_envs.options import check_float
 from planners import Solution
 
-RESAMPLES = 10_000
+GAINS = "value", "normalized", "episode_return"  # the other metrics are losses, from 0 upwards
+ALIASED = "Some states look alike, and that optimum is for an agent who tells them apart."
 
 
 class Interval(NamedTuple):
-    """A mean over seeds with its 95% bootstrap interval: numbers, or an array of each."""
+    """A mean over seeds, with its 95% confidence interval, by Student's t.
+
+    Attributes:
+        mean: A number, or an array with one for each checkpoint.
+        low: The lower end, of the same shape; NaN if there is one seed.
+        high: The upper end.
+
+    Example:
+        >>> print(Interval(0.5, 0.25, 0.75))
+        0.5 [0.25, 0.75]
+    """
 
     mean: Any
     low: Any
@@ -34,33 +46,57 @@ class Interval(NamedTuple):
         return mean if np.isnan(self.low) else f"{mean} [{low}, {high}]"
 
 
-def interval(samples: NDArray[np.float64]) -> Interval:
-    """The mean along the first axis, with its percentile bootstrap interval; NaN for one sample.
+def interval(samples: NDArray[np.float64], least: float = -np.inf) -> Interval:
+    """The mean along the first axis, with Student's t interval; NaN for one sample.
 
-    Regrets can be infinite. SciPy's bootstrap would interpolate those into NaN.
+    ``least`` is what the mean cannot be below, if no sample is. An infinite mean has the interval
+    from the least sample to the greatest.
 
-    >>> print(interval(np.array([1.0, 1.0, 1.0, np.inf])))
-    inf [1, inf]
+    >>> print(interval(np.array([1.0, 2.0, 3.0])), interval(np.array([1.0, 1.0, np.inf])))
+    2 [-0.4841, 4.484] inf [1, inf]
     """
     n, mean = len(samples), samples.mean(axis=0)
     if n == 1:
         return Interval(mean, mean * np.nan, mean * np.nan)
-    picks = np.random.default_rng(0).integers(n, size=(n, RESAMPLES))
-    means = sum(samples[pick] for pick in picks) / n
-    return Interval(mean, *np.quantile(means, [0.025, 0.975], axis=0, method="inverted_cdf"))
+    finite = np.where(np.isfinite(samples), samples, 0)
+    margin = stdtrit(n - 1, 0.975) * (finite - finite[0]).std(axis=0, ddof=1) / np.sqrt(n)
+    low = np.maximum(mean - margin, np.where(samples.min(axis=0) < least, -np.inf, least))
+    is_infinite = np.isinf(mean)
+    low = np.where(is_infinite, samples.min(axis=0), low)
+    return Interval(mean, low[()], np.where(is_infinite, samples.max(axis=0), mean + margin)[()])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison:
-    """What ``compare`` returns. Each figure is exact; only the seeds make them vary."""
+    """What ``compare`` returns. Each figure is exact; only the seeds make them vary.
+
+    Its methods take an ``agent``, which is one of the labels in ``agents``, and a ``metric``,
+    which is one of ``metrics`` and by default the first.
+
+    Attributes:
+        mdp: The model that the agents were scored on.
+        optimum: Its solution, at the discount of the scores.
+        time_limit: The number of steps after which episodes were cut off, if any.
+        optimal_episode_return: The best undiscounted return within that limit, by a policy that
+            sees the clock. None without a limit, and in a game.
+        seeds: The seeds, in order.
+        steps: The checkpoints, in order.
+        runs: For each agent, a run for each seed.
+
+    Example:
+        >>> import agents, gymnasium as gym
+        >>> result = agents.compare(gym.make("BellmanForest-v0"), steps=20_000, seeds=2, n_jobs=1)
+        >>> result.agents, result.metrics[0], result.final("q_learning").mean
+        (('q_learning',), 'regret', 0.0)
+    """
 
     mdp: MDP
     optimum: Solution
     time_limit: int | None
-    optimal_episode_return: float | None  # within the time limit, by a policy that sees the clock
+    optimal_episode_return: float | None
     seeds: tuple[int, ...]
-    steps: tuple[int, ...]  # the checkpoints
-    runs: dict[str, tuple[Run, ...]]  # for each agent, a run for each seed
+    steps: tuple[int, ...]
+    runs: dict[str, tuple[Run, ...]]
 
     @property
     def gamma(self) -> float:
@@ -69,10 +105,12 @@ class Comparison:
 
     @property
     def optimal_value(self) -> float:
+        """The best expected return from the start, by a policy that sees the state."""
         return self.optimum.start_value
 
     @property
     def agents(self) -> tuple[str, ...]:
+        """The agents' labels, in the order in which they were given."""
         return tuple(self.runs)
 
     @property
@@ -89,20 +127,22 @@ class Comparison:
 
     def curve(self, agent: str, metric: str | None = None) -> Interval:
         """The mean and its interval at each checkpoint."""
-        return interval(self.values(agent, metric))
+        return interval(self.values(agent, metric), -np.inf if metric in GAINS else 0)
 
     def final(self, agent: str, metric: str | None = None) -> Interval:
         """The mean and its interval at the end."""
-        return Interval(*map(float, interval(self.values(agent, metric)[:, -1])))
+        return Interval(*(float(part[-1]) for part in self.curve(agent, metric)))
 
     def steps_to(self, agent: str, threshold: float, metric: str | None = None) -> Interval:
-        """The first checkpoint that is as good as ``threshold``; inf for a run that has none."""
+        """The first checkpoint that is as good as ``threshold``; inf for a run that has none.
+
+        For ``value``, ``normalized`` and ``episode_return`` higher is better; otherwise lower.
+        """
         values, threshold = self.values(agent, metric), check_float("threshold", threshold)
-        higher_is_better = metric in ("value", "normalized", "episode_return")
-        reached = values >= threshold if higher_is_better else values <= threshold
+        reached = values >= threshold if metric in GAINS else values <= threshold
         first = np.where(reached, self.steps, np.inf).min(axis=1)
         first[np.isnan(values).all(axis=1)] = np.nan  # the metric does not apply to this agent
-        return Interval(*map(float, interval(first)))
+        return Interval(*map(float, interval(first, 0)))
 
     def policies(self, agent: str) -> NDArray[np.float64]:
         """``(seeds, S, A)``: the final policies."""
@@ -154,6 +194,8 @@ class Comparison:
             *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table),
             f"The optimal value at gamma={self.gamma:.15g} is {self.optimal_value:.8g}.",
         ]
+        if self.mdp.is_aliased:
+            lines.append(ALIASED)
         if self.optimal_episode_return is not None:
             best = self.optimal_episode_return
             lines.append(f"The best episode return within {self.time_limit} steps is {best:.8g}.")

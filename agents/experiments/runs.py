@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import gymnasium as gym
@@ -16,15 +15,14 @@ from numpy.typing import NDArray
 
 from agents import checks, sb3
 from agents.core.learner import Learner
-from agents.core.loop import Values as Table
-from agents.experiments.entrants import Entrant
-from agents.experiments.measuring import Scorecard, Yardstick
-from agents.experiments.referee import Referee
+from agents.experiments.counter import StepCounter
+from agents.experiments.evaluator import Evaluator, Recorder
+from agents.experiments.inputs import Digests
+from agents.experiments.specs import AgentSpec
 from agents.language import FineTuner
-from agents.storage import archives
-from mdp_envs import MDPEnv
+from agents.reading.problems import Problem, declared
+from agents.reading.reader import AgentReader
 
-KIND = "run"
 _global_generators = threading.Lock()
 
 
@@ -32,56 +30,56 @@ class Run(NamedTuple):
     """What one agent did from one seed."""
 
     figures: dict[str, NDArray[np.float64]]  # for each metric, a value at each checkpoint
-    policy: Table  # (S, A), at the end
+    policy: NDArray[np.float64]  # (S, A), at the end
     regret_by_state: NDArray[np.float64]  # (S,), of that policy; NaN in a game
     training_gamma: float  # NaN if the agent does not say
-
-    def save(self, path: Path) -> None:
-        figures = {name: values.tolist() for name, values in self.figures.items()}
-        header = {"figures": figures, "training_gamma": self.training_gamma}
-        archives.write(path, KIND, header, {"policy": self.policy, "lost": self.regret_by_state})
-
-    @classmethod
-    def load(cls, path: Path) -> "Run":
-        header, arrays = archives.read(path, KIND)
-        figures = {name: np.array(values) for name, values in header["figures"].items()}
-        return cls(figures, arrays["policy"], arrays["lost"], header["training_gamma"])
+    inputs: Digests  # the files that it read, if it is to be kept
 
 
-def train(entrant: Entrant, yardstick: Yardstick, seed: int, checkpoints: Sequence[int]) -> Run:
-    """Train a new agent up to the last checkpoint, and measure it at each."""
-    if entrant.is_deep:
+def train(
+    spec: AgentSpec, env: gym.Env, evaluator: Evaluator, seed: int, checkpoints: Sequence[int]
+) -> Run:
+    """Train a new agent on a copy of ``env``, and measure it at each checkpoint."""
+    if spec.is_deep:
         sb3.library("torch")  # now, so that _repeatable finds it
-    factory, card = entrant.factory, Scorecard(yardstick)
+    factory = spec.factory
+    mdp = declared(env) or evaluator.mdp  # the same model, perhaps with flattened observations
     if isinstance(factory, partial):
         factory = deepcopy(factory)  # or all seeds would share the array given as `memory`
 
-    with nullcontext() if entrant.is_tabular else _repeatable(seed):
-        env = _plain(yardstick) if entrant.is_tabular else deepcopy(yardstick.env)
-        referee = Referee(env, yardstick.mdp.mask.shape, seed)
-        agent = factory(env if entrant.is_tabular else referee, seed=seed)
+    with nullcontext() if spec.is_tabular else _repeatable(seed):
+        counter = StepCounter(deepcopy(env), mdp, seed)
+        agent = factory(counter, seed=seed)
         if not hasattr(agent, "learn"):
             raise TypeError(f"a factory must return an agent with learn(steps), not {agent!r}")
-        if yardstick.mdp.is_game and sb3.is_model(agent):
+        if mdp.is_game and sb3.is_model(agent):
             raise checks.game_refusal(type(agent).__name__)
-
-        if isinstance(agent, Learner | FineTuner):  # these can stop and go on at any step
-            if getattr(agent.env, "unwrapped", None) is not env.unwrapped or agent.num_timesteps:
+        can_pause = isinstance(agent, Learner | FineTuner)
+        if can_pause:
+            is_ours = getattr(agent.env, "unwrapped", None) is counter.unwrapped
+            if not is_ours or agent.num_timesteps:
                 raise ValueError("a factory must make a new agent, on the environment it is given")
+
+        recorder = Recorder(evaluator, AgentReader(agent, Problem(mdp, counter)))
+        if can_pause:
             for steps in np.diff([0, *checkpoints]):
                 agent.learn(steps)
-                card.record(agent, getattr(agent, "visits_by_state", None))
+                recorder.record(_visits(agent, counter))
         else:
-            referee.watch(agent, checkpoints, partial(card.record, agent))
+            counter.train(agent, checkpoints, recorder.record)
 
-    figures = {metric: np.array(values) for metric, values in card.figures.items()}
-    return Run(figures, card.policy, card.regret_by_state(), float(getattr(agent, "gamma", np.nan)))
+    figures = {metric: np.array(values) for metric, values in recorder.figures.items()}
+    gamma = float(getattr(agent, "gamma", np.nan))
+    return Run(figures, recorder.policy, recorder.regret_by_state(), gamma, {})
 
 
-def _plain(yardstick: Yardstick) -> gym.Env:
-    """The model and its time limit, without the features that only a network needs."""
-    env = MDPEnv(yardstick.mdp)
-    return gym.wrappers.TimeLimit(env, yardstick.limit) if yardstick.limit else env
+def _visits(agent: Learner | FineTuner, counter: StepCounter) -> NDArray[np.int64] | None:
+    """``(S, A)``: how often the agent has taken each action in each state, if that is known."""
+    if isinstance(agent, FineTuner):
+        return None
+    if counter.visits is not None and counter.visits.sum() == agent.num_timesteps:
+        return counter.visits
+    return agent.visits_by_state  # it sampled the model, and never stepped the environment
 
 
 @contextmanager

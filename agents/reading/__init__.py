@@ -1,1 +1,5 @@
-"""Reading any agent's policy and values as exact tables, with a row for each state."""
+"""Reading any agent's policy and values as exact tables, with a row for each state.
+
+``policy.py`` and ``values.py`` hold the public functions. ``views.py`` works out what the agent
+is shown in each state, and ``training.py`` refuses one that was trained to read that otherwise.
+"""

@@ -1,15 +1,64 @@
 """Features for a network, read off the labels of states."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from numbers import Real
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from mdp_envs import MDP
+from mdp_envs import MDP, model_of
 from mdp_envs.model import MAX_DENSE_BYTES
+
+
+class FeatureObservations(gym.ObservationWrapper, gym.utils.RecordConstructorArgs):
+    """Show a feature vector in place of the state's number, so that a network can generalise.
+
+    The dynamics are untouched, so a policy trained on this is still scored exactly.
+
+    Args:
+        env: An environment that has a model, and shows state numbers.
+        features: An array with a row for each state, or a function of a state's label. By default
+            the labels themselves are encoded: numbers become coordinates from 0 to 1, and the
+            cells of a board or the tokens of a text become one flag for each place and symbol.
+
+    Attributes:
+        table: ``(S, F)``, the features of each state.
+
+    Example:
+        >>> FeatureObservations(gym.make("BellmanGrid-v0")).table[7]  # row 1, column 2
+        array([0.25, 0.5 ], dtype=float32)
+    """
+
+    preserves_model = True
+
+    def __init__(
+        self, env: gym.Env, features: ArrayLike | Callable[[Any], ArrayLike] | None = None
+    ) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, features=features)
+        gym.ObservationWrapper.__init__(self, env)
+        mdp = model_of(env)
+        if not mdp.observations.are_state_numbers:
+            raise ValueError("features are of states: apply FeatureObservations before other views")
+        if features is None:
+            features = encode_labels(mdp)
+        elif callable(features):
+            features = np.array([features(label) for label in mdp.states])
+        table = np.array(features, dtype=np.float32, ndmin=1)
+        if len(table) != mdp.n_states or not table.size or not np.isfinite(table).all():
+            raise ValueError(
+                f"features must be finite numbers for each of {mdp.n_states} states; "
+                f"these have the shape {table.shape}"
+            )
+        self.table = table[:, None] if table.ndim == 1 else table
+        low, high = min(table.min(), 0), max(table.max(), 1)
+        self.observation_space = gym.spaces.Box(low, high, self.table.shape[1:], np.float32)
+
+    def observation(self, observation: int) -> NDArray[np.float32]:
+        """The features of the state that has this number."""
+        return self.table[observation].copy()
 
 
 def encode_labels(mdp: MDP) -> NDArray[np.float32]:

@@ -8,10 +8,12 @@ from typing import Any
 
 
 def require(package: str = "stable_baselines3") -> None:
+    """Raise ``ImportError``, with the command that installs it, if ``package`` is missing."""
     if find_spec(package) is None:
         raise ImportError(
             f"deep agents need {package}: pip install stable-baselines3 sb3-contrib, "
-            'or in a clone, pip install ".[sb3]"'
+            'or in a clone, pip install ".[sb3]"',
+            name=package,
         )
 
 
@@ -21,10 +23,27 @@ def library(package: str) -> ModuleType:
     return import_module(package)
 
 
+def is_a(value: Any, name: str) -> bool:
+    """Whether ``value`` is of the library's class ``name``. It imports nothing."""
+    return any(
+        kind.__name__ == name and kind.__module__.startswith(("stable_baselines3.", "sb3_contrib."))
+        for kind in type(value).__mro__
+    )
+
+
 def is_algorithm(cls: Any) -> bool:
+    """Whether ``cls`` is a class such as ``PPO``."""
     base = sys.modules.get("stable_baselines3.common.base_class")  # no model exists without it
     return base is not None and isinstance(cls, type) and issubclass(cls, base.BaseAlgorithm)
 
 
 def is_model(agent: Any) -> bool:
-    return is_algorithm(type(agent))
+    """Whether ``agent`` is a model, such as ``PPO(...)`` returns."""
+    return is_a(agent, "BaseAlgorithm")
+
+
+def policy_network(agent: Any) -> Any:
+    """A model's ``policy``, or ``agent`` if it is one itself; otherwise None."""
+    if is_model(agent):
+        return agent.policy
+    return agent if is_a(agent, "BasePolicy") else None

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 
-class Deep(NamedTuple):
+class Preset(NamedTuple):
+    """Where an algorithm's class is, and the keywords that it is given."""
+
     package: str
     algorithm: str
     settings: dict[str, Any]
@@ -25,11 +27,11 @@ _DQN = {
     "exploration_fraction": 0.5,
 }
 DEEP = {
-    "ppo": Deep("stable_baselines3", "PPO", _PPO),
-    "a2c": Deep("stable_baselines3", "A2C", _A2C),
-    "dqn": Deep("stable_baselines3", "DQN", _DQN),
-    "qrdqn": Deep("sb3_contrib", "QRDQN", _DQN | {"policy_kwargs": {"n_quantiles": 20}}),
-    "maskable_ppo": Deep("sb3_contrib", "MaskablePPO", _PPO),
+    "ppo": Preset("stable_baselines3", "PPO", _PPO),
+    "a2c": Preset("stable_baselines3", "A2C", _A2C),
+    "dqn": Preset("stable_baselines3", "DQN", _DQN),
+    "qrdqn": Preset("sb3_contrib", "QRDQN", _DQN | {"policy_kwargs": {"n_quantiles": 20}}),
+    "maskable_ppo": Preset("sb3_contrib", "MaskablePPO", _PPO),
 }
 
 
@@ -37,4 +39,5 @@ class AllLegal(gym.Wrapper):
     """The ``action_masks`` that MaskablePPO needs, for an environment that has none."""
 
     def action_masks(self) -> list[bool]:
+        """Every action is legal."""
         return [True] * gym.spaces.flatdim(self.action_space)

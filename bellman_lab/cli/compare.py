@@ -11,6 +11,7 @@ from rich.table import Table
 
 import agents
 from agents import Comparison, Interval, registry
+from agents.experiments.comparison import ALIASED
 from bellman_lab.cli import reports, saving, terminal
 from bellman_lab.cli.problems import Problem
 from bellman_lab.wording import counted, number, printable
@@ -29,6 +30,8 @@ TITLES = {
 
 
 class Experiment(NamedTuple):
+    """What is to be trained, with the defaults filled in."""
+
     agents: list[str]
     steps: int
     seeds: int
@@ -65,6 +68,7 @@ def run(
     resume: Path | None,
     as_json: bool,
 ) -> None:
+    """Train the agents, show their scores, and write a CSV and a figure into ``out``."""
     if threshold is not None:
         check_float("--threshold", threshold, 0)
     if experiment.is_short and workers is None and dask is None:
@@ -83,20 +87,35 @@ def run(
             **problem.objective,
         )
 
+    # The results are shown whatever happens to the files, since they are what took long to make.
+    finals = {agent: _finals(results, agent, threshold) for agent in results.agents}
+    written: dict[str, Path | None] = {"csv": None, "figure": None}
+    try:
+        for kind, path in _write_files(problem, results, out):
+            written[kind] = path
+    finally:
+        if as_json:
+            reports.show(problem.report | _report(results, finals, threshold) | written)
+        else:
+            terminal.show(f"After {counted(results.steps[-1], 'step')} of training", "")
+            terminal.show(_table(results, finals, threshold), "", *_notes(results))
+            for saved in filter(None, written.values()):
+                terminal.show(f"Wrote {saved}")
+
+
+def _write_files(problem: Problem, results: Comparison, out: Path) -> Iterator[tuple[str, Path]]:
+    """Write the CSV and then the figure, and name each when it is whole."""
     without_folder = problem.title.replace(problem.name, Path(problem.name).stem, 1)
     table, picture = saving.claim(out, without_folder)
-    results.to_csv(table)  # first of all, since it is what took long to make
-    finals = {agent: _finals(results, agent, threshold) for agent in results.agents}
-    if not as_json:
-        terminal.show(f"After {counted(results.steps[-1], 'step')} of training", "")
-        terminal.show(_table(results, finals, threshold), "", *_notes(results), f"Wrote {table}")
+    try:
+        results.to_csv(table)
+    except BaseException:
+        table.unlink()  # the empty file that held its name
+        raise
+    yield "csv", table
     figure = saving.plotting().comparison(problem.env, results)[0, 0].figure
     saving.save_figure(figure, f"{printable(problem.title)}, gamma={results.gamma:.15g}", picture)
-    if as_json:
-        files = {"csv": table, "figure": picture}
-        reports.show(problem.report | _report(results, finals, threshold) | files)
-    else:
-        terminal.show(f"Wrote {picture}")
+    yield "figure", picture
 
 
 def _spread(checkpoints: int, steps: int) -> list[int]:
@@ -138,6 +157,7 @@ def _report(results: Comparison, finals: Finals, threshold: float | None) -> dic
         "gamma": results.gamma,
         "optimal_value": results.optimal_value,
         "optimal_episode_return": results.optimal_episode_return,
+        "is_aliased": results.mdp.is_aliased,
         "metric": results.metrics[0],
         "threshold": threshold,
         "seeds": results.seeds,
@@ -170,6 +190,8 @@ def _table(results: Comparison, finals: Finals, threshold: float | None) -> Tabl
 
 def _notes(results: Comparison) -> Iterator[str]:
     yield f"The optimal value at gamma={results.gamma:.15g} is {number(results.optimal_value)}."
+    if results.mdp.is_aliased:
+        yield ALIASED
     if results.time_limit is not None and results.optimal_episode_return is not None:
         steps, best = counted(results.time_limit, "step"), number(results.optimal_episode_return)
         yield f"The best episode return, undiscounted over {steps}, is {best}."

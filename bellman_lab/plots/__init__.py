@@ -7,6 +7,15 @@ None calls ``show()``.
 from bellman_lab.plots.animation import animate
 from bellman_lab.plots.axes import panels
 from bellman_lab.plots.experiments import comparison, regret_curves
+from bellman_lab.plots.mistakes import worst_states
 from bellman_lab.plots.states import regret_map, values
 
-__all__ = ["animate", "comparison", "panels", "regret_curves", "regret_map", "values"]
+__all__ = [
+    "animate",
+    "comparison",
+    "panels",
+    "regret_curves",
+    "regret_map",
+    "values",
+    "worst_states",
+]

@@ -29,10 +29,27 @@ class Movie(FuncAnimation):
 def animate(
     problem: Any, result: planners.Evaluation, *, ax: Axes | None = None, frames: int = 30
 ) -> Movie:
-    """Animate a result made with ``history=True``: each V, with the policy that is greedy for it.
+    """Animate a planner's iterates: each V, with the policy that is greedy for it.
 
-    A longer history is thinned to ``frames``, most of them early, where most happens. At the end
-    of a notebook's cell the animation shows itself. Elsewhere, keep it with ``.save("V.gif")``.
+    Args:
+        problem: The ``MDP`` or environment that was solved.
+        result: What a planner returned with ``history=True``.
+        ax: The axes to draw on; by default new ones.
+        frames: A longer history is thinned to so many, most of them early, where most happens.
+
+    Returns:
+        A matplotlib animation. At the end of a notebook's cell it shows itself. Elsewhere, keep
+        it with ``.save("V.gif")``.
+
+    Raises:
+        ValueError: If the result has no history.
+
+    Example:
+        >>> import gymnasium as gym
+        >>> grid = gym.make("BellmanGrid-v0", size=2)
+        >>> movie = animate(grid, planners.value_iteration(grid, history=True), frames=2)
+        >>> movie.to_jshtml().count("data:image/png")
+        2
     """
     history = getattr(result, "history", None)
     if history is None:

@@ -19,16 +19,32 @@ Limits = tuple[float, float]  # the least and the greatest number of a scale
 Size = tuple[float, float]  # width and height
 
 
-class Paint(NamedTuple):
+class NamedColour(NamedTuple):
+    """A colour, with the word for it in a key."""
+
     colour: str
     colour_name: str
 
 
-INFINITIES = {-np.inf: Paint("#b8bec6", "grey"), np.inf: Paint("#f9b572", "orange")}
+INFINITIES = {-np.inf: NamedColour("#b8bec6", "grey"), np.inf: NamedColour("#f9b572", "orange")}
 
 
 def panels(rows: int = 1, columns: int = 1, size: Size = (5.6, 4.4)) -> tuple[Figure, Any]:
-    """``plt.subplots``, with ``size`` inches for each panel and a layout that avoids overlaps."""
+    """Empty axes, in a layout that avoids overlaps.
+
+    Args:
+        rows: The number of rows of panels.
+        columns: The number of columns.
+        size: The width and height of each panel, in inches.
+
+    Returns:
+        The figure and its axes, as ``plt.subplots`` returns them.
+
+    Example:
+        >>> figure, (left, right) = panels(1, 2, size=(4, 3))
+        >>> figure.get_size_inches().tolist()
+        [8.0, 3.0]
+    """
     inches = size[0] * columns, size[1] * rows
     layout = ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1)
     figure, axes = plt.subplots(rows, columns, figsize=inches, layout=layout)

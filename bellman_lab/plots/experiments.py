@@ -3,14 +3,17 @@
 from typing import Any
 
 import numpy as np
+from gymnasium.envs.toy_text import TaxiEnv
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, NullFormatter
 
 import planners
 from agents import Comparison, Interval
+from agents.reading.problems import with_model
 from bellman_lab.boards import board_of
 from bellman_lab.plots.axes import literal, panels
+from bellman_lab.plots.mistakes import worst_states
 from bellman_lab.plots.states import common_view, regret_map, values
 from bellman_lab.wording import number
 from mdp_envs import model_of
@@ -23,10 +26,23 @@ MARKERS = {np.inf: "^", -np.inf: "v"}
 def regret_curves(
     results: Comparison, metric: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Each agent's mean over the seeds as it learns, within its 95% interval.
+    """Draw each agent's mean over the seeds as it learns, within its 95% interval.
 
-    ``metric`` is one of ``results.metrics``; by default regret, or in a game exploitability.
     An infinite mean is a triangle on the edge of the plot.
+
+    Args:
+        results: What ``agents.compare`` returned.
+        metric: One of ``results.metrics``; by default regret, or in a game exploitability.
+        ax: The axes to draw on; by default new ones.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import agents, gymnasium as gym
+        >>> results = agents.compare(gym.make("BellmanShop-v0"), steps=100, seeds=2, n_jobs=1)
+        >>> regret_curves(results).get_ylabel()
+        'exact regret'
     """
     metric, steps = metric or results.metrics[0], np.array(results.steps)
     curves = {agent: results.curve(agent, metric) for agent in results.agents}
@@ -58,11 +74,30 @@ def regret_curves(
 def comparison(
     problem: Any, results: Comparison, agent: str | None = None, *, axes: Any = None
 ) -> Any:
-    """Four panels: the optimum, what ``agent`` learned, all the curves, and where it loses.
+    """Draw four panels: the optimum, what an agent learned, all the curves, and where it loses.
 
-    ``agent`` is by default the first, and the policy shown is that of its median seed. In a game
-    the last panel is the error of Q. ``axes`` is four axes; they are returned.
+    The policy shown is that of the median seed. The last panel is a map of the regret, or where
+    a map would not tell, the costliest states. In a game it is the error of Q.
+
+    Args:
+        problem: The ``MDP`` or environment that was compared.
+        results: What ``agents.compare`` returned.
+        agent: The label of the agent to show; by default the first.
+        axes: Four axes to draw on; by default a new 2x2 array.
+
+    Returns:
+        The axes.
+
+    Raises:
+        ValueError: If the results are of another problem.
+
+    Example:
+        >>> import agents, gymnasium as gym
+        >>> shop = gym.make("BellmanShop-v0")
+        >>> comparison(shop, agents.compare(shop, steps=100, seeds=2, n_jobs=1)).shape
+        (2, 2)
     """
+    problem = with_model(problem)
     if not model_of(problem).same_as(results.mdp):
         raise ValueError("these results are of another problem: pass the one that was compared")
     agent = results.agents[0] if agent is None else agent
@@ -71,20 +106,26 @@ def comparison(
     median = np.argsort(final, kind="stable")[n // 2]
     policy = results.policies(agent)[median]
     best = results.optimum
-    learned = planners.evaluate(problem, policy, gamma=results.gamma)
+    best_V, best_policy = best.V, best.policy
+    V = planners.evaluate(problem, policy, gamma=results.gamma).V
+    if best.objective.horizon is not None:  # show the first step
+        best_V, best_policy, V = best_V[0], best_policy[0], V[0]
 
     axes = panels(2, 2, _panel_size(problem))[1] if axes is None else axes
     first, second, third, fourth = np.ravel(axes)
-    view = common_view(problem, np.stack([best.V, learned.V]), best.policy)
-    values(problem, best.V, best.policy, ax=first, label="V*", **view)
+    view = common_view(problem, np.stack([best_V, V]), best_policy)
+    values(problem, best_V, best_policy, ax=first, label="V*", **view)
     first.set_title(f"The optimum\nstart value {number(best.start_value, 6)}")
-    values(problem, learned.V, policy, ax=second, label="exact value of the policy", **view)
+    values(problem, V, policy, ax=second, label="exact value of the policy", **view)
     learner = f"{name}, median seed" if n > 1 else name
     second.set_title(f"Learned by {learner}\n{metric} {number(final[median], 3)}")
     regret_curves(results, ax=third)
     third.set_title(f"Mean of {n} seeds, with 95% intervals" if n > 1 else "One seed")
     if results.mdp.is_game:
         regret_curves(results, "mean_q_error", ax=fourth).set_title("Distance from Q*")
+    elif board_of(problem) is None or isinstance(getattr(problem, "unwrapped", None), TaxiEnv):
+        worst_states(problem, policy, gamma=results.gamma, count=6, ax=fourth)
+        fourth.set_title(f"Where {learner}{',' * (n > 1)} loses most")
     else:
         regret_map(problem, results.regret_by_state(agent).mean(axis=0), ax=fourth)
         fourth.set_title(f"Where {name} loses, mean of seeds" if n > 1 else f"Where {name} loses")

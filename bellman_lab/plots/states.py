@@ -8,13 +8,14 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
 from bellman_lab.boards import board_of
-from bellman_lab.excerpts import FEW_STATES, without_specks, worth_listing
+from bellman_lab.excerpts import FEW_STATES, worth_listing
 from bellman_lab.plots import charts, maps
 from bellman_lab.plots.axes import LOSS_COLOURS, VALUE_COLOURS, Limits, finite_range, panels
 from mdp_envs import MDP, model_of
 from mdp_envs.policies import Policy, as_table, evenly
 
 WORST_STATES = 15
+ROUNDING = 1e-12  # so small a share of every reward is drawn as 0
 
 
 def values(
@@ -27,12 +28,34 @@ def values(
     limits: Limits | None = None,
     states: Sequence[int] | None = None,
 ) -> Axes:
-    """Draw ``V``, ``(S,)``, with a policy: actions, probabilities, a dict or ``optimal_actions``.
+    """Draw a value for each state, and what a policy does there.
 
     A grid is a heat map with arrows, as are FrozenLake, CliffWalking and Taxi when ``problem`` is
     the environment. Many numbered states are dots. Any other problem has a bar for each state,
-    or, if there are many, for those that the policy meets first. ``states`` asks for bars for
-    these states. ``limits`` is the range of the scale, for plots that are to be compared.
+    or, if there are many, for those that the policy meets first.
+
+    Args:
+        problem: An ``MDP`` or an environment.
+        V: ``(S,)``. With a horizon choose a step, as in ``V[0]``.
+        policy: ``(S,)`` actions, ``(S, A)`` probabilities, a dict, or a solution's
+            ``optimal_actions``. By default none is drawn.
+        ax: The axes to draw on; by default new ones.
+        label: What the scale is called.
+        limits: The least and greatest value of the scale, for plots that are to be compared.
+        states: The numbers of the states to draw, as bars.
+
+    Returns:
+        The axes.
+
+    Raises:
+        ValueError: If ``V`` has another shape or a NaN, or the policy does not fit the problem.
+
+    Example:
+        >>> import gymnasium as gym, planners
+        >>> lake = gym.make("FrozenLake-v1")
+        >>> best = planners.solve(lake)
+        >>> values(lake, best.V, best.policy).get_xlabel()
+        'column'
     """
     mdp, board = model_of(problem), board_of(problem)
     V = _by_state("V", V, mdp)
@@ -51,9 +74,21 @@ def values(
 
 
 def regret_map(problem: Any, regret_by_state: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """Draw where a policy loses: the ``regret_by_state`` of a score, which sums to its regret.
+    """Draw where a policy loses: a heat map, or without a map, bars for the costliest states.
 
-    A problem that has no map gets bars for the states that lose most.
+    Args:
+        problem: An ``MDP`` or an environment.
+        regret_by_state: ``(S,)``, as a score has it. It sums to the regret.
+        ax: The axes to draw on; by default new ones.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import gymnasium as gym, planners
+        >>> lake = gym.make("FrozenLake-v1")
+        >>> regret_map(lake, planners.score(lake, [1] * 16).regret_by_state).get_ylabel()
+        'row'
     """
     mdp, board, label = model_of(problem), board_of(problem), "regret lost in the state"
     lost = _by_state("regret_by_state", regret_by_state, mdp)
@@ -91,7 +126,13 @@ def _by_state(name: str, numbers: ArrayLike, mdp: MDP) -> NDArray[np.float64]:
         raise ValueError(f"{name} must have shape ({mdp.n_states},), not {array.shape}{remedy}")
     if np.isnan(array).any():
         raise ValueError(f"{name} is NaN in {mdp.describe(int(np.isnan(array).argmax()))}")
-    return without_specks(array)
+    return np.where(np.abs(array) < ROUNDING * _smallest_reward(mdp), 0.0, array)
+
+
+def _smallest_reward(mdp: MDP) -> float:
+    """The least |reward| that is not 0. Unlike the largest, no vast penalty or prize moves it."""
+    sizes = np.abs(mdp.R[mdp.R != 0])
+    return float(sizes.min()) if sizes.size else 0.0
 
 
 def _chances(policy: Policy, mdp: MDP) -> NDArray[np.float64]:

@@ -145,8 +145,10 @@ def test_games_are_scored_by_exploitability():
 
 def test_intervals_match_scipy_and_survive_infinite_regret():
     samples = np.random.default_rng(1).exponential(size=30)
-    theirs = stats.bootstrap((samples,), np.mean, method="percentile", rng=0).confidence_interval
-    assert interval(samples)[1:] == pytest.approx(tuple(theirs), rel=0.03)
+    theirs = stats.ttest_1samp(samples, 0).confidence_interval()
+    assert interval(samples)[1:] == pytest.approx(tuple(theirs))
+    of_three = interval(np.random.default_rng(0).normal(size=(3, 4000)))
+    assert np.mean((of_three.low < 0) & (of_three.high > 0)) == pytest.approx(0.95, abs=0.015)
     assert np.isnan(interval(samples[:1]).low)
     result = agents.compare(gym.make("CliffWalking-v1"), steps=5, seeds=2, checkpoints=1, n_jobs=1)
     assert result.final("q_learning") == (np.inf, np.inf, np.inf)
@@ -283,3 +285,26 @@ def test_a_partial_with_a_name_of_its_own_trains_at_the_discount_of_the_comparis
 def test_a_comparison_explains_one_seed_and_an_infinite_regret():
     text = repr(agents.compare(gym.make("CliffWalking-v1"), steps=1, seeds=1, n_jobs=1))
     assert "one seed" in text and "interval" not in text and "try gamma=0.99" in text
+
+
+def test_a_vast_penalty_on_an_action_that_is_never_taken_changes_no_figure():
+    def figures(rewards):
+        bandit = MDP.from_arrays([[[1.0]] * len(rewards)], [rewards], gamma=0.9)
+        result = agents.compare(bandit, Stubborn, **SMALL, n_jobs=1)
+        return [result.curve("Stubborn", name).mean for name in ("regret", "cumulative_regret")]
+
+    expected = [[1e-2, 0, 0], [0.2, 0.3, 0.3]]
+    for penalty in [], [-1e10]:
+        np.testing.assert_allclose(figures([1, 0, 1.001, *penalty]), expected, rtol=1e-4)
+
+
+def test_a_factorys_tabular_agent_still_runs_compiled():
+    made = []
+
+    def factory(env, seed):
+        made.append(agents.QLearning(env, seed=seed))
+        return made[-1]
+
+    both = agents.compare(tangle(), [factory, "q_learning"], **SMALL, n_jobs=1)
+    assert all(agent.compiled for agent in made)
+    assert np.array_equal(*(both.values(agent, "cumulative_regret") for agent in both.agents))

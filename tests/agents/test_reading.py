@@ -1,13 +1,17 @@
 """Tables from agents that are not ours."""
 
+import itertools
+import random
 from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 
 import agents
 import planners
+from agents.reading.functions import RandomAnswers
 from mdp_envs import MDPEnv
 from tests.agents.problems import ERRAND_POLICY, distance, errand, optimal_Q, tangle
 
@@ -16,7 +20,6 @@ def test_functions_arrays_and_solutions_become_tables():
     mdp = tangle()
     assert np.array_equal(agents.policy_of(lambda s: np.array(s % 3), mdp), np.eye(3)[[0, 1, 2, 0]])
     assert np.array_equal(agents.policy_of([2, 2, 0, 1], mdp), np.eye(3)[[2, 2, 0, 1]])
-    assert (agents.policy_of(lambda s: [0.5, 0.25, 0.25], mdp) == [0.5, 0.25, 0.25]).all()
     best = agents.policy_of(planners.solve(mdp), mdp)
     assert np.array_equal(best.argmax(axis=1), np.nanargmax(optimal_Q(mdp), axis=1))
 
@@ -85,3 +88,56 @@ def test_actions_that_were_translated_in_training_are_not_taken_at_face_value():
     mirrored = gym.wrappers.TransformAction(env, lambda action: 3 - action, env.action_space)
     with pytest.raises(ValueError, match="TransformAction"):
         agents.policy_of(agents.QLearning(mirrored, seed=0).learn(10), env)
+
+
+def test_deterministic_means_greedy_for_every_agent_and_a_policy_stays_as_it_is():
+    mdp, chances = tangle(), np.tile([0.2, 0.5, 0.3], (4, 1))
+    for agent in lambda s: chances[s], SimpleNamespace(policy=chances):
+        assert (agents.policy_of(agent, mdp) == [0, 1, 0]).all()
+        np.testing.assert_allclose(agents.policy_of(agent, mdp, deterministic=False), chances)
+    np.testing.assert_allclose(agents.policy_of(chances, mdp), chances)
+    assert (agents.policy_of(chances, mdp, deterministic=True) == [0, 1, 0]).all()
+    np.testing.assert_allclose(agents.policy_of(lambda s: np.ones(3) / 3, mdp), 1 / 3)
+
+
+RNG, OLD_RNG, SPACE = np.random.default_rng(0), np.random.RandomState(0), gym.spaces.Box(0, 1)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda: RNG.random(),
+        lambda: OLD_RNG.rand(),
+        lambda: np.random.rand(),  # noqa: NPY002
+        lambda: np.random.default_rng().random(),
+        lambda: SPACE.sample()[0],
+        lambda: random.random(),
+        lambda: random.SystemRandom().uniform(0, 1),
+        lambda: torch.rand(1),
+        lambda: torch.rand(1, generator=torch.Generator()),
+        lambda: torch.nn.functional.dropout(torch.ones(1), 1e-9),
+    ],
+)
+def test_a_function_that_explores_is_refused_however_seldom_it_does(draw):
+    with pytest.raises(RandomAnswers):
+        agents.policy_of(lambda s: int(s == 3 and draw() < 1e-12), tangle())
+
+
+def test_a_function_with_a_memory_is_refused_and_a_greedy_predict_is_not():
+    calls = itertools.count()
+    with pytest.raises(RandomAnswers):
+        agents.policy_of(lambda s: next(calls) % 2, tangle())
+    agent = agents.QLearning(tangle(), seed=0).learn(100)
+    table = agents.policy_of(lambda s: agent.predict(s)[0], tangle())
+    assert np.array_equal(table.argmax(axis=1), agent.policy)
+
+
+def test_a_bare_table_is_held_against_the_discount_that_it_was_made_for():
+    mdp, lake = tangle(), gym.make("FrozenLake-v1")
+    Q = np.nan_to_num(optimal_Q(mdp)) + 0.25
+    for bare in Q, Q.tolist(), lambda s: Q[s], dict(enumerate(Q)):
+        assert agents.q_error(bare, mdp) == pytest.approx(0.25)
+    best = planners.solve(lake, gamma=0.9)
+    assert agents.q_error(best, lake) == agents.q_error(best.Q, lake, gamma=0.9) == 0
+    with pytest.raises(TypeError, match="gamma="):
+        agents.q_error(best.Q, lake)

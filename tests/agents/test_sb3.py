@@ -44,7 +44,7 @@ def test_a_trained_ppo_is_scored_exactly_and_monte_carlo_agrees():
 
 @pytest.mark.parametrize("name", agents.registry.DEEP)
 def test_tables_are_what_predict_does(name, monkeypatch):
-    monkeypatch.setattr(agents.sb3.tables, "CHUNK_ENTRIES", 12)  # three states at a time
+    monkeypatch.setattr(agents.sb3.networks, "BATCH_ENTRIES", 12)  # three states at a time
     mdp = tangle()
     model = agents.make(name, mdp, seed=0).learn(250)
     model.exploration_rate = 0.3
@@ -179,7 +179,7 @@ def test_a_model_is_not_scored_on_other_observations_or_actions_than_it_knows():
 
 @pytest.mark.parametrize("name", ["a2c", "dqn"])
 def test_a_loaded_model_notices_a_forgotten_wrapper(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(agents.sb3.tables, "CHUNK_ENTRIES", 12)  # four states at a time
+    monkeypatch.setattr(agents.sb3.networks, "BATCH_ENTRIES", 12)  # four states at a time
 
     def make(scale=1):
         grid = gym.make("BellmanGrid-v0")

@@ -206,3 +206,34 @@ def test_bars_of_a_simultaneous_game_show_the_move_of_each_side():
 def test_a_map_of_no_regret_does_not_count_its_bars():
     ax = plots.regret_map(gym.make("BellmanForest-v0"), np.zeros(3))
     assert ax.get_ylabel() == "state" and ax.texts[0].get_text() == "nothing is lost"
+
+
+def captions(card):
+    return [card.get_title(), *(text.get_text() for text in card.texts)]
+
+
+def test_the_worst_states_are_pictures_with_both_actions():
+    env = gym.make("Taxi-v4")
+    best = planners.solve(env).policy
+    wrong, waiting = best.copy(), env.unwrapped.encode(0, 0, 0, 1)  # at red, beside the passenger
+    wrong[waiting] = 1
+    (card,) = plots.worst_states(env, wrong, gamma=0.9).child_axes[:1]
+    assert captions(card)[1:] == ["agent: up", "best: pick up"] and card.images
+    assert plots.worst_states(env, best).texts[0].get_text() == "nothing is lost"
+
+
+def test_with_a_horizon_the_best_action_is_that_of_the_costliest_step():
+    """Investing is best at the first step, and cashing in at the last."""
+    P, names = (
+        np.eye(2)[[[0, 1], [1, 1]]],
+        {"states": ["poor", "rich"], "actions": ["cash", "invest"]},
+    )
+    mdp = MDP.from_arrays(P, [[1, 0], [5, 5]], gamma=1, initial=0, horizon=3, **names)
+    (card,) = plots.worst_states(mdp, [0, 0]).child_axes
+    assert captions(card) == ["loses 7", "poor", "agent: cash", "best: invest"]
+
+
+def test_a_vast_value_in_one_state_rounds_no_other_to_zero():
+    mdp = MDP.from_arrays(np.eye(2)[:, None], [1e18, 1], gamma=0.5)
+    assert [bar.get_width() for bar in plots.values(mdp, [2e18, 2]).patches] == [2e18, 2]
+    assert [bar.get_width() for bar in plots.regret_map(mdp, [2e18, 2]).patches] == [2e18, 2]

@@ -25,6 +25,7 @@ PRINTS = {
     "labs/fine_tuning_frontier": "ok: no policy is above the frontier",
     "labs/gradient_bias": "ok: a group mean has scale (G - 1) / G",
     "labs/off_policy_evaluation": "true value 29.971",
+    "labs/minigrid_regret": "the optimum is 0.971875",
     "compare_agents": "V*(start) = 29.970833",
     "score_sb3": "29.970833",
 }

@@ -15,7 +15,7 @@ Agent = str | Factory
 Agents = Agent | Iterable[Agent] | Mapping[str, Agent]
 
 
-class Entrant(NamedTuple):
+class AgentSpec(NamedTuple):
     """How to make one agent. Of a user's own factory, neither flag is set."""
 
     factory: Factory
@@ -23,10 +23,10 @@ class Entrant(NamedTuple):
     is_deep: bool = False
 
 
-def entrants_of(agents: Agents, problem: MDP) -> dict[str, Entrant]:
+def specs_of(agents: Agents, problem: MDP) -> dict[str, AgentSpec]:
     """Each agent under its label. Those that we know get the discount that suits ``problem``."""
     gamma = training_gamma(problem)
-    return {label: _entrant(agent, problem, gamma) for label, agent in _labelled(agents).items()}
+    return {label: _spec(agent, problem, gamma) for label, agent in _labelled(agents).items()}
 
 
 def _labelled(agents: Agents) -> dict[str, Agent]:
@@ -51,7 +51,7 @@ def _label(agent: Agent) -> str:
     return getattr(maker, "__name__", type(maker).__name__)
 
 
-def _entrant(agent: Agent, problem: MDP, gamma: float) -> Entrant:
+def _spec(agent: Agent, problem: MDP, gamma: float) -> AgentSpec:
     if isinstance(agent, str):
         agent = partial(registry.make, agent)
     if not callable(agent):
@@ -70,8 +70,8 @@ def _entrant(agent: Agent, problem: MDP, gamma: float) -> Entrant:
     elif isinstance(factory.func, type) and issubclass(factory.func, Learner):
         is_tabular = True
     else:
-        return Entrant(agent)
+        return AgentSpec(agent)
     if "gamma" not in factory.keywords:
         # TD(lambda) chooses no policy, so it needs no discount to stand in for 1.
         factory = partial(factory, gamma=problem.gamma if factory.func is TDLambda else gamma)
-    return Entrant(factory, is_tabular, is_deep=not is_tabular)
+    return AgentSpec(factory, is_tabular, is_deep=not is_tabular)

@@ -1,0 +1,78 @@
+"""The exact model of whatever an agent is scored on."""
+
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse.csgraph import dijkstra
+
+from agents.sb3 import vectors
+from mdp_envs import MDP, MDPEnv, ModelUnknown, model_of
+
+
+class Problem(NamedTuple):
+    """A model, with the environment that it describes if one was given."""
+
+    mdp: MDP
+    env: gym.Env | None
+
+
+def problem_of(given: Any) -> Problem:
+    """The model of an environment: the one that it declares, or else found by ``MDP.from_env``."""
+    if isinstance(given, MDP):
+        return Problem(given, None)
+    if vectors.is_vector(given):
+        first, *others = map(problem_of, vectors.members(given))
+        if not all(first.mdp.same_as(other.mdp) for other in others):
+            raise ValueError("the environments in this vector differ: pass one of them")
+        return first
+    if not isinstance(given, gym.Env):
+        return Problem(model_of(given), None)
+    return Problem(declared(given) or MDP.from_env(given, gamma=own_gamma(given)), given)
+
+
+def own_gamma(env: gym.Env) -> float:
+    """The discount of the model under all wrappers. Only our own environments have one."""
+    return env.unwrapped.gamma if isinstance(env.unwrapped, MDPEnv) else 1.0
+
+
+def declared(env: Any) -> MDP | None:
+    """The model of ``env``, if it can be had without exploring."""
+    try:
+        return model_of(env)
+    except ModelUnknown:
+        return None
+
+
+def with_model(given: Any) -> Any:
+    """``given`` if the planners accept it, and otherwise its explored model."""
+    return given if declared(given) else problem_of(given).mdp
+
+
+def first_steps(mdp: MDP) -> NDArray[np.float64]:
+    """``(S,)``: the first step at which legal play can act in each state; inf if it never can."""
+    starts = np.flatnonzero(mdp.initial)
+    steps = dijkstra(mdp.moves(), indices=starts, min_only=True, unweighted=True)
+    steps[mdp.terminal | (steps >= (mdp.horizon or np.inf))] = np.inf
+    return steps
+
+
+def same_moves(a: MDP, b: MDP) -> bool:
+    """Whether each action leads to the same state numbers in both, wherever ``a`` can act."""
+    if a.mask.shape != b.mask.shape:
+        return False
+    rows = np.flatnonzero(np.isfinite(first_steps(a))[:, None] & a.mask)
+    # One model may end outside P where the other enters a terminal state.
+    going_on = [(m.sparse_P[rows] * ~(a.terminal | b.terminal)).tocsr() for m in (a, b)]
+    return bool(np.allclose((going_on[0] - going_on[1]).data, 0, atol=1e-12))
+
+
+def same_rewards(a: MDP, b: MDP) -> bool:
+    """Whether both have the same moves, and pay the same for them."""
+    if not same_moves(a, b) or a.horizon != b.horizon:
+        return False
+    if not np.all(a.reward_weights == b.reward_weights):
+        return False
+    pairs = np.isfinite(first_steps(a))[:, None] & a.mask
+    return bool(np.allclose(a.R[pairs], b.R[pairs], rtol=1e-6, atol=0))

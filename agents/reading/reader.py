@@ -1,0 +1,224 @@
+"""Reading one agent on one problem, whatever kind of agent it is."""
+
+import inspect
+from collections.abc import Callable, Hashable, Mapping
+from copy import copy
+from functools import partial
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from agents import checks, sb3
+from agents.algorithms.uct import UCT
+from agents.core.learner import Learner
+from agents.reading import functions
+from agents.reading.functions import Function, to_array
+from agents.reading.masks import masks_for
+from agents.reading.problems import Problem
+from agents.reading.randomness import draws_random_numbers
+from agents.reading.training import check_interface, check_rewards, other_observations, training_of
+from agents.reading.views import View, view_from
+from agents.sb3 import networks, traces
+from mdp_envs.actions import actions_of
+from mdp_envs.policies import as_table, evenly
+
+
+class AgentReader:
+    """The policy and the action values of an agent, as ``(S, A)`` tables of one problem.
+
+    Whether the agent suits the problem is checked once. The tables are read anew on each call,
+    so a reader can follow an agent as it learns.
+
+    Attributes:
+        masks: ``(S, A)``, the actions that the agent is offered; None if it takes no masks.
+    """
+
+    def __init__(self, agent: Any, problem: Problem) -> None:
+        self.agent, self.problem, self.mdp = agent, problem, problem.mdp
+        self._training = training = training_of(agent)
+        self._view = view = view_from(training.env, problem)
+        self._knows_an_env = training.env is not None or problem.env is not None
+        self._is_network = sb3.policy_network(agent) is not None
+        self._rewards_agree = False
+
+        if self._is_network:
+            self._check_network()
+        elif training.env is not None:
+            env = training.env
+            shape = env.observation_space, len(actions_of(env.action_space))
+            if shape != (view.observations.space, self.mdp.n_actions):
+                raise _misfit(env, view)
+        check_interface(training, problem)
+        obeys_masks = networks.takes_masks(agent) or (
+            isinstance(agent, Learner) and any(w.changes == "masks" for w in agent.trained_behind)
+        )
+        self.masks = masks_for(training, problem) if obeys_masks else None
+
+    def policy(self, deterministic: bool = True) -> NDArray[np.float64]:
+        """The chance of each action in each state: greedy, or as the agent explores."""
+        agent, view = self.agent, self._view
+        if self._is_network:
+            return as_table(self._network_policy(deterministic), self.mdp)
+        if isinstance(agent, Learner):
+            seen = view.observations.distinct
+            return view.by_state(agent.action_probabilities(seen, deterministic))
+        if hasattr(agent, "probabilities"):
+            return as_table(self._rows(to_array(agent.probabilities(deterministic))), self.mdp)
+        if hasattr(agent, "predict") and not isinstance(agent, UCT):
+            if not deterministic:
+                raise checks.UnknownChances(type(agent).__name__)
+            policy = agent.predict
+        else:
+            policy = getattr(agent, "policy", agent)
+        table = self._table_of(policy, deterministic)
+        return greedy(table) if deterministic else table
+
+    @property
+    def has_q_values(self) -> bool:
+        """Whether the agent has action values at all."""
+        if self._is_network:
+            return networks.has_q_network(self.agent)
+        return getattr(self.agent, "Q", None) is not None
+
+    def q_values(self) -> NDArray[np.float64]:
+        """The agent's value of each action in each state.
+
+        Raises:
+            OtherRewards: If those are in other units than the problem's rewards.
+        """
+        agent, view = self.agent, self._view
+        if not self._rewards_agree:
+            check_rewards(agent, self._training, self.problem)
+            self._rewards_agree = True
+        if self._is_network:
+            if not self.has_q_values:
+                raise TypeError(f"{type(agent).__name__} learns no action values")
+            return networks.q_values(agent, view.observations)[:, view.columns]
+        if isinstance(agent, Learner):
+            return view.by_state(agent.action_values(view.observations.distinct))
+
+        Q = getattr(agent, "Q", agent)
+        if isinstance(Q, Mapping):
+            Q = copy(Q).__getitem__  # a defaultdict must not grow
+        if callable(Q):
+            return self._call(Q, _values_of_function)
+        if (table := to_array(Q)).dtype.kind not in "iuf" or table.ndim < 2:
+            raise TypeError(f"{type(agent).__name__} has no action values `Q`")
+        table = self._rows(table).astype(float)
+        if table.shape != self.mdp.mask.shape:
+            raise ValueError(f"Q has shape {table.shape}, but the problem {self.mdp.mask.shape}")
+        return table
+
+    def _check_network(self) -> None:
+        agent, view = self.agent, self._view
+        if not networks.fits(agent, view.observations.space, self.mdp.n_actions):
+            raise _misfit(agent, view)
+        if not self._knows_an_env and functions.has_numbers_as_labels(self.mdp):
+            raise functions.ambiguous_labels(self.mdp)
+        # A model that has its environment may have been given it by `load`, which leaves traces.
+        is_loaded = sb3.is_model(agent) and (self._training.env is None or agent._last_obs is None)
+        if is_loaded and traces.saw_other_observations(agent, view.observations):
+            raise other_observations()
+
+    def _network_policy(self, deterministic: bool) -> NDArray[np.float64]:
+        view, masks = self._view, self.masks
+        if masks is not None:
+            masks = masks[:, np.argsort(view.columns)]
+        read = partial(networks.probabilities, self.agent, view.observations, masks, deterministic)
+        table = read()
+        if networks.has_own_predict(self.agent) and draws_random_numbers(read):
+            raise functions.RandomAnswers
+        return table[:, view.columns]
+
+    def _table_of(self, policy: Any, deterministic: bool) -> NDArray[np.float64]:
+        """A function, a dict or an array, as probabilities."""
+        if callable(policy):
+            return self._call(_with_keyword(policy, deterministic), functions.tabulate)
+        if isinstance(policy, Mapping):
+            if self._is_by_observation(policy):
+                return functions.tabulate(policy.__getitem__, self._view)
+            return as_table(policy, self.mdp)
+        if (array := to_array(policy)).ndim == 0:
+            raise TypeError(
+                f"{type(self.agent).__name__} has no `predict` and no `policy`, "
+                "and is not a function"
+            )
+        return as_table(self._rows(array), self.mdp)
+
+    def _call(self, function: Function, read: Callable[[Function, View], NDArray]) -> NDArray:
+        if self._knows_an_env:
+            return read(function, self._view)
+        return functions.tabulate_on_model(function, self.mdp, read)
+
+    def _is_by_observation(self, policy: Mapping) -> bool:
+        """Whether a dict has the agent's observations as its keys, rather than states' labels."""
+        observations = self._view.observations
+        if isinstance(observations.space, spaces.Discrete) and self._training.env is None:
+            return False
+        shown = (observations[s] for s in np.flatnonzero(~self.mdp.terminal).tolist())
+        return all(isinstance(seen, Hashable) and seen in policy for seen in shown)
+
+    def _rows(self, table: NDArray) -> NDArray:
+        """``table`` by state. An agent's own has an axis for each part of its observation."""
+        view, agent = self._view, self.agent
+        parts = _discrete_parts(view.observations.space)
+        shape = tuple(int(part.n) for part in parts)
+        is_by_state = is_plain_policy(agent) or isinstance(agent, UCT)
+        fits_states = table.shape in ((self.mdp.n_states,), self.mdp.mask.shape)
+        if not parts or table.shape[: len(shape)] != shape or (is_by_state and fits_states):
+            return table
+        places = np.reshape(view.observations.distinct, (-1, len(parts)))
+        table = table[tuple((places - [part.start for part in parts]).T)]
+        if table.ndim == 1:  # actions
+            index = {action: a for a, action in enumerate(view.actions)}
+            return np.array([index.get(action, -1) for action in table])[view.observations.ids]
+        return view.by_state(table) if table.shape[1:] == view.columns.shape else table
+
+
+def is_plain_policy(agent: Any) -> bool:
+    """Whether ``agent`` is no agent, but an array, a dict or a planner's result."""
+    is_result = type(agent).__module__.startswith("planners.")
+    return is_result or isinstance(agent, Mapping | list | tuple) or hasattr(agent, "__array__")
+
+
+def greedy(chances: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The likeliest action in each state. Those that tie are equally likely."""
+    return evenly(chances == chances.max(axis=1, keepdims=True))
+
+
+def _with_keyword(function: Callable, deterministic: bool) -> Function:
+    """``function``, given ``deterministic`` if it has a parameter of that name."""
+    try:
+        has_keyword = "deterministic" in inspect.signature(function).parameters
+    except ValueError:  # a built-in may have no signature
+        has_keyword = False
+    return partial(function, deterministic=deterministic) if has_keyword else function
+
+
+def _values_of_function(Q: Function, view: View) -> NDArray[np.float64]:
+    mdp, table = view.mdp, np.zeros(view.mdp.mask.shape)
+    for state in np.flatnonzero(~mdp.terminal).tolist():
+        values = to_array(Q(view.observations[state])).ravel()
+        if len(values) != mdp.n_actions:
+            raise ValueError(
+                f"in {mdp.describe(state)} Q gave {len(values)} values for {mdp.n_actions} actions"
+            )
+        table[state] = values[view.columns]
+    return table
+
+
+def _discrete_parts(space: spaces.Space) -> list[spaces.Discrete]:
+    """The axes of a table that is indexed by observations of ``space``; none if there is none."""
+    has_parts = isinstance(space, spaces.Tuple | spaces.MultiDiscrete)
+    parts: Any = list(space) if has_parts else [space]  # type: ignore[call-overload]
+    return parts if all(isinstance(part, spaces.Discrete) for part in parts) else []
+
+
+def _misfit(trained: Any, view: View) -> ValueError:
+    return ValueError(
+        f"the agent maps {trained.observation_space} to {trained.action_space}, but this problem "
+        f"has another shape, {view.observations.space} and {view.mdp.n_actions} actions: pass the "
+        "environment that it was trained on, with its FeatureObservations or other wrappers"
+    )

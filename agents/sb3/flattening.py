@@ -1,0 +1,38 @@
+"""Observations that Stable-Baselines3 cannot take, such as tuples and text, as vectors."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from mdp_envs import MDP
+from mdp_envs.observations import Observations
+
+ARRAYS = spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
+
+
+def is_supported(space: spaces.Space) -> bool:
+    """Whether the library has a policy for ``space``: an array, or a dict of arrays."""
+    parts = space.values() if isinstance(space, spaces.Dict) else [space]
+    return all(isinstance(part, ARRAYS) for part in parts)
+
+
+def flattened(mdp: MDP) -> MDP:
+    """``mdp``, with each observation as a vector if need be. The same states look alike."""
+    if is_supported(mdp.observation_space):
+        return mdp
+    rows = _vectors(mdp.observation_space, list(mdp.observations.distinct)).astype(np.float32)
+    space = spaces.Box(-np.inf, np.inf, rows.shape[1:], np.float32)
+    return mdp.replace(observations=Observations(space, rows, mdp.observations.ids))
+
+
+def _vectors(space: spaces.Space, values: list[Any]) -> NDArray:
+    """A row for each value. A part that is no array, such as a mission, is one-hot."""
+    if isinstance(space, ARRAYS):
+        return np.array([spaces.flatten(space, value) for value in values])
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+        return np.hstack([_vectors(part, [value[key] for value in values]) for key, part in parts])
+    ids = Observations(space, values).ids
+    return ids[:, None] == np.arange(ids.max() + 1)
