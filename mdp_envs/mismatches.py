@@ -3,14 +3,14 @@
 The environment is only played, never set to a state, so hidden state shows as it would in
 training. Where states look alike, the model predicts from its belief: the chance of each state,
 given all that the episode has shown. An outcome that the model rules out is a mismatch at once.
-For one that it allows with chance p, seen k times in n tries, the evidence against p is the
-likelihood ratio
+For one to which it gave the chances p_1 ... p_n, and which came k times, the evidence against the
+model is the likelihood ratio of the same chances with their odds multiplied by e^t,
 
-    E = B(k + 1/2, n - k + 1/2) / (B(1/2, 1/2) p^k (1 - p)^(n - k)).
+    E = the mean over several t of  e^(t k) / prod_i (1 - p_i + p_i e^t).
 
-If p is right, E is a martingale of mean 1, so by Ville's inequality it ever passes 1 / alpha with
-chance at most alpha, even though n depends on what was seen. Each prediction gets an equal share
-of ``false_alarm``, and divides it among its outcomes.
+If the model is right, E is a martingale of mean 1, so by Ville's inequality it ever passes
+1 / alpha with chance at most alpha, even though the tries depend on what was seen. Each outcome of
+each state and action gets an equal share of ``false_alarm`` as its alpha.
 """
 
 import math
@@ -31,6 +31,7 @@ from mdp_envs.observations import observation_key
 LONGEST_EPISODE = 1000
 ROUNDS = 20  # how often the way to the least tried pairs is planned anew
 PLANNING_WORK = 400  # outcomes visited in planning, for each step that is played
+ODDS = np.outer([-1, 1], 2.0 ** np.arange(-7, 5, 0.5)).ravel()  # the values of t
 UNKNOWN = -1  # stands for an observation that no state shows
 
 Model = Any  # an MDP, which imports this file to check what `from_env` finds
@@ -213,8 +214,11 @@ def play(
         belief = predictions[key].observe(signal)
         if terminated or truncated or h in (LONGEST_EPISODE, mdp.horizon):
             belief = ()
-    share = false_alarm / (steps + 1)  # there are at most that many predictions
-    found = (m for each in predictions.values() for m in _mismatches(each, translation, share))
+    groups = defaultdict(list)
+    for prediction in predictions.values():
+        groups[prediction.state, prediction.action].append(prediction)
+    alpha = false_alarm / (steps + 1)  # there are at most that many groups
+    found = (m for group in groups.values() for m in _mismatches(group, translation, alpha))
     return Audit(mdp, tries, tuple(sorted(found, key=lambda m: (m.state is not None, m[:2]))))
 
 
@@ -291,15 +295,29 @@ def _novelty_ahead(mdp: Model, tries: NDArray, work: int) -> NDArray[np.float64]
 
 
 def _mismatches(
-    prediction: Prediction, translation: Translation, alpha: float
+    group: list[Prediction], translation: Translation, alpha: float
 ) -> Iterator[Mismatch]:
-    n, threshold = prediction.seen.total(), math.log(len(prediction.successors) / alpha)
-    for signal in {**prediction.successors, **prediction.seen}:
-        chances = prediction.successors.get(signal, {})
-        p, k = min(math.fsum(chances.values()), 1.0), prediction.seen[signal]
-        if _log_evidence(p, k, n) > threshold:
-            successor = next(iter(chances)) if chances else _state_showing(signal[0], translation)
-            yield Mismatch(prediction.state, prediction.action, (successor, *signal[1:]), p, k, n)
+    """Judge together the predictions that have the same action and the same likeliest state."""
+    signals = {s: None for prediction in group for s in (*prediction.successors, *prediction.seen)}
+    if len(signals) == 1:
+        return  # it was certain, and it came
+    n_tests = len(translation.mdp.table.probability)  # no group has more signals than that
+    pair, n = (group[0].state, group[0].action), np.array([each.seen.total() for each in group])
+    for signal in signals:
+        chances = [each.successors.get(signal, {}) for each in group]
+        p = np.array([min(math.fsum(own.values()), 1.0) for own in chances])
+        k = np.array([each.seen[signal] for each in group])
+        if k[p == 0].any():
+            expected, seen, tries = 0.0, k[p == 0].sum(), n[p == 0].sum()
+        elif _log_evidence(p, k, n) > math.log(n_tests / alpha):
+            expected, seen, tries = p @ n / n.sum(), k.sum(), n.sum()
+        else:
+            continue
+        known = (t for own in chances for t in own)
+        successor = next(known, None)
+        if successor is None:
+            successor = _state_showing(signal[0], translation)
+        yield Mismatch(*pair, (successor, *signal[1:]), float(expected), int(seen), int(tries))
 
 
 def _state_showing(key: Any, translation: Translation) -> int:
@@ -310,9 +328,7 @@ def _state_showing(key: Any, translation: Translation) -> int:
     return next((s for s in candidates if translation.shown_in(s) == key), UNKNOWN)
 
 
-def _log_evidence(p: float, k: int, n: int) -> float:
-    if p == 0 or p > 1 - 1e-12:
-        # Where the one likely outcome failed to come, that which came instead is the evidence.
-        return math.inf if p == 0 and k > 0 else -math.inf
-    mixture = math.lgamma(k + 0.5) + math.lgamma(n - k + 0.5) - math.lgamma(n + 1)
-    return mixture - math.log(math.pi) - k * math.log(p) - (n - k) * math.log1p(-p)
+def _log_evidence(p: NDArray, k: NDArray, n: NDArray) -> float:
+    """log E, for an outcome that came ``k[i]`` times in ``n[i]`` tries that gave it ``p[i]``."""
+    log_ratios = ODDS * k.sum() - np.log1p(np.expm1(ODDS)[:, None] * p) @ n
+    return float(np.logaddexp.reduce(log_ratios) - math.log(len(ODDS)))

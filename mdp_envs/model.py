@@ -451,6 +451,7 @@ class MDP:
         shown = changes.get("observations", self.observations), changes.get("observation_space")
         view = object.__new__(MDP)  # the dynamics need no second check
         view._set(**vars(self) | {"observations": as_observations(*shown, self.n_states)})
+        vars(view).pop("is_aliased", None)
         return view
 
     def same_as(self, other: "MDP") -> bool:
@@ -552,12 +553,10 @@ class MDP:
         """The Gymnasium space of ``observations``; by default ``Discrete(S)``."""
         return self.observations.space
 
-    @property
+    @cached_property
     def is_aliased(self) -> bool:
         """Whether two live states look alike. The optimum is that of an agent who sees all."""
-        if self.observations.are_state_numbers:
-            return False
-        return bool(np.bincount(self.observations.ids[~self.terminal]).max(initial=0) > 1)
+        return self.observations.any_alike(np.flatnonzero(~self.terminal))
 
     @cached_property
     def is_game(self) -> bool:

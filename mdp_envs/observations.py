@@ -10,6 +10,8 @@ from gymnasium import spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
 from numpy.typing import ArrayLike, NDArray
 
+CHECKED = 1000  # so many of the observations that a user gives are held against their space
+
 
 class Observations(Sequence[Any]):
     """``observations[s]`` is what an agent sees in state ``s``, as a copy that it may change.
@@ -48,6 +50,17 @@ class Observations(Sequence[Any]):
     def id_of(self, observation: Any) -> int:
         """The place of an observation in ``distinct``. Raises KeyError if no state shows it."""
         return self._id_by_key[observation_key(observation)]
+
+    def any_alike(self, states: NDArray[np.intp]) -> bool:
+        """Whether two of ``states`` show the same. It computes no more of them than it must."""
+        if self.are_state_numbers or "_groups" in vars(self):
+            return bool(np.bincount(self.ids[states]).max(initial=0) > 1)
+        seen = set()
+        for row in (states if self._rows is None else self._rows[states]).tolist():
+            if (key := observation_key(self._values[row])) in seen:
+                return True
+            seen.add(key)
+        return False
 
     def batch(self, states: ArrayLike) -> Any:
         """The observations of ``states``, stacked as a vector environment stacks them."""
@@ -152,6 +165,9 @@ def as_observations(given: Any, space: spaces.Space | None, n_states: int) -> Ob
         if not all(isinstance(value, int | np.integer) and value >= 0 for value in values):
             raise ValueError("observations that are not whole numbers need an `observation_space`")
         space = spaces.Discrete(int(max(values)) + 1)
+    for state in range(0, n_states, n_states // CHECKED + 1):
+        if values[state] not in space:
+            raise ValueError(f"what state {state} shows is not in {space}: {values[state]!r:.200}")
     if isinstance(space, spaces.Discrete) and np.array_equal(values, np.arange(n_states)):
         return Observations(space, range(n_states))
     return Observations(space, values)

@@ -4,11 +4,18 @@ from typer import Exit
 
 from bellman_lab.cli import reports, terminal
 from bellman_lab.cli.problems import Problem
-from mdp_envs import check_steps
+from mdp_envs import ModelUnknown, check_steps
 
 
 def run(problem: Problem, steps: int, seed: int, as_json: bool) -> None:
-    audit = check_steps(problem.env, steps=steps, seed=seed)
+    """Test the steps against the environment's table, or else against its explored model."""
+    env = problem.source.env
+    if "seeds" in problem.settings:
+        raise ValueError("check plays episodes from every start: drop --set seeds")
+    try:
+        audit = check_steps(env, steps=steps, seed=seed)
+    except ModelUnknown:
+        audit = check_steps(env, problem.mdp, steps=steps, seed=seed)
     if as_json:
         live = ~audit.mdp.terminal
         report = {

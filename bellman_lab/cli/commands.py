@@ -152,4 +152,4 @@ def check(
     from bellman_lab.cli.problems import open_problem
 
     # No step depends on the discount, so a CSV needs none.
-    run(open_problem(name, settings, csv_gamma=1.0), steps, seed, as_json)
+    run(open_problem(name, settings, table_gamma=1.0), steps, seed, as_json)

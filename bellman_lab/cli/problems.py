@@ -1,34 +1,57 @@
 """From what is typed on the command line to an environment and an objective."""
 
-import inspect
-import re
-import sys
-import warnings
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
-from difflib import get_close_matches
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
-from bellman_lab.cli import terminal
-from bellman_lab.cli.settings import read_settings
+from bellman_lab.cli import environments, terminal
+from bellman_lab.cli.settings import read_file_settings, read_settings, remedies_as_typed
 from bellman_lab.wording import counted, listed, shortened
-from mdp_envs import MDP, MDPEnv, files, goal_warnings, model_of, time_limit
-from mdp_envs.files.models import TABLES
+from mdp_envs import MDP, MDPEnv, ModelUnknown, files, goal_warnings, model_of, time_limit
 from mdp_envs.options import check_probability
 from mdp_envs.policies import as_probabilities
+
+EXPLORING = "seeds", "max_states"  # the settings that go to `MDP.from_env`
+
+
+@dataclass(frozen=True)
+class Source:
+    """An environment as it was made, and the keywords with which to explore it if need be."""
+
+    env: gym.Env
+    exploring: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def modelled(self) -> gym.Env:
+        """``env`` if it declares its model, or else one that samples from its explored model."""
+        if "seeds" not in self.exploring:
+            with suppress(ModelUnknown):
+                model_of(self.env)
+                return self.env
+        gamma = self.env.unwrapped.gamma if isinstance(self.env.unwrapped, MDPEnv) else 1.0
+        mdp = MDP.from_env(self.env, gamma=gamma, **self.exploring)
+        return _limited(MDPEnv(mdp), time_limit(self.env))
 
 
 @dataclass(frozen=True)
 class Problem:
+    """What a command works on."""
+
     name: str  # the id or the path, as typed
     settings: dict[str, Any]
-    env: gym.Env
+    source: Source
     objective: dict[str, Any]  # the keywords of a planner
-    without_rows: tuple[Hashable, ...] = ()  # states of a CSV that are terminal for want of rows
+    without_rows: tuple[Hashable, ...] = ()  # states of a table that are terminal for want of rows
+
+    @property
+    def env(self) -> gym.Env:
+        """An environment of which ``model_of`` gives ``mdp``."""
+        return self.source.modelled
 
     @cached_property
     def mdp(self) -> MDP:
@@ -65,6 +88,8 @@ class Problem:
         if names := [repr(state) for state in self.without_rows]:
             states = counted(len(names), "state")
             found.append(f"{states} with no rows, so terminal or misspelt: {listed(names, 20)}")
+        if self.mdp.is_aliased:
+            found.append("Some states look alike: the optimum is that of an agent who sees all.")
         return found
 
     def introduce(self, as_json: bool) -> None:
@@ -95,73 +120,51 @@ def open_problem(
     typed_settings: list[str] | None,
     gamma: float | None = None,
     limit: int | None = None,
-    csv_gamma: float | None = None,
+    table_gamma: float | None = None,
 ) -> Problem:
-    """The environment with this id, or the one whose model is in this file.
+    """The environment with this id or in this Python file, or the one whose model is in this file.
 
-    ``csv_gamma`` is the discount of a CSV for which none is given.
+    ``table_gamma`` is the discount of a table for which none is given.
     """
-    path, objective = Path(name), {"gamma": gamma}
-    is_csv = path.suffix.lower() in TABLES
-    settings = read_settings(typed_settings or [], state_names=["initial"] if is_csv else [])
+    path, typed = Path(name), typed_settings or []
+    is_code = environments.is_in_python_file(name)
+    is_model = path.suffix.lower() in files.SUFFIXES or (
+        path.is_file() and name not in gym.registry
+    )
+    is_model &= not is_code
+    settings = read_file_settings(typed, path) if is_model else read_settings(typed)
     if gamma is not None:
         check_probability("--gamma", gamma)
         if "gamma" in settings:
             raise ValueError("the discount is given twice: keep --gamma, and drop --set gamma")
-    is_file = path.suffix.lower() in files.SUFFIXES or (path.is_file() and name not in gym.registry)
-    if not is_file:
-        return Problem(name, settings, _make(name, settings, limit), objective)
-
-    keywords: dict[str, Any] = {"gamma": csv_gamma if is_csv and gamma is None else gamma}
-    keywords |= settings
-    if is_csv and keywords["gamma"] is None and path.exists():
-        raise ValueError(f"{name} holds no discount: give one with --gamma, which is 1 for none")
-    try:
-        mdp, without_rows = files.read(path, **keywords)
-    except TypeError as error:
-        raise TypeError(f"{name}: {_about_options(error)}") from None
-    except ValueError as error:  # where the remedy is a keyword of the reader, say how to give it
-        error.args = (re.sub(r'(?=\b(encoding|decimal)=")', "--set ", str(error)),)
-        raise
-    env = MDPEnv(mdp) if limit is None else gym.wrappers.TimeLimit(MDPEnv(mdp), limit)
-    return Problem(name, settings, env, objective, without_rows)
-
-
-def _make(name: str, settings: dict[str, Any], limit: int | None) -> gym.Env:
-    if ":" in name and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # module:Name-v0 may be a module of the user's, here
     if limit is not None and "max_episode_steps" in settings:
         raise ValueError("the time limit is given twice: keep --time-limit")
-    keywords: dict[str, Any] = {"max_episode_steps": limit, **settings}
+    objective = {"gamma": gamma}
+    if is_model:
+        mdp, without_rows = _read(path, settings, gamma, table_gamma)
+        return Problem(
+            name, settings, Source(_limited(MDPEnv(mdp), limit)), objective, without_rows
+        )
+    exploring = {key: value for key, value in settings.items() if key in EXPLORING}
+    own = {key: value for key, value in settings.items() if key not in EXPLORING}
+    if is_code:
+        env = _limited(environments.make_from_file(name, own), limit)
+    else:
+        env = environments.make_registered(name, own, limit)
+    return Problem(name, settings, Source(env, exploring), objective)
+
+
+def _read(
+    path: Path, settings: dict[str, Any], gamma: float | None, table_gamma: float | None
+) -> tuple[MDP, tuple[Hashable, ...]]:
     try:
-        with warnings.catch_warnings(record=True) as caught:  # held back, should an error follow
-            env = gym.make(name, **keywords)
-    except (gym.error.NameNotFound, gym.error.NamespaceNotFound):
-        raise ValueError(_unknown(name)) from None
-    except gym.error.Error as error:
-        raise ValueError(_unknown(name) if "Malformed" in str(error) else str(error)) from None
+        with remedies_as_typed(path):
+            if gamma is None and files.is_table(path, **settings):
+                gamma = table_gamma
+            return files.read(path, **{"gamma": gamma} | settings)
     except TypeError as error:
-        raise TypeError(_about_options(error)) from None
-    except (LookupError, AssertionError) as error:
-        raise ValueError(f"{name} cannot be made with the options {settings}: {error!r}") from None
-    for warning in caught:
-        terminal.warn(str(warning.message))
-
-    # Gymnasium's environments take any text for true, "no" and "off" included.
-    for option, parameter in inspect.signature(type(env.unwrapped)).parameters.items():
-        if isinstance(parameter.default, bool) and settings.get(option, True) not in (True, False):
-            raise ValueError(f"{option} must be true or false, not {settings[option]!r}")
-    return env
+        raise TypeError(f"{path}: {environments.about_options(error)}") from None
 
 
-def _unknown(name: str) -> str:
-    close = get_close_matches(name, gym.registry, n=1)
-    hint = f"did you mean {close[0]}?" if close else "`bellman list` shows the environments"
-    return f"there is no environment or file called {name!r}: {hint}"
-
-
-def _about_options(error: TypeError) -> str:
-    """Python's complaint about a keyword, without the call that Gymnasium appends to it."""
-    message = str(error).partition(" was raised from the environment creator")[0]
-    _, found, keyword = message.partition("got an unexpected keyword argument")
-    return f"there is no option{keyword}" if found else message
+def _limited(env: gym.Env, limit: int | None) -> gym.Env:
+    return env if limit is None else gym.wrappers.TimeLimit(env, limit)

@@ -11,7 +11,7 @@ ProblemName = Annotated[
     str,
     Argument(
         metavar="PROBLEM",
-        help="An environment id, or a model in a file: .csv, .npz, or a grid map in .txt.",
+        help="An environment id, my_file.py:MyEnv, or a model in a file: a table, a map or .npz.",
     ),
 ]
 Settings = Annotated[

@@ -3,32 +3,35 @@
 It has the arrays of ``MDP.table``, the options that are arrays, and ``header``: JSON text with
 the format's name and version and the remaining options. A grid world has its map in place of
 the labels of its states: the arrays ``cells`` and ``payoffs``, and ``grid`` in the header.
+
+Version 2 adds ``horizon``, ``reward_weights`` and ``observations``. A model that has none of these
+is written as version 1.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mdp_envs.formats import observation_codec
 from mdp_envs.formats.archive import Format, WrongFormat
 from mdp_envs.grid_states import Grid
 from mdp_envs.maps import MOVES
 from mdp_envs.outcomes import Outcomes
 
-FORMAT = Format("bellman-lab MDP", version=1, compressed=False)
+FORMAT = Format("bellman-lab MDP", version=2, compressed=False)
 TABLE = "first", "next_state", "probability", "reward", "terminated"  # as `Outcomes` orders them
 OPTIONS = "initial", "terminal", "mask", "player"
 
 # What decoding a file, or checking the model in it, raises if the file has been altered.
-ALTERED = (KeyError, TypeError, ValueError, ZeroDivisionError, RecursionError)
+ALTERED = (LookupError, AssertionError, TypeError, ValueError, ZeroDivisionError, RecursionError)
 
 
 def write(path: Path, table: Outcomes, options: Mapping[str, Any]) -> None:
     """Write the model that has this ``table`` and these ``options``."""
-    if options["horizon"] is not None or not options["observations"].are_state_numbers:
-        raise ValueError("the format holds neither observations nor a horizon")
     grid = options["states"] if isinstance(options["states"], Grid) else None
     header = {
         "gamma": options["gamma"],
@@ -43,7 +46,11 @@ def write(path: Path, table: Outcomes, options: Mapping[str, Any]) -> None:
         if grid.moves != tuple(options["actions"]):  # the actions have been renamed
             header["moves"] = grid.moves
         arrays |= {"cells": grid.cells, "payoffs": grid.payoffs}
-    FORMAT.write(path, header, arrays)
+    additions = {} if options["horizon"] is None else {"horizon": options["horizon"]}
+    if not options["observations"].are_state_numbers:
+        additions["observations"], observed = observation_codec.encode(options["observations"])
+        arrays |= observed
+    (FORMAT if additions else replace(FORMAT, version=1)).write(path, header | additions, arrays)
 
 
 def read(path: Path) -> dict[str, Any]:
@@ -59,6 +66,12 @@ def read(path: Path) -> dict[str, Any]:
         options["reference"] = arrays.get("reference")
         options |= {name: header[name] for name in ("gamma", "joint_actions")}
         options |= {name: _label(header[name]) for name in ("states", "actions")}
+        options |= {
+            "horizon": header.get("horizon"),
+            "reward_weights": arrays.get("reward_weights"),
+        }
+        if "observations" in header:
+            options["observations"] = observation_codec.decode(header["observations"], arrays)
         if "grid" in header:
             wind, jumps = _label(header["grid"])
             named = options["actions"] if set(options["actions"] or ()) == set(MOVES) else MOVES

@@ -137,15 +137,15 @@ def _keywords(
     successors, rewards, endings = zip(*keys, strict=True)
     s, a = np.divmod(np.repeat(np.arange(S * A), list(map(len, rows))), A)
     table = group_outcomes((S, A), s, a, successors, chances, 0.0, np.array(endings, dtype=bool))
-    everything = b"\1" * A
-    masks = [
-        (own and x.mask) or everything for x, own in zip(graph.states, graph.rows, strict=True)
-    ]
+    defined = table.counts().reshape(S, A) > 0
+    flags = b"".join(state.mask or b"\1" * A for state in graph.states)
+    mask = np.frombuffer(flags, dtype=bool).reshape(S, A) & defined
     parts: dict[str, Any] = {
         "shape": (S, A),
         "initial": np.bincount(list(graph.start), list(graph.start.values()), minlength=S),
         "terminal": np.array([own is None for own in graph.rows]),
-        "mask": np.frombuffer(b"".join(masks), dtype=bool).reshape(S, A),
+        # Only illegal play reaches a live state that allows nothing. There anything goes.
+        "mask": np.where(mask.any(axis=1, keepdims=True), mask, defined),
         "actions": None if _counts_from_zero(simulator.action_labels) else simulator.action_labels,
         "observations": Observations(simulator.observation_space, range(S))
         if are_numbers

@@ -18,6 +18,16 @@ import numpy as np
 MAX_DRAWS = 128  # in one call; only a loop that draws until it succeeds goes this deep
 WAYS_BEFORE_ESTIMATE = 1000  # a call with more ways than this has their number estimated
 ROUNDING = 1e-13  # a running sum of chances may fall short of 1 by this much (Taxi's: 4e-15)
+OPERATORS = {  # for each of NumPy's: the method of a draw on its left, and of one on its right
+    "less": ("__lt__", "__gt__"),
+    "less_equal": ("__lt__", "__gt__"),
+    "greater": ("__gt__", "__lt__"),
+    "greater_equal": ("__gt__", "__lt__"),
+    "add": ("__add__", "__add__"),
+    "subtract": ("__sub__", "__rsub__"),
+    "multiply": ("__mul__", "__mul__"),
+    "divide": ("__truediv__", "refuse"),
+}
 
 
 class Unexplorable(BaseException):
@@ -148,7 +158,6 @@ class Uniform:
     """
 
     __slots__ = ("interval", "scale", "script", "shift")
-    __array_ufunc__ = None  # so that NumPy leaves `array > draw` to the methods here
 
     def __init__(
         self,
@@ -169,6 +178,8 @@ class Uniform:
     __le__, __ge__ = __lt__, __gt__  # a tie has no chance
 
     def _compare(self, other: Any, compare: Callable[[Any, Any], Any]) -> Any:
+        if isinstance(other, Uniform) and other.interval is self.interval:
+            return compare(self._affine(self.scale - other.scale, self.shift - other.shift), 0)
         if isinstance(other, np.ndarray) and other.dtype != object:
             cuts = (other.astype(float) - self.shift) / self.scale
             self._split(cuts.ravel().tolist())
@@ -207,9 +218,8 @@ class Uniform:
         return Uniform(self.script, self.scale, self.shift + self._number(other), self.interval)
 
     def __mul__(self, other: Any) -> "Uniform | float":
-        if (factor := self._number(other)) == 0:
-            return 0.0
-        return Uniform(self.script, self.scale * factor, self.shift * factor, self.interval)
+        factor = self._number(other)
+        return self._affine(self.scale * factor, self.shift * factor)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -225,7 +235,19 @@ class Uniform:
     def __truediv__(self, other: Any) -> "Uniform | float":
         return self * (1 / self._number(other))
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        """NumPy's operators come here, as in ``array > draw``."""
+        if method != "__call__" or options or ufunc.__name__ not in OPERATORS:
+            self.refuse()
+        forward, reflected = OPERATORS[ufunc.__name__]
+        left, right = inputs
+        return getattr(self, forward)(right) if left is self else getattr(self, reflected)(left)
+
+    def _affine(self, scale: float, shift: float) -> "Uniform | float":
+        return Uniform(self.script, scale, shift, self.interval) if scale else shift
+
     def _number(self, other: Any) -> float:
+        other = other[()] if isinstance(other, np.ndarray) else other
         if not isinstance(other, float | int | Real | np.bool_):
             self.refuse()
         return float(other)
@@ -241,6 +263,6 @@ class Uniform:
     __round__ = __ceil__ = __reduce_ex__ = refuse
 
     def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("_"):
+        if name.startswith("_") or name in ("dtype", "shape", "ndim", "size"):
             raise AttributeError(name)
         self.refuse()  # NumPy looks for methods such as `log` on an object

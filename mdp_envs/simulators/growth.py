@@ -10,7 +10,7 @@ from mdp_envs.simulators.simulator import Simulator, State
 
 PATIENCE = 50  # a part of the state may take max_states / PATIENCE values in a row, none twice
 LEAST_PATIENCE = 2000
-LONGEST_LIST = 20  # a list may grow by max_states / PATIENCE / LONGEST_LIST items
+ITEMS_PER_STEP = 20  # a list or dict with more items than this is watched for fewer steps
 STILL_STEPS = 500  # a part that stays the same for this many steps has stopped growing
 SAMPLE = 2000  # the number of states in which values are counted
 WAY_OUT = "Bound it, leave it out with `state=`, or raise `max_states`"
@@ -30,9 +30,9 @@ def _patience(max_states: int) -> int:
 def refuse_counters(simulator: Simulator, states: Sequence[State], max_states: int) -> None:
     """Play one long episode, and refuse a part of the state that never comes back to a value."""
     state, patience, chooser = states[-1], _patience(max_states), Random(0)
-    first = [value for _, value in simulator.values(state.snapshot)]
+    items, n_parts = 0, len(simulator.frozen(state.snapshot))
     # For each part that may yet be a counter: its values so far, each with the step it came at.
-    suspects: dict[int, dict[Hashable, int]] = {part: {} for part in range(len(first))}
+    suspects: dict[int, dict[Hashable, int]] = {part: {} for part in range(n_parts)}
     for step in range(patience):
         if not suspects or (following := _step_on(simulator, state, chooser)) is None:
             return
@@ -45,9 +45,8 @@ def refuse_counters(simulator: Simulator, states: Sequence[State], max_states: i
                 del suspects[part]
         if step % 100 == 99:
             values = simulator.values(state.snapshot)
-            if any(
-                _size(values[p][1]) - _size(first[p]) > patience / LONGEST_LIST for p in suspects
-            ):
+            items += 100 * sum(_size(values[part][1]) for part in suspects)
+            if items > ITEMS_PER_STEP * patience and step > STILL_STEPS:
                 break
     if suspects:
         name, _ = simulator.values(state.snapshot)[max(suspects, key=lambda p: len(suspects[p]))]

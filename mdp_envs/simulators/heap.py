@@ -128,7 +128,7 @@ class Heap:
 
     def begin(self) -> int:
         """Forget all snapshots, and return a first one: the simulator as it was copied."""
-        self._revert()
+        self.revert()
         self._is_stale = False
         self.frozen, self._snapshots = [], {}
         self.unread_at_first = [attribute.take() for attribute in self.unread]
@@ -214,7 +214,8 @@ class Heap:
     def _contents(self, container: Any) -> Contents:
         return Contents(self._found.names[id(container)], container)
 
-    def _revert(self) -> None:
+    def revert(self) -> None:
+        """Put everything back as it was when it was copied."""
         for namespace, original in self._namespaces:
             namespace.clear()
             namespace.update(original)

@@ -25,7 +25,8 @@ class Scenes(Labels):
     """
 
     def __init__(self, simulator: Simulator, graph: Graph, are_numbers: bool, steps: int) -> None:
-        self._simulator, self._are_numbers, self._steps = simulator, are_numbers, steps
+        self._simulator, self._steps = simulator, steps
+        self._are_numbers = are_numbers and steps == 1
         self._states, self._unread, self._depths = graph.states, graph.unread, graph.depths
         self._is_live = [rows is not None for rows in graph.rows]
 
@@ -97,6 +98,12 @@ class Scenes(Labels):
             if counts[labels[s]] > 1:
                 labels[s] = f"{labels[s]} #{counts[labels[s]]}"
         return labels
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (self._are_numbers and other == range(len(self)))
+
+    def __hash__(self) -> int:
+        return len(self)
 
     def __reduce__(self) -> tuple:
         return (range, (len(self),)) if self._are_numbers else (tuple, (list(self),))

@@ -77,16 +77,16 @@ class Search:
         while self._waiting:
             s = self._waiting.popleft()
             state = graph.states[s]
-            if state.mask is not None and not any(state.mask):
-                raise Unexplorable(
-                    f"its mask allows no action where {self.simulator.describe(state)}, though "
-                    "the episode goes on. End the episode there, or allow an action"
-                )
             # States that differ only in what the agent saw have the same outcomes.
             key = state.snapshot, state.mask
             if key not in self._rows_by_snapshot:
                 self._rows_by_snapshot[key] = self._expand(s, only_legal)
             graph.rows[s] = self._rows_by_snapshot[key]
+            if not any(self._rows_by_snapshot[key]):
+                raise Unexplorable(
+                    f"its mask allows no action where {self.simulator.describe(state)}, though "
+                    "the episode goes on. End the episode there, or allow an action"
+                )
             expanded += 1
             self._progress.update()
             if expanded in checkpoints and self.simulator.may_grow and not self._is_named:

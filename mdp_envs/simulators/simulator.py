@@ -13,6 +13,7 @@ from mdp_envs.actions import actions_of, as_label
 from mdp_envs.observations import Observations, observation_key
 from mdp_envs.simulators.chance import WAYS_BEFORE_ESTIMATE, Script, Unexplorable
 from mdp_envs.simulators.heap import ABSENT, Heap
+from mdp_envs.simulators.masks import MaskReader
 from mdp_envs.simulators.sandbox import Sandbox
 from mdp_envs.wrappers import ONE_FOR_ONE, is_recorder, layers_of, stepping_classes
 
@@ -77,11 +78,9 @@ class Simulator:
         self.observation_space = deepcopy(env.observation_space)
         self.observations: list[Any] = []
         self._observation_numbers: dict[Hashable, int] = {}
-        self._masker = next((x for x in self.layers if hasattr(x, "action_masks")), None)
-        # Taxi's mask is advice: the actions that it leaves out are as legal as any.
-        self._info_has_mask = type(self.inner).__name__ != "TaxiEnv"
 
     def prepare(self) -> None:
+        self._masks = MaskReader(self.layers, self.script)
         self.heap = self.heap_class(self.layers, self.copier.variables)
 
     def starts(self, seeds: Sequence[int] | None) -> list[Outcome]:
@@ -135,7 +134,7 @@ class Simulator:
             raise self._failure(error) from error
 
     def _outcome(self, observation: Any, info: Any, reward: float, ending: Ending) -> Outcome:
-        mask = self._mask(info) if self._masker is not None or "action_mask" in info else None
+        mask = self._masks.read(info) if self._masks.has_method or "action_mask" in info else None
         name = None
         if self.name_state is not None:
             name = self.heap.freezer.freeze(as_label(self.name_state(self.env)), {})
@@ -148,21 +147,6 @@ class Simulator:
         if self.script.refusal is not None:
             raise self.script.refusal
         return self.script.probability, state, reward, ending, self.heap.written
-
-    def _mask(self, info: Any) -> bytes | None:
-        if self._masker is None and not self._info_has_mask:
-            return None
-        given = info["action_mask"] if self._masker is None else self._masker.action_masks()
-        flags = np.hstack(given) if isinstance(given, tuple) else np.ravel(given)
-        space = self.env.action_space
-        if isinstance(space, gym.spaces.MultiDiscrete) and len(flags) == space.nvec.sum():
-            parts = np.split(flags, space.nvec.cumsum()[:-1])  # MaskablePPO's form
-            flags = np.all(np.meshgrid(*parts, indexing="ij"), axis=0).ravel()
-        if len(flags) != len(self.actions):
-            raise Unexplorable(
-                f"its action mask has {len(flags)} flags, but it has {len(self.actions)} actions"
-            )
-        return flags.astype(bool).tobytes()
 
     def _failure(self, error: Exception) -> Unexplorable:
         if self.script.refusal is not None:
@@ -241,6 +225,7 @@ class Simulator:
     def render(self, state: State, unread: Sequence[Any], mode: str) -> Any:
         """What the environment draws in a state, once the exploration is over."""
         with self.copier.installed():
+            self.heap.revert()  # drawing may have changed something, as it turns Taxi around
             self.restore(state.snapshot)
             for attribute, value in zip(self.heap.unread, unread, strict=True):
                 attribute.put(value)

@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -10,7 +11,7 @@ from gymnasium import wrappers
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
 import planners
-from mdp_envs import MDPEnv, model_of
+from mdp_envs import MDPEnv, ModelUnknown, model_of
 from mdp_envs.audit import check_steps
 from mdp_envs.foreign import time_limit
 from tests.mdp_envs.model_samples import random_model, values
@@ -214,3 +215,44 @@ def test_false_alarms_are_no_more_frequent_than_promised():
 
 def test_an_audit_shows_its_verdict_in_a_notebook():
     assert repr(check_steps(gym.make("FrozenLake-v1"), steps=50)).startswith("No mismatch")
+
+
+def test_an_object_of_the_old_gym():
+    table = {0: {0: [(1.0, 1, 4, True)]}, 1: {0: [(1.0, 1, 0, True)]}}
+    old = SimpleNamespace(P=table, isd=[1, 0], nS=2, nA=1)
+    assert (model_of(old).R[0, 0], time_limit(old)) == (4, None)
+
+
+def test_a_table_that_a_wrapper_owns():
+    class Binned(gym.Wrapper):
+        def __init__(self, env):
+            super().__init__(env)
+            coin = Coin()
+            self.P, self.isd = coin.P, coin.isd
+            self.observation_space, self.action_space = coin.observation_space, coin.action_space
+
+        def step(self, action):
+            raise NotImplementedError
+
+    class Shaped(wrappers.TransformReward):
+        P = property(lambda self: self.unwrapped.P)
+
+    binned = wrappers.TimeLimit(Binned(gym.make("CartPole-v1")), 5)
+    assert model_of(binned).same_as(model_of(Coin()))
+    with pytest.raises(ModelUnknown, match=r"Shaped.*MDP\.from_env"):
+        model_of(Shaped(gym.make("FrozenLake-v1"), abs))
+
+
+def test_nothing_that_is_set_on_an_environment_is_ignored():
+    for name in "gamma", "P", "R", "initial", "horizon":
+        with pytest.raises(AttributeError, match="belongs to the model"):
+            setattr(gym.make("BellmanGrid-v0").unwrapped, name, 0.5)
+    lake = gym.make("FrozenLake-v1")
+    model_of(lake)
+    lake.unwrapped.gamma = 0.5
+    assert model_of(lake).gamma == 0.5
+    for name, value in ("gamma", 0.25), ("P", Coin().P):
+        env = gym.make("FrozenLake-v1")
+        setattr(env, name, value)
+        with pytest.raises(ValueError, match=f"{name} was set on the wrapper TimeLimit"):
+            model_of(env)

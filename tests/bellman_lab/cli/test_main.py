@@ -88,12 +88,11 @@ def test_list_shows_every_id_and_its_options(bellman):
         ("solve BelmanGrid-v0", "did you mean BellmanGrid-v0"),
         ("solve [/bold]", "'[/bold]'"),
         ("solve Taxi-v3", "Taxi-v4"),
-        ("solve CartPole-v1", "no transition table"),
+        ("solve CartPole-v1", "continuous"),
         ("solve nowhere:Thing-v0", "nowhere"),
         ("solve FrozenLake-v1 --set is_slippery=no", "true or false"),
         ("solve FrozenLake-v1 --set map_name=5x5", "5x5"),
         ("solve FrozenLake-v1 --set ice=1", "no option 'ice'"),
-        ("solve Taxi-v4 --set fickle_passenger=true", "fickle"),
         ("solve missing.csv", "missing.csv: No such file"),
         ("solve home.csv", "--gamma"),
         ("solve home.csv --gamma 1 --set initial=moon", "moon"),
@@ -113,7 +112,7 @@ def test_list_shows_every_id_and_its_options(bellman):
         ("score BellmanGrid-v0 short.npy --stochastic", "for agents"),
         ("score BellmanGrid-v0 short.npy --max-regret nan", "--max-regret"),
         ("assignment new juggling week1", "juggling"),
-        ("check Blackjack-v1", "no transition table"),
+        ("check Pendulum-v1", "cannot be listed"),
     ],
 )
 def test_a_mistake_gets_one_line_that_names_it(bellman, line, cause):
@@ -130,7 +129,7 @@ def test_remedies_are_given_as_they_are_typed(bellman):
     error = bellman("solve BellmanGrid-v0 --tol 1e-30").err
     assert error.endswith("Pass a larger --tol\n") and "`" not in error
     Path("old.csv").write_bytes(Path("home.csv").read_text().replace("away", "é").encode("cp1252"))
-    assert '--set encoding="cp1252"' in bellman("solve old.csv --gamma 0.5").err
+    assert "--set encoding=cp1252" in bellman("solve old.csv --gamma 0.5").err
     assert bellman("solve old.csv --gamma 0.5 --set encoding=cp1252").status == 0
 
 

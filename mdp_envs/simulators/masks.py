@@ -1,0 +1,73 @@
+"""The legal actions that a simulator shows, numbered as its outermost wrapper takes them."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.toy_text import TaxiEnv
+
+from mdp_envs.actions import actions_of, as_label
+from mdp_envs.simulators.chance import Script, Unexplorable
+
+
+class MaskReader:
+    """Reads a wrapper's ``action_masks()``, else ``info["action_mask"]``, else the inner one's.
+
+    Args:
+        layers: The wrappers, from the outside in, and the environment.
+        script: The script of their draws.
+    """
+
+    def __init__(self, layers: Sequence[Any], script: Script) -> None:
+        maskers = (i for i, layer in enumerate(layers) if hasattr(layer, "action_masks"))
+        depth = next(maskers, len(layers) - 1)
+        self._source, self._is_wrapper = layers[depth], depth < len(layers) - 1
+        self.has_method = hasattr(self._source, "action_masks")
+        self._n_actions = len(actions_of(layers[0].action_space))
+        self._inner_actions = _inner_actions(layers[: depth + 1], script)
+
+    def read(self, info: dict[str, Any]) -> bytes | None:
+        """A flag for each action, or None if no mask is shown."""
+        source = self._source
+        given = None if self._is_wrapper else info.get("action_mask")
+        if given is None:
+            given = source.action_masks() if self.has_method else None
+        elif isinstance(source, TaxiEnv) and np.array_equal(given, source.action_mask(source.s)):
+            return None  # Taxi marks the actions that have an effect. In its table, all are legal.
+        if given is None:
+            return None
+        flags = np.hstack(given) if isinstance(given, tuple) else np.ravel(given)
+        space = source.action_space
+        if isinstance(space, gym.spaces.MultiDiscrete) and len(flags) == space.nvec.sum():
+            parts = np.split(flags, space.nvec.cumsum()[:-1])  # a mask for each part of an action
+            flags = np.all(np.meshgrid(*parts, indexing="ij"), axis=0).ravel()
+        if self._inner_actions is not None and len(flags) == self._inner_actions[0]:
+            flags = flags[self._inner_actions[1]]
+        if len(flags) != self._n_actions:
+            raise Unexplorable(
+                f"its action mask has {len(flags)} flags, but it has {self._n_actions} actions"
+            )
+        return flags.astype(bool).tobytes()
+
+
+def _inner_actions(layers: Sequence[Any], script: Script) -> tuple[int, list[int]] | None:
+    """If wrappers translate actions: how many the last layer has, and which each outer one is."""
+    translators = [layer for layer in layers[:-1] if isinstance(layer, gym.ActionWrapper)]
+    if not translators:
+        return None
+    actions = actions_of(layers[0].action_space)
+    for wrapper in map(copy, translators):
+        wrapper.env = None  # a translation that depends on the state or on chance cannot be undone
+        script.sample()
+        try:
+            translated = [wrapper.action(action) for action in actions]
+        except Exception:
+            continue
+        actions = translated if script.probability == 1 else actions
+    try:
+        inner = [as_label(action) for action in actions_of(layers[-1].action_space)]
+        return len(inner), [inner.index(as_label(action)) for action in actions]
+    except ValueError:  # the inner actions are continuous
+        return None
