@@ -10,6 +10,7 @@ import argparse
 import os
 import re
 import signal
+import textwrap
 import time
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
@@ -18,25 +19,12 @@ import gymnasium as gym
 import minigrid
 import numpy as np
 
+import planners
 from mdp_envs import MDP
-
-CAUSES = {  # from the words of a refusal to those of the table
-    "rejection loop": "rejection loop",
-    "ways": "too many layouts",
-    "needs a copy": "too many states",
-    "states, which differ": "too many states",
-    "outcomes: raise": "too many states",
-}
 
 
 class OutOfTime(BaseException):
     """The attempt has used its CPU time."""
-
-
-def optimum(mdp: MDP) -> float:
-    import planners
-
-    return planners.solve(mdp).start_value
 
 
 def attempt(name: str, seeds: list[int] | None, seconds: float, max_states: int) -> str:
@@ -55,9 +43,10 @@ def attempt(name: str, seeds: list[int] | None, seconds: float, max_states: int)
     except OutOfTime:
         return "out of time"
     except (ValueError, gym.error.Error) as error:
-        return next((cause for words, cause in CAUSES.items() if words in str(error)), str(error))
+        return textwrap.shorten(str(error).split(": ", 1)[-1], 70, placeholder=" ...")
     signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-    return f"{np.count_nonzero(~mdp.terminal):,} states, {optimum(mdp):.6f}, {spent:.1f} s"
+    optimum = planners.solve(mdp).start_value
+    return f"{np.count_nonzero(~mdp.terminal):,} states, {optimum:.6f}, {spent:.1f} s"
 
 
 def main() -> None:
