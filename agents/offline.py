@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 import planners
 from agents import checks
 from agents.core.action_selection import draw_action
-from agents.core.compiling import jitable, kernel
 from agents.core.horizons import longest_episode
+from agents.core.machine_code import jitable, kernel
 from agents.core.samplers import ModelSampler, begin, move
 from mdp_envs import MDP, model_of
 from mdp_envs.checks import flags, numbers

@@ -15,7 +15,7 @@ from agents.algorithms.monte_carlo import MonteCarlo
 from agents.algorithms.q_learning import QLearning
 from agents.algorithms.sarsa import ExpectedSarsa, Sarsa
 from agents.algorithms.soft_q_learning import SoftQLearning
-from agents.core import saving
+from agents.core import agent_files
 from agents.core.horizons import LOOPING_GAMMA, longest_episode, training_gamma
 from agents.core.learner import Learner
 from agents.language import FineTuner
@@ -130,7 +130,7 @@ def load(path: str | PathLike, env: gym.Env | MDP, **changes: Any) -> Any:
             f"{path} is not one of this package's agents: load a Stable-Baselines3 model with its "
             "own class, as in DQN.load(path), and pass it to agents.policy_of or agents.q_error"
         )
-    family = FineTuner if kind == saving.FINE_TUNER.name else Learner
+    family = FineTuner if kind == agent_files.FINE_TUNER.name else Learner
     return family.load(path, env, **changes)
 
 

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from agents.algorithms.q_learning import update
 from agents.core.action_selection import Mask, argmax
-from agents.core.compiling import jitable
 from agents.core.learner import Algorithm
 from agents.core.loop import Step, Values
+from agents.core.machine_code import jitable
 
 
 class TwoTables(NamedTuple):

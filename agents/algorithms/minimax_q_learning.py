@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from agents.algorithms.q_learning import update
 from agents.core.action_selection import best, epsilon_greedy
-from agents.core.compiling import jitable
 from agents.core.learner import Algorithm
 from agents.core.loop import Agent, Step, Values
+from agents.core.machine_code import jitable
 
 Signs = NDArray[np.float64]  # (S,), +1 where player 0 moves and -1 where player 1 does
 

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from agents.algorithms.q_learning import q_learning
 from agents.core.action_selection import best
-from agents.core.compiling import jitable
 from agents.core.horizons import NEVER
 from agents.core.learner import Algorithm
 from agents.core.loop import Step, Values
+from agents.core.machine_code import jitable
 from agents.core.schedules import Schedule
 from mdp_envs.options import check_float, check_int
 

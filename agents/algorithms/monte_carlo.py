@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.core.compiling import jitable
 from agents.core.learner import Algorithm
 from agents.core.loop import Step, Values
+from agents.core.machine_code import jitable
 from agents.core.schedules import Counts, DecayScales, Settings, step_size
 
 LONGEST_RETURN = 10_000

@@ -6,9 +6,9 @@ from typing import Any
 
 from agents.algorithms.q_learning import update
 from agents.core.action_selection import best
-from agents.core.compiling import jitable
 from agents.core.learner import Algorithm
 from agents.core.loop import Step, Values
+from agents.core.machine_code import jitable
 from agents.core.schedules import DecayScales
 
 

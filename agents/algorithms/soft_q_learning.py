@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import logsumexp, softmax
 
 from agents.algorithms.q_learning import update
-from agents.core.compiling import jitable
 from agents.core.learner import Algorithm
 from agents.core.loop import Step, Values
+from agents.core.machine_code import jitable
 from agents.core.problem import by_row
 from agents.core.q_table import Rows
 from mdp_envs.checks import reference_weights

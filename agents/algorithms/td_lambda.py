@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from agents.algorithms.q_learning import update
 from agents.core.action_selection import draw_action
-from agents.core.compiling import jitable
 from agents.core.learner import Algorithm
 from agents.core.loop import Agent, Step, Values
+from agents.core.machine_code import jitable
 from agents.core.problem import by_row
 from agents.core.q_table import Rows
 from agents.core.schedules import Counts, DecayScales, Schedule, Settings, step_size

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from agents import checks
 from agents.core.action_selection import argmax
-from agents.core.compiling import jitable_allocating, kernel
+from agents.core.machine_code import jitable_allocating, kernel
 from agents.core.samplers import ModelSampler, sample
 from agents.core.spaces import Numbering
 from mdp_envs import MDP, model_of

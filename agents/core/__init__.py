@@ -6,6 +6,6 @@
 | `action_selection`, `schedules`, `horizons` | epsilon-greedy; alpha and epsilon; gamma and cuts |
 | `samplers` | experience, from an environment or from its model |
 | `problem`, `spaces`, `wrappers` | what is known of an environment before its first step |
-| `compiling`, `user_code`, `guards` | the loop as machine code, with Python's meaning |
-| `saving`, `provenance` | agents as files; what a saved agent was trained on |
+| `machine_code`, `user_code`, `guards` | the loop compiled, with Python's meaning |
+| `agent_files`, `provenance` | agents as files; what a saved agent was trained on |
 """

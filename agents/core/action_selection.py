@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.core.compiling import jitable, jitable_allocating
 from agents.core.loop import Agent
+from agents.core.machine_code import jitable, jitable_allocating
 from mdp_envs.sampling import draw
 
 Mask = NDArray[np.bool_]  # (S, A), true where the action is legal

@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents import checks
-from agents.core import provenance, saving
+from agents.core import agent_files, provenance
 from agents.core.action_selection import epsilon_greedy, exploration_chances, users_exploration
-from agents.core.compiling import is_ours
+from agents.core.agent_files import MissingFunction, SavedAgent, State
 from agents.core.guards import NotCompilable
 from agents.core.horizons import LOOPING_GAMMA, longest_episode, training_gamma
 from agents.core.loop import NEW_EPISODE, Agent, Values, run
+from agents.core.machine_code import is_ours
 from agents.core.problem import ProblemInfo, by_row, check_finite_observations, check_repeats
 from agents.core.q_table import ALL, QTable, Rows, take
 from agents.core.samplers import EnvAdapter, ModelSampler, Sampler
-from agents.core.saving import MissingFunction, SavedAgent, State
 from agents.core.schedules import STEPS, DecayScales, Schedule, exploration_rate, settings_for
 from agents.core.spaces import UNSEEN
 from agents.core.user_code import run_compiled
@@ -336,7 +336,7 @@ class Learner:
         An older file at ``path`` is replaced only once the new one is complete.
         """
         agent = SavedAgent(type(self).__name__, self._options(), self.get_state())
-        saving.write(path, saving.TABULAR_AGENT, agent)
+        agent_files.write(path, agent_files.TABULAR_AGENT, agent)
 
     @classmethod
     def load(
@@ -356,15 +356,15 @@ class Learner:
         Raises:
             ValueError: If the file is damaged, or does not fit this class or this environment.
         """
-        with saving.reading(path, saving.TABULAR_AGENT) as (name, options, state):
+        with agent_files.reading(path, agent_files.TABULAR_AGENT) as (name, options, state):
             if cls.rule is not None:  # one algorithm was asked for, as by QLearning.load
                 if cls.__name__ != name:
                     raise ValueError(f"it holds a {name}, not a {cls.__name__}: use agents.load")
             elif state.values["ours"]:
-                cls = saving.find_class(cls, name)
+                cls = agent_files.find_class(cls, name)
             else:  # a user's rule or class, whose code is not in the file
                 options = {f.name: options[f.name] for f in fields(Learner) if f.name in options}
-                memory = saving.named_after("memory.", state.arrays)
+                memory = agent_files.named_after("memory.", state.arrays)
                 options |= {"rule": MissingFunction("rule"), "memory": memory.get("array")}
                 if "rule" not in changes and memory and "array" not in memory:
                     options["memory"] = dict(memory)  # unused, but kept if it is saved again
@@ -408,7 +408,7 @@ class Learner:
         self._totals = arrays["tally"].astype(np.int64)
         self._connect(self._problem)
         self._apply_options()
-        self._restore_memory(saving.named_after("memory.", arrays))
+        self._restore_memory(agent_files.named_after("memory.", arrays))
         if trained_on:
             self._saved_wrappers = tuple(map(WrapperRecord._make, trained_on["wrappers"]))
         for key, rng in self._generators().items():
@@ -437,7 +437,7 @@ class Learner:
     def _learned(self, kind: type) -> dict[str, Any]:
         """The arrays, or the generators, in the memory that learning changes."""
         if self.learned is None:
-            parts = saving.memory_parts(self.memory)
+            parts = agent_files.memory_parts(self.memory)
         else:
             parts = {name: getattr(self.memory, name) for name in self.learned}
         return {name: part for name, part in parts.items() if isinstance(part, kind)}

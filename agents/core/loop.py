@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.core.compiling import jitable
+from agents.core.machine_code import jitable
 from agents.core.samplers import Sampler, begin, move
 from agents.core.schedules import STEPS, TERMINATIONS, Settings, exploration_rate, step_size
 

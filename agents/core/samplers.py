@@ -15,7 +15,7 @@ from gymnasium.envs.registration import EnvSpec
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from agents.core.compiling import OPTIONS, jitable
+from agents.core.machine_code import OPTIONS, jitable
 from agents.core.spaces import Numbering
 from agents.core.wrappers import MaskReader, layers
 from mdp_envs import MDP

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.core.compiling import jitable
+from agents.core.machine_code import jitable
 from mdp_envs.options import check_positive, check_probability
 
 Counts = NDArray[np.int64]

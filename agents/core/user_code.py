@@ -16,9 +16,9 @@ import numba
 import numpy as np
 from numba.extending import is_jitted
 
-from agents.core.compiling import cached_on_disk, is_ours
 from agents.core.guards import NotCompilable, guarded
 from agents.core.loop import Agent, Behaviour, Position, Rule, run
+from agents.core.machine_code import cached_on_disk, is_ours
 from agents.core.samplers import ModelSampler
 
 DISABLE_JIT: bool = vars(numba.config)["DISABLE_JIT"]

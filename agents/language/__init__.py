@@ -9,8 +9,8 @@ from agents.language.batches import Batch
 from agents.language.dpo import DPO
 from agents.language.fine_tuner import FineTuner
 from agents.language.grpo import GRPO
+from agents.language.kl_frontier import Frontier, best_reward, frontier
 from agents.language.measures import expected_reward, kl, policy_gradient, reference_of, responses
-from agents.language.optimum import Frontier, best_reward, frontier
 from agents.language.reinforce import RLOO, Reinforce
 from agents.language.selection import best_of_n, pass_at_k
 

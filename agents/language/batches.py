@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.language.task import Floats, TokenTask
+from agents.language.token_task import Floats, TokenTask
 
 
 class Batch(NamedTuple):

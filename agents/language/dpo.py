@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from agents.language.batches import Batch
 from agents.language.fine_tuner import FineTuner
-from agents.language.task import Floats
+from agents.language.token_task import Floats
 from mdp_envs.options import check_positive
 from mdp_envs.policies import Policy
 

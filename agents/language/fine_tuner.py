@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 from scipy.special import log_softmax
 
 from agents import checks
-from agents.core import saving
-from agents.core.saving import SavedAgent, State
+from agents.core import agent_files
+from agents.core.agent_files import SavedAgent, State
 from agents.core.wrappers import needs_stepping
 from agents.language.batches import Batch, choose, draw, replay
-from agents.language.task import Floats, Problem, TokenTask, log
+from agents.language.token_task import Floats, Problem, TokenTask, log
 from mdp_envs import model_of
 from mdp_envs.options import check_float, check_int, check_positive
 from mdp_envs.policies import Policy, as_probabilities
@@ -140,14 +140,14 @@ class FineTuner(ABC):
     def save(self, path: str | PathLike) -> None:
         """Write all that is needed to go on learning, as an ``.npz`` file without pickles."""
         agent = SavedAgent(type(self).__name__, self.options, self.get_state())
-        saving.write(path, saving.FINE_TUNER, agent)
+        agent_files.write(path, agent_files.FINE_TUNER, agent)
 
     @classmethod
     def load(cls, path: str | PathLike, env: Problem, **changes: Any) -> Self:
         """The learner saved at ``path``, on ``env``, with any ``changes`` to its keywords."""
-        with saving.reading(path, saving.FINE_TUNER) as (name, options, state):
+        with agent_files.reading(path, agent_files.FINE_TUNER) as (name, options, state):
             if cls is FineTuner:
-                cls = saving.find_class(cls, name)
+                cls = agent_files.find_class(cls, name)
             elif name != cls.__name__:
                 raise ValueError(f"it holds a {name}: use {name}.load")
             agent = cls(env, **options | changes)

@@ -6,7 +6,7 @@ import numpy as np
 
 from agents.language.batches import Batch, centred
 from agents.language.fine_tuner import FineTuner
-from agents.language.task import Floats
+from agents.language.token_task import Floats
 from mdp_envs.checks import flags
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import xlogy
 
 import planners
-from agents.language.task import Floats, Problem, TokenTask
+from agents.language.token_task import Floats, Problem, TokenTask
 from mdp_envs.options import check_int
 from mdp_envs.policies import Policy
 

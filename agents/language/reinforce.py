@@ -2,7 +2,7 @@
 
 from agents.language.batches import Batch, centred
 from agents.language.fine_tuner import FineTuner
-from agents.language.task import Floats
+from agents.language.token_task import Floats
 
 
 class Reinforce(FineTuner):

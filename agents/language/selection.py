@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from agents.language.task import Floats, Problem, TokenTask, log
+from agents.language.token_task import Floats, Problem, TokenTask, log
 from mdp_envs.options import check_float, check_int
 from mdp_envs.policies import Policy
 

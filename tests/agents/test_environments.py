@@ -259,11 +259,12 @@ def test_a_log_has_the_rewards_that_the_clock_pays_and_is_not_weighted_twice():
         offline.estimate_model(log, mdp)
 
 
-def test_minigrid_is_learned_from_its_own_pictures():
-    pytest.importorskip("minigrid")
-    env = gym.make("MiniGrid-Empty-5x5-v0")
-    agent = agents.DynaQ(env, seed=0, gamma=0.9, epsilon=1).learn(4000)
-    observation, _ = env.reset()
+def test_one_table_serves_minigrid_and_its_model(tmp_path):
+    env = pytest.importorskip("minigrid.wrappers").ImgObsWrapper(gym.make("MiniGrid-Empty-5x5-v0"))
+    mdp = MDP.from_env(env)
+    agent = agents.QLearning(mdp, seed=0, gamma=0.9).learn(50_000)
+    agent.save(tmp_path / "agent")
+    player, (observation, _) = agents.load(tmp_path / "agent", env), env.reset()
     for _ in range(5):
-        observation, reward, *_ = env.step(agent.predict(observation)[0])
-    assert reward == pytest.approx(0.955)
+        observation, reward, *_ = env.step(player.predict(observation)[0])
+    assert agent.compiled and len(agent.Q) < mdp.n_states and reward == pytest.approx(0.955)

@@ -16,7 +16,7 @@ from scipy.optimize import brentq
 from scipy.special import log_softmax
 
 from agents.language.measures import kl_by_prompt, rewards_by_prompt
-from agents.language.task import Floats, Problem, TokenTask
+from agents.language.token_task import Floats, Problem, TokenTask
 from mdp_envs.checks import numbers
 from mdp_envs.options import check_float
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.core.compiling import is_ours
+from agents.core.machine_code import is_ours
 from mdp_envs.formats import disk
 from mdp_envs.formats.archive import Format
 
