@@ -23,7 +23,7 @@ from agents.core.samplers import EnvAdapter, ModelSampler, Sampler
 from agents.core.schedules import STEPS, DecayScales, Schedule, exploration_rate, settings_for
 from agents.core.spaces import UNSEEN
 from agents.core.user_code import run_compiled
-from agents.core.wrappers import WrapperRecord, wrappers_of
+from agents.core.wrapper_effects import WrapperRecord, wrappers_of
 from mdp_envs import MDP
 from mdp_envs.options import check_float, check_int, check_probability
 from mdp_envs.policies import as_probabilities, evenly

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.core.wrappers import change_by, layers, needs_stepping
+from agents.core.wrapper_effects import change_by, layers, needs_stepping
 from mdp_envs import MDP, model_of
 from mdp_envs.foreign import declared_model, time_limit
 

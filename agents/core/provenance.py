@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.core.problem import ProblemInfo
 from agents.core.spaces import encoded, outline
-from agents.core.wrappers import WrapperRecord, layers
+from agents.core.wrapper_effects import WrapperRecord, layers
 
 
 def describe(problem: ProblemInfo, wrappers: Sequence[WrapperRecord]) -> dict[str, Any]:

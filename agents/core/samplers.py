@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from agents.core.machine_code import OPTIONS, jitable
 from agents.core.spaces import Numbering
-from agents.core.wrappers import MaskReader, layers
+from agents.core.wrapper_effects import MaskReader, layers
 from mdp_envs import MDP
 from mdp_envs.outcomes import Outcomes
 from mdp_envs.sampling import draw, start_table

@@ -129,13 +129,18 @@ class ObservationIndex:
 
 def encoded(value: Any, space: spaces.Space | None = None) -> bytes:
     """Bytes that are equal just where observations are, whatever types they were given in."""
-    if isinstance(space, spaces.Dict):
-        return _joined([encoded(value[name], space[name]) for name in sorted(space.keys())])
+    if isinstance(space, spaces.Dict):  # wrappers often add parts that the space does not declare
+        names = sorted({*space.keys(), *value.keys()})
+        return _joined([encoded(value[name], space.spaces.get(name)) for name in names])
     if isinstance(space, spaces.Tuple):
         return _joined([encoded(*part) for part in zip(value, space.spaces, strict=True)])
     if isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
-        array = np.asarray(value, dtype=space.dtype).reshape(space.shape)
-        return (array + 0 if array.dtype.kind == "f" else array).tobytes()  # -0.0 + 0 is 0.0
+        value = np.reshape(value, space.shape)
+        array = value.astype(space.dtype, copy=False)
+        if array.dtype.kind == "f":
+            return (array + 0).tobytes()  # -0.0 + 0 is 0.0
+        if array is value or np.array_equal(array, value):  # or else the declared type is too small
+            return array.tobytes()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping | Set):

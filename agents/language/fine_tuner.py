@@ -19,7 +19,7 @@ from scipy.special import log_softmax
 from agents import checks
 from agents.core import agent_files
 from agents.core.agent_files import SavedAgent, State
-from agents.core.wrappers import needs_stepping
+from agents.core.wrapper_effects import needs_stepping
 from agents.language.batches import Batch, choose, draw, replay
 from agents.language.token_task import Floats, Problem, TokenTask, log
 from mdp_envs import model_of

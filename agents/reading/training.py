@@ -11,7 +11,7 @@ import gymnasium as gym
 
 from agents import sb3
 from agents.core.learner import Learner
-from agents.core.wrappers import WrapperRecord, change_by, layers, wrappers_of
+from agents.core.wrapper_effects import WrapperRecord, change_by, layers, wrappers_of
 from agents.reading.problems import Problem, declared, problem_of, same_moves, same_rewards
 from agents.sb3 import traces, vectors
 from mdp_envs import MDP

@@ -78,6 +78,20 @@ class CountingEnv(MDPEnv):
         return super().step(action)
 
 
+def test_an_observation_wrapper_may_be_watching_too():
+    class Logging(gym.ObservationWrapper):
+        preserves_model = True
+
+        def observation(self, state):
+            seen.append(state)
+            return state
+
+    seen = []
+    agents.QLearning(Logging(MDPEnv(tangle()))).learn(300)
+    assert len(seen) > 300
+    assert agents.QLearning(agents.FeatureObservations(gym.make("BellmanGrid-v0"))).compiled
+
+
 @pytest.mark.parametrize("make", [lambda mdp: Counting(MDPEnv(mdp)), CountingEnv])
 def test_whatever_watches_sees_every_step_and_changes_nothing(make):
     env = make(tangle())
@@ -162,6 +176,8 @@ VIEWS = {
         spaces.Dict(cell=spaces.Discrete(4), view=spaces.Box(0, 9, (2, 2), np.uint8)),
         lambda c: {"view": np.ones((2, 2), np.uint8), "cell": c},
     ),
+    "beyond its dtype": (spaces.Box(0, 1, (1,), np.uint8), lambda c: np.array([c / 4])),
+    "undeclared part": (spaces.Dict(a=spaces.Discrete(1)), lambda c: {"a": 0, "b": c}),
     "any hashable": (gym.Space(), lambda c: (frozenset({"key", c}), None)),
 }
 

@@ -10,14 +10,15 @@ import numpy as np
 from gymnasium.envs.toy_text.taxi import TaxiEnv
 from numpy.typing import NDArray
 
+from agents.core.machine_code import is_ours
 from agents.core.spaces import Numbering, encoded
 from mdp_envs.foreign import may_change_problem
+from mdp_envs.wrappers import layers_of, stepping_classes
 
 Change = Literal["observations", "actions", "rewards", "masks", "anything"]
 
 # The classes whose step() and reset() a sampler of the model can stand in for, unnoticed.
 SILENT = {
-    gym.Env,
     gym.Wrapper,
     gym.ObservationWrapper,
     gym.wrappers.Autoreset,
@@ -48,7 +49,7 @@ class WrapperRecord(NamedTuple):
 
 def layers(env: gym.Env) -> list[Any]:
     """The environment itself, and then its wrappers from the inside out."""
-    return [*layers(env.env), env] if isinstance(env, gym.Wrapper) else [env]
+    return layers_of(env)[::-1]
 
 
 def wrappers_of(env: gym.Env) -> tuple[WrapperRecord, ...]:
@@ -86,14 +87,16 @@ def needs_stepping(env: gym.Env) -> bool:
     inner, *wrappers = layers(env)
     if inner.render_mode == "human" or any(hasattr(w, "action_masks") for w in wrappers):
         return True
-    for layer in inner, *wrappers:
-        if vars(layer).keys() & {"step", "reset"}:
-            return True
-        for cls in type(layer).__mro__:
-            is_silent = cls in SILENT or cls.__module__.startswith(OUR_AND_STOCK_MODULES)
-            if not is_silent and vars(cls).keys() & {"step", "reset"}:
-                return True
-    return False
+    return not all(map(_is_silent, [inner, *wrappers]))
+
+
+def _is_silent(layer: Any) -> bool:
+    if vars(layer).keys() & {"step", "reset"}:  # replaced on this one object
+        return False
+    if isinstance(layer, gym.ObservationWrapper) and not is_ours(type(layer).observation):
+        return False
+    classes = stepping_classes(layer.__class__)
+    return all(c in SILENT or c.__module__.startswith(OUR_AND_STOCK_MODULES) for c in classes)
 
 
 class MaskReader:
