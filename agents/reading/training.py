@@ -69,8 +69,9 @@ def check_interface(training: Training, problem: Problem) -> None:
         raise other_observations()
 
     missing = _unshared(training, problem, "actions", "anything")
-    # A model does not list its wrappers, but one that was forgotten shows in its space, or above.
-    if problem.env is not None or _may_hide_a_wrapper(training, mdp):
+    # A model does not list the wrappers that it was explored through, but most change the space.
+    theirs = () if problem.env is None else wrappers_of(problem.env)
+    if any(wrapper.changes == "observations" for wrapper in theirs) or _may_hide_a_wrapper(training, mdp):
         missing += _unshared(training, problem, "observations")
     if missing:
         own = _explored(training)

@@ -161,13 +161,13 @@ def test_agents_are_compared_on_a_class_of_the_users():
         assert isinstance(env.unwrapped, Corridor)
         return DQN("MlpPolicy", env, buffer_size=100, seed=seed)
 
-    entrants = {"ppo": "ppo", "mine": mine, "tabular": "q_learning"}
+    learners = {"ppo": "ppo", "mine": mine, "tabular": "q_learning"}
     result = agents.compare(
-        Corridor("numbers"), entrants, steps=90, seeds=1, checkpoints=1, n_jobs=1
+        Corridor("numbers"), learners, steps=90, seeds=1, checkpoints=1, n_jobs=1
     )
     ratio = 0.15 / 0.85  # the gambler's ruin
     assert result.optimal_value == pytest.approx(np.mean(1 - ratio ** np.r_[1:4]) / (1 - ratio**4))
-    assert all(result.final(agent, "cumulative_regret").mean > 0 for agent in entrants)
+    assert all(result.final(agent, "cumulative_regret").mean > 0 for agent in learners)
     assert result.final("mine", "q_error").mean > 0
 
 

@@ -206,10 +206,10 @@ def test_a_subclass_is_compared_with_the_settings_of_its_parent():
         def train(self, gradient_steps, batch_size):
             pass
 
-    entrants = {"dqn": "dqn", "same": Same, "idle": Idle, "slow": partial(Same, learning_rate=1e-5)}
+    learners = {"dqn": "dqn", "same": Same, "idle": Idle, "slow": partial(Same, learning_rate=1e-5)}
     env = gym.make("BellmanShop-v0")
-    result = agents.compare(env, entrants, steps=200, seeds=1, checkpoints=1, n_jobs=1)
-    dqn, same, idle, slow = (result.values(label, "q_error").item() for label in entrants)
+    result = agents.compare(env, learners, steps=200, seeds=1, checkpoints=1, n_jobs=1)
+    dqn, same, idle, slow = (result.values(label, "q_error").item() for label in learners)
     assert dqn == same and len({same, idle, slow}) == 3
 
 
