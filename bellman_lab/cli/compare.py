@@ -11,7 +11,6 @@ from rich.table import Table
 
 import agents
 from agents import Comparison, Interval, registry
-from agents.experiments.comparison import ALIASED
 from bellman_lab.cli import reports, saving, terminal
 from bellman_lab.cli.problems import Problem
 from bellman_lab.wording import counted, number, printable
@@ -190,8 +189,6 @@ def _table(results: Comparison, finals: Finals, threshold: float | None) -> Tabl
 
 def _notes(results: Comparison) -> Iterator[str]:
     yield f"The optimal value at gamma={results.gamma:.15g} is {number(results.optimal_value)}."
-    if results.mdp.is_aliased:
-        yield ALIASED
     if results.time_limit is not None and results.optimal_episode_return is not None:
         steps, best = counted(results.time_limit, "step"), number(results.optimal_episode_return)
         yield f"The best episode return, undiscounted over {steps}, is {best}."

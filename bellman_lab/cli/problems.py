@@ -8,14 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+from numpy.typing import NDArray
 
 from bellman_lab.cli import environments, terminal
 from bellman_lab.cli.settings import read_file_settings, read_settings, remedies_as_typed
 from bellman_lab.wording import counted, listed, shortened
 from mdp_envs import MDP, MDPEnv, ModelUnknown, files, goal_warnings, model_of, time_limit
+from mdp_envs.errors import OptionNeeded
 from mdp_envs.options import check_probability
 from mdp_envs.policies import as_probabilities
 
+TEXT_OPTIONS = "encoding", "decimal"  # these apply to every text file that a command reads
+POLICY_OPTIONS = *TEXT_OPTIONS, "sheet", "columns"  # as policy_NAME, to a policy's file alone
 EXPLORING = "seeds", "max_states"  # the settings that go to `MDP.from_env`
 
 
@@ -63,6 +67,21 @@ class Problem:
         settings = (shortened(f"{name}={value}", 30) for name, value in self.settings.items())
         return " ".join([self.name, *settings])
 
+    def load_policy(self, path: Path, horizon: int | None = None) -> NDArray:
+        """The policy in a table, read with the settings that apply to it."""
+        options = {name: self.settings[name] for name in TEXT_OPTIONS if name in self.settings}
+        for name in POLICY_OPTIONS:
+            if f"policy_{name}" in self.settings:
+                options[name] = self.settings[f"policy_{name}"]
+        with remedies_as_typed(path, flags=["horizon"]):
+            try:
+                return files.load_policy(path, self.mdp, horizon=horizon, **options)
+            except OptionNeeded as error:
+                is_the_models_too = error.option not in TEXT_OPTIONS or Path(self.name).is_file()
+                if error.option in POLICY_OPTIONS and is_the_models_too:
+                    error.option = f"policy_{error.option}"
+                raise
+
     def with_objective(
         self, horizon: int | None, temperature: float, reference: Path | None
     ) -> "Problem":
@@ -70,7 +89,7 @@ class Problem:
         if reference is not None:
             if temperature == 0:
                 raise ValueError("--reference has no effect without a --temperature")
-            policy = files.load_policy(reference, self.mdp)
+            policy = self.load_policy(reference)
             objective["reference"] = as_probabilities(policy, self.mdp.n_actions)
         return replace(self, objective=objective)
 
@@ -140,13 +159,17 @@ def open_problem(
     if limit is not None and "max_episode_steps" in settings:
         raise ValueError("the time limit is given twice: keep --time-limit")
     objective = {"gamma": gamma}
+    withheld = {f"policy_{option}" for option in POLICY_OPTIONS}
+    if not is_model or path.suffix.lower() == ".npz":
+        withheld |= set(TEXT_OPTIONS)
+    own = {key: value for key, value in settings.items() if key not in withheld}
     if is_model:
-        mdp, without_rows = _read(path, settings, gamma, table_gamma)
+        mdp, without_rows = _read(path, own, gamma, table_gamma)
         return Problem(
             name, settings, Source(_limited(MDPEnv(mdp), limit)), objective, without_rows
         )
     exploring = {key: value for key, value in settings.items() if key in EXPLORING}
-    own = {key: value for key, value in settings.items() if key not in EXPLORING}
+    own = {key: value for key, value in own.items() if key not in EXPLORING}
     if is_code:
         env = _limited(environments.make_from_file(name, own), limit)
     else:

@@ -9,7 +9,7 @@ from typer import Exit
 
 import planners
 from bellman_lab.cli import reports, terminal
-from bellman_lab.cli.policies import read_policy
+from bellman_lab.cli.policy_files import read_policy
 from bellman_lab.cli.problems import Problem
 from bellman_lab.wording import number, printable
 from mdp_envs import time_limit
@@ -32,7 +32,7 @@ def run(
 ) -> None:
     if max_regret is not None:
         check_float("--max-regret", max_regret, 0)
-    policy = read_policy(path, problem.env, stochastic, problem.objective["horizon"])
+    policy = read_policy(path, problem, stochastic)
     verdict = _judge_game(problem, policy) if problem.mdp.is_game else _judge(problem, policy)
     metric, loss = next(iter(verdict.figures.items()))
     passed = None if max_regret is None else loss <= max_regret

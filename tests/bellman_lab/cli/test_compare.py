@@ -69,3 +69,18 @@ def test_runs_on_a_cluster_are_kept_and_resumed(bellman):
     again = bellman(f"{SHORT} --resume runs --json").json
     assert again["agents"] == first["agents"] and lost.exists()
     assert [path.stat().st_mtime_ns for path in kept] == written and len(kept) == 3
+
+
+def test_a_full_disk_loses_no_result_and_leaves_no_empty_file(bellman):
+    resource = pytest.importorskip("resource")
+    expected = bellman(f"{SHORT} --json --out first").json["agents"]
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        as_json, as_text = bellman(f"{SHORT} --json --resume runs"), bellman(SHORT)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert as_json.json["agents"] == expected and as_json.json["csv"] is None
+    assert "was not kept" in as_json.err and "cumulative regret" in as_text.out
+    assert as_text.status == 2 and "BellmanTwoStates-v0.csv" in as_text.err.replace("\n", "")
+    assert not [*Path("results").iterdir(), *Path("runs").iterdir()]

@@ -135,3 +135,41 @@ def test_the_pickles_in_a_model_are_not_run(bellman):
     assert bellman(f"score {GRID} marked.zip").status == 0 and not Path("mark").exists()
     PPO.load("marked.zip")
     assert Path("mark").exists()  # the library's own loader does run them
+
+
+def test_a_policy_in_another_encoding_is_read_as_its_error_advises(bellman):
+    Path("cafe.csv").write_text(Path("home.csv").read_text().replace("home", "café"), "utf-8")
+    Path("stay.csv").write_text("state,action\ncafé,stay\n", "cp1252")
+    rows = "".join(f"{s},0,été\n" for s in range(16))
+    Path("left.csv").write_text(f"state,action,note\n{rows}", "cp1252")
+    for line, value in ("cafe.csv stay.csv --gamma 0.5", 2), ("FrozenLake-v1 left.csv", 0):
+        advice = bellman(f"score {line}").err.split()[-2:]
+        assert bellman(f"score {line} --json", *advice).json["value"] == pytest.approx(value)
+    assert advice == ["--set", "encoding=cp1252"]
+
+
+def test_a_square_policy_is_read_in_one_way_or_refused(bellman):
+    line = "score BellmanTwoStates-v0 --horizon 2 --json"
+    env, swap = gym.make("BellmanTwoStates-v0"), np.array([[0, 1], [1, 0]])
+    np.save("whole.npy", swap)
+    assert "save probabilities as floats" in bellman(f"{line} whole.npy").err
+    np.save("floats.npy", swap.astype(float))
+    stationary = planners.score(env, [1, 0], horizon=2).value
+    assert bellman(f"{line} floats.npy").json["value"] == pytest.approx(stationary)
+    mdp = env.unwrapped.mdp
+    rows = [f"{h},{mdp.states[s]},{mdp.actions[a]}" for (h, s), a in np.ndenumerate(swap)]
+    Path("steps.csv").write_text("\n".join(["step,state,action", *rows]))
+    by_step = planners.score(env, np.eye(2)[swap], horizon=2).value
+    assert bellman(f"{line} steps.csv").json["value"] == pytest.approx(by_step) != stationary
+
+
+def test_a_masked_model_is_not_scored_without_its_masks(bellman):
+    from sb3_contrib import MaskablePPO
+    from sb3_contrib.common.wrappers import ActionMasker
+
+    masked = ActionMasker(gym.make("Taxi-v4"), lambda e: e.unwrapped.action_mask(e.unwrapped.s))
+    for model in MaskablePPO("MlpPolicy", masked), agents.make("maskable_ppo", masked):
+        model.save("masked.zip")
+        assert "ActionMasker" in bellman("score Taxi-v4 masked.zip").err
+    agents.make("maskable_ppo", gym.make("Taxi-v4")).save("plain.zip")
+    assert bellman("score Taxi-v4 plain.zip --gamma 0.9").status == 0

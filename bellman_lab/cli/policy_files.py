@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from numpy.typing import NDArray
 
 import agents
 from agents import sb3
-from mdp_envs import files, model_of
+from bellman_lab.cli.problems import Problem
+from mdp_envs import MDP, files, model_of
+from mdp_envs.policies import as_table
 
-TABLES = (".npy", ".csv", ".tsv", ".txt")
 # The agent whose networks a model has, by the module of its policy. A2C's are PPO's.
 NETWORKS = {
     "stable_baselines3.common.policies": "ppo",
@@ -27,21 +29,41 @@ PLAIN_SETTINGS = {"net_arch", "n_quantiles", "share_features_extractor", "normal
 TRAINING_SETTINGS = {"optimizer_class", "optimizer_kwargs", "ortho_init", ":type:", ":serialized:"}
 
 
-def read_policy(path: Path, env: gym.Env, stochastic: bool, horizon: int | None) -> NDArray:
+def read_policy(path: Path, problem: Problem, stochastic: bool) -> NDArray:
     """The policy as a table. No code in the file is run, whoever made it."""
-    if path.suffix.lower() in TABLES:
+    if path.suffix.lower() in files.POLICY_SUFFIXES:
         if stochastic:
             raise ValueError("--stochastic is for agents: a table is scored as it stands")
-        return files.load_policy(path, model_of(env), horizon=horizon)
+        horizon = problem.objective["horizon"] or problem.mdp.horizon
+        return _one_reading(problem.load_policy(path, horizon), path, problem.mdp, horizon)
     if not zipfile.is_zipfile(path):
         raise ValueError(
-            f"{path} is no policy, or is damaged: give a table in .npy or .csv, "
+            f"{path} is no policy, or is damaged: give a table in .npy, .csv or a workbook, "
             "a saved agent, or a Stable-Baselines3 .zip"
         )
+    env = problem.env
     with zipfile.ZipFile(path) as archive:
         is_deep = "policy.pth" in archive.namelist()
         agent = _deep_agent(path, archive, env) if is_deep else agents.load(path, env)
     return agents.policy_of(agent, env, deterministic=not stochastic)
+
+
+def _one_reading(policy: NDArray, path: Path, mdp: MDP, horizon: int | None) -> NDArray:
+    """``policy``, in a shape that says what it is, even if S = A = H.
+
+    Then ``(H, S)`` actions have the shape of ``(S, A)`` probabilities. Floats are probabilities.
+    Integers are actions, but in a ``.npy`` file they could also be a one-hot table.
+    """
+    is_square = policy.shape == mdp.mask.shape == (horizon, mdp.n_states)
+    if not is_square or policy.dtype.kind not in "iu" or horizon == 1:
+        return policy
+    is_one_hot = np.isin(policy, [0, 1]).all() and (policy.sum(axis=1)[~mdp.terminal] == 1).all()
+    if is_one_hot and path.suffix.lower() == ".npy":
+        raise ValueError(
+            f"{path} could hold an action for each step and state, or one-hot probabilities for "
+            "each state: save probabilities as floats, or actions as a table with a column `step`"
+        )
+    return np.stack([as_table(rule, mdp) for rule in policy])
 
 
 def _deep_agent(path: Path, archive: zipfile.ZipFile, env: gym.Env) -> Any:
@@ -82,6 +104,8 @@ def _deep_agent(path: Path, archive: zipfile.ZipFile, env: gym.Env) -> Any:
         ) from None
     if "exploration_rate" in data:
         model.exploration_rate = data["exploration_rate"]
+    # As after `load`, all that it knows of its training is the note that its file may have.
+    model.env, model.training_wrappers = None, data.get("training_wrappers")
     return model
 
 
