@@ -11,7 +11,6 @@ import numpy as np
 from mdp_envs.errors import ModelUnknown
 from mdp_envs.model import MDP
 from mdp_envs.toy_text_scenes import scenes_of
-from mdp_envs.views import seen_through
 from mdp_envs.wrappers import (
     RECORDERS,
     TIME_LIMITS,
@@ -70,6 +69,8 @@ def model_of(env: Any) -> MDP:
     mdp = declared_model(owner)
     for wrapper in reversed(outer):
         if isinstance(wrapper, gym.ObservationWrapper):
+            from mdp_envs.views import seen_through  # slow to load
+
             mdp = seen_through(wrapper, mdp)
         elif is_recorder(wrapper) or full_name(type(wrapper)) in TIME_LIMITS:
             _check_nothing_was_set(wrapper, mdp)

@@ -28,7 +28,6 @@ from numpy.typing import NDArray
 from mdp_envs.actions import actions_of, as_label
 from mdp_envs.observations import observation_key
 
-LONGEST_EPISODE = 1000
 ROUNDS = 20  # how often the way to the least tried pairs is planned anew
 PLANNING_WORK = 400  # outcomes visited in planning, for each step that is played
 ODDS = np.outer([-1, 1], 2.0 ** np.arange(-7, 5, 0.5)).ravel()  # the values of t
@@ -178,6 +177,7 @@ def play(
     translation: Translation,
     steps: int,
     false_alarm: float = 1e-9,
+    longest_episode: int = 1000,
 ) -> Audit:
     """Take ``steps`` steps, heading for the pairs that have been tried least, and judge them."""
     mdp, key_of = translation.mdp, translation.key_of
@@ -212,7 +212,7 @@ def play(
         is_single = getattr(reward, "dtype", None) == np.float32
         signal = _nearest(signal, predictions[key], truncated, is_single, least_reward)
         belief = predictions[key].observe(signal)
-        if terminated or truncated or h in (LONGEST_EPISODE, mdp.horizon):
+        if terminated or truncated or h in (longest_episode, mdp.horizon):
             belief = ()
     groups = defaultdict(list)
     for prediction in predictions.values():

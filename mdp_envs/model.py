@@ -18,7 +18,6 @@ from mdp_envs.importers import arrays, explore, mdptoolbox, quantecon, toy_text
 from mdp_envs.observations import Observations, as_observations
 from mdp_envs.options import check_int, check_probability
 from mdp_envs.outcomes import Outcomes, check_size, frozen, group_outcomes
-from mdp_envs.simulators import assembly
 from mdp_envs.summary import summary_lines
 
 if TYPE_CHECKING:
@@ -432,6 +431,8 @@ class MDP:
             >>> mdp.observations[0], mdp.n_actions
             ((12, 1, 1), 2)
         """
+        from mdp_envs.simulators import assembly  # few programs need it, and it is slow to load
+
         gamma = check_probability("gamma", gamma)
         return assembly.read(env, seeds, state, max_states, partial(cls, gamma=gamma))
 

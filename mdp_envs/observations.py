@@ -71,7 +71,8 @@ class Observations(Sequence[Any]):
         if isinstance(self._values, np.ndarray):
             return self._values[rows]
         chosen = [self._values[row] for row in rows.tolist()]
-        return concatenate(self.space, chosen, create_empty_array(self.space, len(chosen)))
+        out: Any = create_empty_array(self.space, len(chosen))
+        return concatenate(self.space, chosen, out)
 
     def take(self, states: ArrayLike) -> "Observations":
         """The observations of a model whose state ``i`` looks like ``states[i]`` of this one."""
@@ -122,7 +123,8 @@ class Observations(Sequence[Any]):
 def _group(values: Sequence[Any]) -> tuple[Any, NDArray[np.intp]]:
     """The distinct values in the order in which they come, and the place of each among them."""
     id_by_key: dict[Hashable, int] = {}
-    distinct, ids = [], np.empty(len(values), dtype=np.intp)
+    distinct: list[Any] = []
+    ids = np.empty(len(values), dtype=np.intp)
     for row, value in enumerate(values):
         ids[row] = id_by_key.setdefault(observation_key(value), len(id_by_key))
         if len(id_by_key) > len(distinct):

@@ -19,6 +19,7 @@ from mdp_envs.simulators.chance import Script, Unexplorable
 from mdp_envs.simulators.copying import Variable
 from mdp_envs.simulators.generators import watching_global_generators
 from mdp_envs.simulators.heap import Heap, StartAgain
+from mdp_envs.simulators.objects import give_own_class
 from mdp_envs.simulators.sandbox import Sandbox
 from mdp_envs.simulators.watching import Inventory, Watch
 from mdp_envs.wrappers import ONE_FOR_ONE, layers_of, stepping_classes
@@ -115,5 +116,4 @@ def _hide_state(sandbox: Sandbox) -> None:
     def refuse(env: Any) -> NoReturn:
         raise Unexplorable("it looks into the environment")
 
-    kind = type(inner)
-    inner.__class__ = type(kind)(kind.__name__, (kind,), dict.fromkeys(names, property(refuse)))
+    give_own_class(inner, dict.fromkeys(names, property(refuse)))

@@ -1,9 +1,12 @@
 """The wrappers around an environment, and which of them are known to leave its problem alone."""
 
-from functools import cache
-from typing import Any
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypeVar
 
 import gymnasium as gym
+
+T = TypeVar("T")
 
 # These watch or record episodes, and leave every transition as it is. They are given by name,
 # since importing Stable-Baselines3 would load torch.
@@ -36,6 +39,11 @@ STEPPING = {"step", "step_async", "step_wait", "reset"}
 ONE_FOR_ONE = (gym.Wrapper, gym.ObservationWrapper, gym.RewardWrapper, gym.ActionWrapper)
 
 
+def cache_by_class(function: Callable[[type], T]) -> Callable[[type], T]:
+    """Remember the answers for the classes last asked about."""
+    return lru_cache(maxsize=512)(function)
+
+
 def layers_of(env: Any) -> list[Any]:
     """The wrappers of ``env`` from the outside in, and last the environment itself.
 
@@ -65,7 +73,7 @@ def is_recorder(wrapper: Any) -> bool:
     return full_name(type(wrapper)) in RECORDERS
 
 
-@cache
+@cache_by_class
 def stepping_classes(kind: type) -> tuple[type, ...]:
     """The classes from which ``kind`` gets code that steps or resets, the nearest first."""
     bases = (base for base in kind.__mro__ if full_name(base) not in ABSTRACT)

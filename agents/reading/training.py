@@ -71,7 +71,9 @@ def check_interface(training: Training, problem: Problem) -> None:
     missing = _unshared(training, problem, "actions", "anything")
     # A model does not list the wrappers that it was explored through, but most change the space.
     theirs = () if problem.env is None else wrappers_of(problem.env)
-    if any(wrapper.changes == "observations" for wrapper in theirs) or _may_hide_a_wrapper(training, mdp):
+    if any(wrapper.changes == "observations" for wrapper in theirs) or _may_hide_a_wrapper(
+        training, mdp
+    ):
         missing += _unshared(training, problem, "observations")
     if missing:
         own = _explored(training)

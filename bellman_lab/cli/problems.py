@@ -184,7 +184,8 @@ def _read(
         with remedies_as_typed(path):
             if gamma is None and files.is_table(path, **settings):
                 gamma = table_gamma
-            return files.read(path, **{"gamma": gamma} | settings)
+            keywords: dict[str, Any] = {"gamma": gamma} | settings
+            return files.read(path, **keywords)
     except TypeError as error:
         raise TypeError(f"{path}: {environments.about_options(error)}") from None
 

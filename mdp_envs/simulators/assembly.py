@@ -25,7 +25,9 @@ from mdp_envs.unrolling import unrolled
 from mdp_envs.wrappers import is_sb3_vector, layers_of, name_of
 
 MAX_RESTARTS = 1000  # each finds at least one more part of the state
-CHECKED_STEPS = 1000
+# The number of real steps against which a model is checked, and the most in one episode. Where
+# reset leaves something of the last episode, many short ones show whether that matters.
+CHECK, LONG_CHECK = (1000, 200), (20_000, 40)
 
 
 def read(
@@ -42,11 +44,11 @@ def read(
     try:
         with watching_global_generators():
             try:
-                parts = _explore(env, listed, state, max_states, clock_is_state=False)
+                parts, remembers = _explore(env, listed, state, max_states, clock_is_state=False)
             except ClockMatters:
-                parts = _explore(env, listed, state, max_states, clock_is_state=True)
+                parts, remembers = _explore(env, listed, state, max_states, clock_is_state=True)
             model = build(**parts)
-            _check_against_real_steps(model, env, listed)
+            _check_against_real_steps(model, env, listed, *(LONG_CHECK if remembers else CHECK))
     except Unexplorable as error:
         message = f"cannot find the exact model of {name_of(env)}: {error}"
         raise ValueError(message) from error.__cause__
@@ -81,7 +83,8 @@ def _listed(seeds: Any) -> list[int]:
 
 def _explore(
     env: Any, seeds: list[int] | None, state: Callable | None, max_states: int, clock_is_state: bool
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], bool]:
+    """The model's keywords, and whether the simulator remembers something of earlier episodes."""
     simulator = _family_of(layers_of(env)[-1], clock_is_state)(
         env, state, max_states, clock_is_state
     )
@@ -96,12 +99,13 @@ def _explore(
             "Draw with the generator's own methods"
         )
     simulator.dealer.is_real = True  # for a picture that has noise in it
+    remembers = graph.remembers_episodes
     if state is None and not simulator.shows_lazily:
         graph = merging.lump(merging.fold_clock(graph, simulator))
     space, numbered = simulator.observation_space, graph
     if isinstance(space, gym.spaces.Discrete) and space.start == 0 and space.n <= max_states:
         numbered = merging.number_by_observation(graph, simulator, int(space.n))
-    return _keywords(numbered, simulator, numbered is not graph, max_states)
+    return _keywords(numbered, simulator, numbered is not graph, max_states), remembers
 
 
 def _family_of(inner: Any, clock_is_state: bool) -> type[Simulator]:
@@ -196,11 +200,13 @@ def _factorised(by_step: NDArray) -> tuple[NDArray, NDArray | None] | None:
     return (sizes, weights) if is_product else None
 
 
-def _check_against_real_steps(model: Any, env: Any, seeds: list[int] | None) -> None:
+def _check_against_real_steps(
+    model: Any, env: Any, seeds: list[int] | None, steps: int, longest: int
+) -> None:
     real = RealSteps(env, seeds)
     with real.copier.installed():
         translation = mismatches.Translation.own(model, env.action_space)
-        found = mismatches.play(real.reset, real.step, translation, CHECKED_STEPS)
+        found = mismatches.play(real.reset, real.step, translation, steps, longest_episode=longest)
     if not found.ok:
         example = found.describe(found.mismatches[0])
         raise Unexplorable(

@@ -57,8 +57,8 @@ class Script:
 
     def ways(self) -> Iterator[None]:
         """Make the same call once in each round of this loop, to see every way that it can go."""
-        picks, widths = self._picks, self._widths = [], []
-        self._sampling = False
+        self._picks, self._widths, self._sampling = [], [], False
+        picks, widths = self._picks, self._widths
         for _ in range(self.max_ways):
             self.probability, self._depth = 1.0, 0
             yield
@@ -76,6 +76,11 @@ class Script:
         """Let the next call go one way, drawn with its true chance."""
         self._picks, self._widths, self._sampling = [], [], True
         self.probability, self._depth = 1.0, 0
+
+    @property
+    def breadth(self) -> int:
+        """The number of ways of the last call, if every way had the same draws as this one."""
+        return math.prod(self._widths)
 
     def estimate_ways(self, call: Callable[[], Any]) -> None:
         """Refuse now if ``call``, which is being enumerated, would pass ``max_ways`` later.

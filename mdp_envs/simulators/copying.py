@@ -102,7 +102,10 @@ class Copier:
             return replacement
         if isinstance(value, types.FunctionType | type):
             self._remember(value, value)
-            (self._search_class if isinstance(value, type) else self._search_function)(value)
+            if isinstance(value, type):
+                self._search_class(value)
+            else:
+                self._search_function(value)
             return value
         if isinstance(value, types.MethodType | types.BuiltinMethodType):
             return self._copy_method(value)

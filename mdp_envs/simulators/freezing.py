@@ -5,7 +5,7 @@ function that thaws it. An object that is met twice is thawed once, so aliases s
 """
 
 import types
-from collections.abc import Callable, Container, Hashable
+from collections.abc import Callable, Container
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,7 @@ class Freezer:
     def __init__(self, permanent: Container[int]) -> None:
         self.permanent = permanent
 
-    def freeze(self, value: Any, seen: Seen) -> Hashable:
+    def freeze(self, value: Any, seen: Seen) -> Any:
         kind = type(value)
         if kind in SCALARS:
             return value
@@ -72,7 +72,7 @@ class Freezer:
             return value
         return self.freeze_object(value, seen)
 
-    def freeze_object(self, value: Any, seen: Seen) -> Hashable:
+    def freeze_object(self, value: Any, seen: Seen) -> Any:
         kind = type(value)
         if isinstance(value, StandIn):
             return self.refer_to(value.canonical())
@@ -92,15 +92,15 @@ class Freezer:
             return self.freeze_attributes(value, objects.attributes_of(value), seen)
         return self.freeze_by_recipe(value, seen)
 
-    def refer_to(self, value: Any) -> Hashable:
+    def refer_to(self, value: Any) -> Any:
         """The frozen form that thaws to this very object."""
         return _reference, Reference(value)
 
-    def freeze_attributes(self, value: Any, attributes: dict[str, Any], seen: Seen) -> Hashable:
+    def freeze_attributes(self, value: Any, attributes: dict[str, Any], seen: Seen) -> Any:
         seen[id(value)] = len(seen), value
         return _plain, type(value), tuple(attributes), self.freeze(tuple(attributes.values()), seen)
 
-    def freeze_by_recipe(self, value: Any, seen: Seen) -> Hashable:
+    def freeze_by_recipe(self, value: Any, seen: Seen) -> Any:
         try:
             build, arguments, *rest = objects.recipe_of(value)
         except Exception as error:
@@ -112,7 +112,7 @@ class Freezer:
         seen[id(value)] = len(seen), value
         return _by_recipe, build, frozen_arguments, self.freeze(tuple(rest), seen)
 
-    def _freeze_array(self, array: np.ndarray, seen: Seen) -> Hashable:
+    def _freeze_array(self, array: np.ndarray, seen: Seen) -> Any:
         if array.base is None or (view := objects.view_of(array)) is None:
             seen[id(array)] = len(seen), array
             return _array, array.dtype, array.shape, array.tobytes()

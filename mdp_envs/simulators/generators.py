@@ -91,7 +91,7 @@ class StandIn:
     """What the three kinds of stand-in share. Each is a subclass of the generator it stands for."""
 
     stands_for: type
-    make_real: Callable[[Any], Any]
+    make_real: Any  # from a seed to a real generator
 
     def __init__(self, dealer: Dealer) -> None:
         self.dealer, self.script = dealer, dealer.script
@@ -218,7 +218,7 @@ class GeneratorStandIn(NumPyDraws, np.random.Generator):  # type: ignore[misc]
         np.random.Generator.__init__(self, dealer.unused_bits)
         StandIn.__init__(self, dealer)
 
-    def integers(  # type: ignore[override]
+    def integers(
         self,
         low: Any,
         high: Any = None,
@@ -234,19 +234,17 @@ class GeneratorStandIn(NumPyDraws, np.random.Generator):  # type: ignore[misc]
 
 class LegacyStandIn(NumPyDraws, np.random.RandomState):  # type: ignore[misc]
     stands_for = make_real = np.random.RandomState
-    seed = StandIn.reseed  # type: ignore[assignment]
+    seed = StandIn.reseed
     random_sample = NumPyDraws.random
 
     def __init__(self, dealer: Dealer) -> None:
         np.random.RandomState.__init__(self, dealer.unused_bits)
         StandIn.__init__(self, dealer)
 
-    def randint(  # type: ignore[override]
-        self, low: Any, high: Any = None, size: Any = None, dtype: Any = int
-    ) -> Any:
+    def randint(self, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
         return self._integers(low, high, size, dtype, endpoint=False)
 
-    def rand(self, *shape: int) -> Any:  # type: ignore[override]
+    def rand(self, *shape: int) -> Any:
         return self.random(shape or None)
 
 

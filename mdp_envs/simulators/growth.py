@@ -1,8 +1,11 @@
 """Telling early that a simulator's states have no end, and naming the part that grows."""
 
-from collections.abc import Callable, Hashable, Sequence, Sized
+from collections.abc import Callable, Hashable, Sequence
+from operator import length_hint
 from random import Random
 from typing import Any
+
+import numpy as np
 
 from mdp_envs.actions import as_label
 from mdp_envs.simulators.chance import Unexplorable
@@ -67,7 +70,7 @@ def _step_on(simulator: Simulator, state: State, chooser: Random) -> State | Non
 
 
 def _size(value: Any) -> int:
-    return len(value) if isinstance(value, Sized) and getattr(value, "ndim", 1) else 0
+    return value.size if isinstance(value, np.ndarray) else length_hint(value)
 
 
 def refuse_continuous(simulator: Simulator, states: Sequence[State], max_states: int) -> None:

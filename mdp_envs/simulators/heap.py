@@ -22,6 +22,7 @@ import numpy as np
 from mdp_envs.simulators.chance import Unexplorable
 from mdp_envs.simulators.copying import Variable
 from mdp_envs.simulators.freezing import Freezer, thaw
+from mdp_envs.simulators.objects import give_own_class
 from mdp_envs.simulators.watching import Inventory, Watch
 
 LARGE_ARRAY = 2048  # bytes; a larger array is made read-only, since comparing it would be slow
@@ -101,7 +102,7 @@ class Heap:
         roots = [("env", layer) for layer in layers] + [(v.name, v.copy) for v in variables]
         self._found = found = Inventory(roots)
         self.freezer = self.freezer_class(found.names)
-        self._layers = {id(vars(layer)): layer for layer in layers}
+        self._layers = {id(vars(layer)): layer for layer in [*layers, *found.environments]}
         self.places: list[Place] = []
         self.unread: list[Attribute] = []  # these change, but no call has read them yet
         self.written: list[Any] = []  # what the last call left in each of them, or ABSENT
@@ -248,9 +249,8 @@ class Heap:
         if layer is None or hasattr(getattr(type(layer), attribute.name, None), "__get__"):
             self.places.append(attribute)
             return
-        if "_is_traced" not in vars(kind := type(layer)):
-            members = {"_is_traced": True, "__module__": kind.__module__}
-            layer.__class__ = type(kind)(kind.__name__, (kind,), members)
+        if "_has_alarms" not in vars(type(layer)):
+            give_own_class(layer, {"_has_alarms": True})
         setattr(type(layer), attribute.name, _ReadAlarm(self, attribute))
         self.unread.append(attribute)
 

@@ -58,6 +58,7 @@ def _inner_actions(layers: Sequence[Any], script: Script) -> tuple[int, list[int
     if not translators:
         return None
     actions = actions_of(layers[0].action_space)
+    wrapper: Any
     for wrapper in map(copy, translators):
         wrapper.env = None  # a translation that depends on the state or on chance cannot be undone
         script.sample()

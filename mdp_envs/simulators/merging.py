@@ -74,7 +74,7 @@ def lump(graph: Graph) -> Graph:
         sizes = Counter(blocks)
         doubtful = [rows[s] if sizes[block] > 1 else None for s, block in enumerate(blocks)]
         finer = _numbered(
-            (block, own and _behaviour(own, blocks))
+            (block, _behaviour(own or (), blocks))
             for block, own in zip(blocks, doubtful, strict=True)
         )
         if max(finer) == max(blocks):

@@ -6,10 +6,12 @@ reward of a step that reads it is found for every count. And most steps only mov
 pose is kept beside the snapshot of the grid, whose objects are used again while they are unchanged.
 """
 
+import inspect
 import math
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
+from types import FunctionType
 from typing import Any, NoReturn
 
 import gymnasium as gym
@@ -22,12 +24,14 @@ from minigrid.minigrid_env import MiniGridEnv
 from mdp_envs.observations import Observations
 from mdp_envs.simulators.freezing import Freezer, Seen, thaw
 from mdp_envs.simulators.heap import Heap
-from mdp_envs.simulators.objects import package_of
+from mdp_envs.simulators.objects import give_own_class, package_of
 from mdp_envs.simulators.simulator import ClockMatters, Ending, Failed, Outcome, Simulator, State
 from mdp_envs.simulators.watching import Watch
 
 NEGLIGIBLE = 2.0**-54  # a smaller chance does not change a sum of chances that is 1
-RARE = 1e-6
+RARE = 1e-6  # a reset that fails more often than this is at fault
+STOCK_PACKAGES = "minigrid", "gymnasium", "typing", "abc", "builtins"
+LAYOUT_METHODS = {"__init__", "_gen_grid", "_gen_mission"}
 KEPT_GRIDS = 4096
 MOVES = (1, 0), (0, 1), (-1, 0), (0, -1)
 DIRECTIONS = "right", "down", "left", "up"
@@ -102,6 +106,22 @@ def _draw(env: Any, options: list, chance_of_failing: float) -> Any:
     return options[script.pick(len(options))]
 
 
+def _has_stock_rules(env: Any) -> bool:
+    """Whether MiniGrid's own code does all but lay out the grid."""
+    kind = type(env)
+    own = [base for base in kind.__mro__ if package_of(base) not in STOCK_PACKAGES]
+    stock = next(base for base in kind.__mro__ if package_of(base) == "minigrid")
+    names = {*vars(env), *(name for base in own for name in vars(base))} - LAYOUT_METHODS
+    members = (inspect.getattr_static(stock, name, None) for name in names)
+    if any(isinstance(member, FunctionType | property) for member in members):
+        return False
+    return not own or all(package_of(thing) == "minigrid" for thing in _subclasses(WorldObj))
+
+
+def _subclasses(kind: type) -> list[type]:
+    return [kind, *(other for child in kind.__subclasses__() for other in _subclasses(child))]
+
+
 class GridFreezer(Freezer):
     """Leaves out how an object got to where it is, so that equal grids have equal snapshots."""
 
@@ -165,15 +185,14 @@ class WithClock(Simulator):
 
     def prepare(self) -> None:
         inner, kind = self.inner, type(self.inner)
-        members: dict[str, Any] = {"__module__": kind.__module__}
+        members: dict[str, Any] = {}
         if kind.place_obj is MiniGridEnv.place_obj:
             members["place_obj"] = place_obj
         if kind.place_agent is RoomGrid.place_agent:
             members["place_agent"] = place_agent_in_room
         *outer, _ = self.layers
-        self.is_stock = package_of(kind) == "minigrid" and VIEWS.issuperset(map(type, outer))
-        self.is_stock &= not any(callable(getattr(kind, name, None)) for name in vars(inner))
-        inner.__class__ = type(kind)(kind.__name__, (kind,), members)
+        self.is_stock = _has_stock_rules(inner) and VIEWS.issuperset(map(type, outer))
+        give_own_class(inner, members)
         if not any(isinstance(w, gym.ActionWrapper) or w._action_space is not None for w in outer):
             self.action_labels = tuple(Actions)[: len(self.actions)]
         # Nothing that reset replaces need be watched.
@@ -226,7 +245,7 @@ class Clock:
     def __init__(self, max_steps: int) -> None:
         self.max_steps, self.ticks = max_steps, 0
 
-    def __iadd__(self, amount: int) -> "Clock":
+    def __iadd__(self, amount: int) -> "Clock":  # type: ignore[misc]
         self.ticks += amount
         return self
 
@@ -236,7 +255,7 @@ class Clock:
     def read(self, *arguments: Any) -> NoReturn:
         raise ClockRead
 
-    __eq__ = __lt__ = __le__ = __gt__ = __bool__ = __hash__ = __index__ = __float__ = read  # type: ignore[assignment]
+    __eq__ = __lt__ = __le__ = __gt__ = __bool__ = __hash__ = __index__ = __float__ = read
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = __pow__ = read
     __truediv__ = __rtruediv__ = __floordiv__ = __mod__ = __rpow__ = __repr__ = read
 
@@ -274,6 +293,12 @@ class WithoutClock(WithClock):
         [self.horizon] = self._horizons
         self._weights = tuple(1 - 0.9 * ((h + 1) / self.horizon) for h in range(self.horizon))
         return starts
+
+    def sample_start(self, snapshot: Any, seed: int | None) -> Outcome:
+        self._is_resetting = True
+        start = super().sample_start(snapshot, seed)
+        self._is_resetting = False
+        return start
 
     def restore(self, snapshot: Any) -> None:
         namespace = self._namespace

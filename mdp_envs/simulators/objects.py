@@ -4,10 +4,11 @@ import enum
 import types
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
 from typing import Any
 
 import numpy as np
+
+from mdp_envs.wrappers import cache_by_class
 
 IMMUTABLE = (
     *(type(None), bool, int, float, complex, str, bytes, range, Fraction, Decimal, enum.Enum),
@@ -18,7 +19,7 @@ SHARED_PACKAGES = ("logging", "matplotlib", "numba", "pathlib", "PIL", "pygame",
 SHARED_CLASSES = ("EnvSpec", "_lru_cache_wrapper", "_ArrayFunctionDispatcher")
 
 
-@cache
+@cache_by_class
 def is_immutable(kind: type) -> bool:
     """Whether values of this class never change, and compare and hash by value."""
     return issubclass(kind, IMMUTABLE) or kind is object
@@ -32,12 +33,12 @@ def is_shared(value: Any) -> bool:
     return is_plain(kind) and hasattr(kind, "__deepcopy__") and value.__deepcopy__({}) is value
 
 
-@cache
+@cache_by_class
 def _is_shared_class(kind: type) -> bool:
     return package_of(kind) in SHARED_PACKAGES or kind.__name__ in SHARED_CLASSES
 
 
-@cache
+@cache_by_class
 def is_plain(kind: type) -> bool:
     """Whether the class is written in Python throughout, so that its attributes are all it has."""
     try:
@@ -65,7 +66,7 @@ def set_attributes(value: Any, attributes: dict[str, Any]) -> None:
             vars(value)[name] = attribute
 
 
-@cache
+@cache_by_class
 def slot_names(kind: type) -> tuple[str, ...]:
     members = (item for base in kind.__mro__ for item in vars(base).items())
     return tuple(name for name, member in members if isinstance(member, types.MemberDescriptorType))
@@ -99,6 +100,16 @@ def view_of(array: np.ndarray) -> tuple[np.ndarray, int] | None:
     if type(base) is not np.ndarray or not base.flags.c_contiguous or array.dtype == object:
         return None
     return base, array.ctypes.data - base.ctypes.data
+
+
+def give_own_class(value: Any, members: dict[str, Any]) -> None:
+    """Move an object to a new subclass of its class, of the same name, that has these members."""
+    kind = type(value)
+    value.__class__ = types.new_class(
+        kind.__name__,
+        (kind,),
+        exec_body=lambda body: body.update(members, __module__=kind.__module__),
+    )
 
 
 def package_of(value: Any) -> str:

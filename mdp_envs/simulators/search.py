@@ -14,6 +14,8 @@ from mdp_envs.simulators.simulator import ClockMatters, Ending, Failed, Outcome,
 
 QUIET_SECONDS = 2  # before progress is shown
 OUTCOMES_PER_STATE = 50  # max_states times this many outcomes is the most that is kept
+WAYS_PER_STATE = 100  # max_states times this many calls is the most that is made
+RESET_TRIALS = 30  # states from which the next episode's start is tried
 TIME_LIMIT_TRIALS = 500  # pairs on which the wrappers outside a time limit are tried at its end
 
 Row = tuple[tuple[tuple[int, Any, Ending], float], ...]  # ((next state, reward, ending), chance)
@@ -30,6 +32,7 @@ class Graph:
     depths: list[int] = field(default_factory=list)  # the fewest steps that lead to each state
     unread: list[Sequence[Any]] = field(default_factory=list)  # what only a picture needs
     horizon: int | None = None
+    remembers_episodes: bool = False  # whether reset was seen to leave something of the last one
 
 
 class TooManyStates(Unexplorable):
@@ -42,6 +45,7 @@ class Search:
     def __init__(self, simulator: Simulator, max_states: int) -> None:
         self.simulator, self.max_states = simulator, max_states
         self.graph = Graph()
+        self.starts: list[Outcome] = []
         self._is_named = simulator.name_state is not None
         self._numbers: dict[Hashable, int] = {}
         self._waiting: deque[int] = deque()
@@ -51,12 +55,11 @@ class Search:
 
     def run(self, seeds: Sequence[int] | None) -> Graph:
         try:
-            starts = self.simulator.starts(seeds)
+            self.starts = self.simulator.starts(seeds)
         except Unexplorable as error:
             hint = "; or choose the starts with `seeds=`" * (seeds is None)
             raise Unexplorable(f"in reset(), {error}{hint}") from error.__cause__
-        self.starts = starts
-        row = self._record(starts, 0, self.simulator.heap.unread_at_first)
+        row = self._record(self.starts, 0, self.simulator.heap.unread_at_first)
         self.graph.start = {successor: chance for (successor, _, _), chance in row}
         self.graph.horizon = self.simulator.horizon
         with tqdm(
@@ -65,6 +68,7 @@ class Search:
             self._expand_waiting(only_legal=True)
             self._add_illegal_actions()
         self._try_time_limit()
+        self._try_resets(seeds)
         self.simulator.heap.check_guarded()
         return self.graph
 
@@ -109,7 +113,27 @@ class Search:
             step = f"step({simulator.actions[a]!r})"
             where = simulator.describe(graph.states[s]) or "the episode starts"
             raise type(error)(f"in {step} where {where}, {error}") from error.__cause__
-        return self._record(outcomes, graph.depths[s] + 1, graph.unread[s])
+        row = self._record(outcomes, graph.depths[s] + 1, graph.unread[s])
+        if len(outcomes) > WAYS_PER_STATE:
+            self._check_work(len(outcomes))
+        return row
+
+    def _check_work(self, ways: int) -> None:
+        """Refuse now if the states that are waiting would take far too many calls."""
+        simulator, n_waiting = self.simulator, len(self._waiting)
+        affordable = WAYS_PER_STATE * self.max_states / (len(simulator.actions) * n_waiting or 1)
+        for i in range(10):  # the steps from ten of them must all be as costly
+            if ways <= affordable:
+                return
+            state = self.graph.states[self._waiting[i * n_waiting // 10]]
+            simulator.sample(state.snapshot, max((state.mask or b"").rfind(1), 0))
+            ways = min(ways, simulator.script.breadth)
+        if ways > affordable:
+            raise TooManyStates(
+                f"each step can go about {ways:,} ways, in each of over {n_waiting:,} states, "
+                "which is too many to replay. Give its chances to MDP.from_function, or raise "
+                "`max_states`"
+            )
 
     def _illegal_row(self, s: int, a: int) -> Row | None:
         try:
@@ -169,6 +193,13 @@ class Search:
 
     def _has_masks(self) -> bool:
         return any(state.mask is not None and not all(state.mask) for state in self.graph.states)
+
+    def _try_resets(self, seeds: Sequence[int] | None) -> None:
+        """See whether an episode that follows another starts as the first did."""
+        states, starts = self.graph.states, {start[1] for start in self.starts}
+        for state in states[:: -(len(states) // RESET_TRIALS + 1)]:
+            start = self.simulator.sample_start(state.snapshot, seeds[0] if seeds else None)
+            self.graph.remembers_episodes |= start is not None and start[1] not in starts
 
     def _try_time_limit(self) -> None:
         """Make sure that running out of time changes nothing but ``truncated``."""

@@ -100,6 +100,11 @@ class Simulator:
         self.script.sample()
         return self._step(snapshot, action)
 
+    def sample_start(self, snapshot: Any, seed: int | None) -> Outcome:
+        """One outcome of ``reset``, called in the middle or at the end of an episode."""
+        self.script.sample()
+        return self._reset(snapshot, seed)
+
     def _enumerate(self, call: Callable[[], Outcome]) -> list[Outcome]:
         found = []
         for _ in self.script.ways():
@@ -215,8 +220,8 @@ class Simulator:
         )
 
     def observations_of(self, states: Sequence[State]) -> Observations:
-        rows = [state.observation for state in states]
-        return Observations(self.observation_space, self.observations, rows)
+        used, rows = np.unique([state.observation for state in states], return_inverse=True)
+        return Observations(self.observation_space, [self.observations[i] for i in used], rows)
 
     @property
     def render_modes(self) -> Sequence[str]:

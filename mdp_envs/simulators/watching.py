@@ -42,7 +42,7 @@ def _guarded(kind: type) -> type:
     return type(kind.__name__, (Guarded, kind), {n: reporting(getattr(kind, n)) for n in writes})
 
 
-GUARDED = {list: _guarded(list), dict: _guarded(dict)}
+GUARDED: dict[type, type] = {list: _guarded(list), dict: _guarded(dict)}
 
 
 class Inventory:
@@ -54,6 +54,7 @@ class Inventory:
     def __init__(self, roots: Iterable[tuple[str, Any]], excluded: Container[int] = ()) -> None:
         self.names: dict[int, str] = {}
         self.namespaces: list[dict[str, Any]] = []  # the `__dict__` of each plain object
+        self.environments: list[gym.Env] = []
         self.slots: list[tuple[Any, str]] = []  # the attributes in `__slots__`
         self.containers: list[Any] = []
         self.guarded: list[Any] = []
@@ -90,6 +91,7 @@ class Inventory:
             pass
         elif objects.is_plain(type(value)):
             prefix = "" if isinstance(value, gym.Env) else f"{name}."
+            self.environments += [value] if isinstance(value, gym.Env) else []
             self.slots += [(value, slot) for slot in objects.slot_names(type(value))]
             if hasattr(value, "__dict__"):
                 self.namespaces.append(vars(value))

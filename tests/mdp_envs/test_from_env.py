@@ -15,7 +15,7 @@ from random import choice
 import gymnasium as gym
 import numpy as np
 import pytest
-from gymnasium import spaces, wrappers
+from gymnasium import wrappers
 from scipy import stats
 
 from mdp_envs import MDP, MDPEnv, check_steps, model_of, rendering, time_limit
@@ -412,6 +412,16 @@ def carried_over(env, action):
     return env.best, True
 
 
+def never_reset(env, action):
+    env.wear = min(getattr(env, "wear", 0) + 1, 300)
+    return env.wear > 250, False
+
+
+def busy(env, action):
+    env.x = env.np_random.integers(30, size=2) @ [30, 1]
+    return 0, False
+
+
 def holding(value):
     env = Simple(lambda env, action: (0, True))
     env.handle = value
@@ -454,6 +464,8 @@ def drawing(draw):
         (lambda: Simple(local_import), {}, "global generator of `random`"),
         (reseeding, {}, "a seed of its own"),
         (lambda: Simple(carried_over), {}, "one episode affects the next"),
+        (lambda: Simple(never_reset), {}, "one episode affects the next"),
+        (lambda: Simple(busy, n=900, actions=100), {}, "about 900 ways.*from_function"),
         (lambda: holding(threading.Lock()), {}, "Simple.handle holds a lock.*cannot be copied"),
         (lambda: holding(x for x in "ab"), {}, "generator, which cannot be copied"),
         (lambda: gym.make("Taxi-v4"), {"max_states": 350}, "more than 350 states"),
@@ -517,10 +529,8 @@ def test_check_steps_matches_integer_labels_and_one_final_state():
     assert "reward 10000000001" in str(check_steps(Simple(climb), by_hand(2), steps=500))
 
 
-def test_simulators_of_other_packages():
-    classics, mo = pytest.importorskip("gym_classics"), pytest.importorskip("mo_gymnasium")
-    from mo_gymnasium.wrappers import LinearReward
-
+def test_the_simulators_of_gym_classics():
+    classics = pytest.importorskip("gym_classics")
     classics.register("gymnasium")
     windy = MDP.from_env(gym.make("WindyGridworld-v0"))
     assert backward_induction(windy, 50) == -14  # its last step is free
@@ -530,6 +540,12 @@ def test_simulators_of_other_packages():
         successors, rewards, ends, chances = env.unwrapped.model(s, a)
         assert mdp.R[s, a] == pytest.approx(rewards @ chances)
         assert mdp.P[s, a, successors] == pytest.approx(chances * (1 - ends))
+
+
+def test_the_simulators_of_mo_gymnasium():
+    mo = pytest.importorskip("mo_gymnasium")
+    from mo_gymnasium.wrappers import LinearReward
+
     treasure = LinearReward(mo.make("deep-sea-treasure-v0"), np.array([1.0, 0.1]))
     assert backward_induction(MDP.from_env(treasure), 100) == pytest.approx(23.7 - 1.9, rel=1e-6)
     with pytest.raises(ValueError, match="LinearReward"):

@@ -141,3 +141,24 @@ def test_a_state_is_shown_as_minigrid_draws_it():
 def test_refusals(build, message):
     with pytest.raises(ValueError, match=message):
         MDP.from_env(build(), max_states=100_000)
+
+
+def test_a_layout_of_ones_own_and_a_rule_of_ones_own():
+    from minigrid.core.world_object import Goal, Lava
+    from minigrid.envs import EmptyEnv
+
+    class Detour(EmptyEnv):
+        def _gen_grid(self, width, height):
+            super()._gen_grid(width, height)
+            self.grid.set(3, 3, None)
+            self.put_obj(Goal(), 3, 1)
+            self.place_obj(Lava(), top=(2, 1), size=(1, 2))
+
+    class Squared(Detour):
+        def _reward(self):
+            return super()._reward() ** 2
+
+    straight, around = 1 - 0.9 * 2 / 20, 1 - 0.9 * 7 / 20
+    for kind, power in (Detour, 1), (Squared, 2):
+        mdp = MDP.from_env(kind(size=5, max_steps=20))
+        assert backward_induction(mdp) == pytest.approx((straight**power + around**power) / 2)
