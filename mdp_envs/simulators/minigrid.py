@@ -119,7 +119,8 @@ def _has_stock_rules(env: Any) -> bool:
 
 
 def _subclasses(kind: type) -> list[type]:
-    return [kind, *(other for child in kind.__subclasses__() for other in _subclasses(child))]
+    children: list[type] = kind.__subclasses__()
+    return [kind, *(other for child in children for other in _subclasses(child))]
 
 
 class GridFreezer(Freezer):

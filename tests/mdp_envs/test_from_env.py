@@ -205,23 +205,35 @@ def uniform_over(values):
     ("draw", "expected"),
     [
         (lambda g: g.integers(1, 3, endpoint=True), uniform_over([1, 2, 3])),
-        (lambda g: g.integers([1, 2]).sum() + g.integers(2, size=2).sum(), uniform_over([0, 1, 1, 1, 2, 2, 2, 3])),
+        (
+            lambda g: g.integers([1, 2]).sum() + g.integers(2, size=2).sum(),
+            uniform_over([0, 1, 1, 1, 2, 2, 2, 3]),
+        ),
         (lambda g: g.choice([5, 6, 7], p=[0.25, 0, 0.75]), {5: 0.25, 7: 0.75}),
-        (lambda g: g.choice(3, 2, replace=False, p=[0.5, 0.25, 0.25]).sum(), {1: 5 / 12, 2: 5 / 12, 3: 1 / 6}),
+        (
+            lambda g: g.choice(3, 2, replace=False, p=[0.5, 0.25, 0.25]).sum(),
+            {1: 5 / 12, 2: 5 / 12, 3: 1 / 6},
+        ),
         (lambda g: g.choice([[1, 2], [3, 4]]).sum(), {3: 0.5, 7: 0.5}),
         (lambda g: g.permutation(3) @ [1, 3, 9], uniform_over([21, 15, 19, 7, 11, 5])),
         (lambda g: g.binomial(2, 0.1), {0: 0.81, 1: 0.18, 2: 0.01}),
         (lambda g: g.hypergeometric(2, 2, 2), {0: 1 / 6, 1: 2 / 3, 2: 1 / 6}),
         (lambda g: g.multinomial(1, [0.2, 0, 0.8]).argmax(), {0: 0.2, 2: 0.8}),
         (lambda g: np.searchsorted([0.2, 0.7, 1.0], g.random()), {0: 0.2, 1: 0.5, 2: 0.3}),
-        (lambda g: 1 if (u := g.uniform(-1, 3)) < 0 else 2 if 1 - u >= -1 else 3, {1: 0.25, 2: 0.5, 3: 0.25}),
+        (
+            lambda g: 1 if (u := g.uniform(-1, 3)) < 0 else 2 if 1 - u >= -1 else 3,
+            {1: 0.25, 2: 0.5, 3: 0.25},
+        ),
         (lambda g: (g.random(2) > np.array([0.5, 0.9])).sum(), {0: 0.45, 1: 0.5, 2: 0.05}),
         (lambda g: int(3 * g.random()), uniform_over([0, 1, 2])),
         (lambda g: np.float32(0.25) > g.random(), {1: 0.25, 0: 0.75}),
         (lambda g: g.random() < 1e-9, {1: 1e-9, 0: 1 - 1e-9}),
         (lambda g: GLOBAL_RNG.integers(2), {0: 0.5, 1: 0.5}),
         (lambda g: np.random.default_rng().integers(2), {0: 0.5, 1: 0.5}),
-        (lambda g: np.random.default_rng(7).integers(1000), {np.random.default_rng(7).integers(1000): 1}),
+        (
+            lambda g: np.random.default_rng(7).integers(1000),
+            {np.random.default_rng(7).integers(1000): 1},
+        ),
         (lambda g: choice([1, 1, 2]), {1: 2 / 3, 2: 1 / 3}),
         (lambda g: random.choices([1, 2], [3, 1])[0], {1: 0.75, 2: 0.25}),
         (lambda g: random.choices([1, 2])[0], {1: 0.5, 2: 0.5}),
@@ -229,7 +241,7 @@ def uniform_over(values):
         (lambda g: random.uniform(0, 10) > 9, {1: 0.1, 0: 0.9}),
         (lambda g: random.Random().randrange(0, 6, 2), uniform_over([0, 2, 4])),
     ],
-)  # fmt: skip
+)
 def test_each_draw_has_its_exact_chances(draw, expected):
     assert distribution(draw) == pytest.approx(expected, rel=1e-12)
 
@@ -442,7 +454,11 @@ def drawing(draw):
     ("make", "options", "message"),
     [
         (lambda: gym.make("CartPole-v1"), {}, "continuous"),
-        (lambda: gym.make("CartPole-v1"), {"seeds": [0], "max_states": 100_000}, "`state`.*continuous"),
+        (
+            lambda: gym.make("CartPole-v1"),
+            {"seeds": [0], "max_states": 100_000},
+            "`state`.*continuous",
+        ),
         (lambda: Simple(drifting, level=float), {"max_states": 100_000}, "`level`"),
         (lambda: gym.make("Pendulum-v1"), {}, "actions in Box.*cannot be listed"),
         (lambda: Simple(counting, steps=int), {}, "`steps` is still growing.*state="),
@@ -457,7 +473,11 @@ def drawing(draw):
         (lambda: drawing(lambda g: np.log(g.random()) < -1), {}, "continuous"),
         (lambda: drawing(lambda g: g.permutation(52)[0]), {}, "more than 500,000 ways"),
         (lambda: drawing(lambda g: g.integers(6, size=30).sum()), {}, "more than 500,000 ways"),
-        (lambda: drawing(lambda g: stats.bernoulli.rvs(0.5)), {}, "global generator of `np.random`"),
+        (
+            lambda: drawing(lambda g: stats.bernoulli.rvs(0.5)),
+            {},
+            "global generator of `np.random`",
+        ),
         (lambda: drawing(lambda g: os.urandom(1)[0] < 128), {}, "out of reach"),
         (lambda: drawing(lambda g: np.ones(2)), {}, "reward has 2 parts"),
         (lambda: drawing(lambda g: 1 / 0), {}, r"step\(0\).*ZeroDivisionError"),
@@ -475,7 +495,7 @@ def drawing(draw):
         (Corridor, {"seeds": 3}, "seeds must list"),
         (Corridor, {"seeds": []}, "seeds is empty"),
     ],
-)  # fmt: skip
+)
 def test_refusals_name_the_cause(make, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         MDP.from_env(make(), **options)

@@ -37,13 +37,15 @@ def test_an_environment_shows_the_observations_and_obeys_the_clock():
         spaces.Box(0, 255, (2, 2, 3), np.uint8),
         spaces.Box(-1, 1, ()),
         spaces.MultiDiscrete([3, 4], start=[1, 0]),
-        spaces.Dict(b=spaces.MultiBinary([2, 2]), a=spaces.Tuple([spaces.Text(4), spaces.Discrete(2)])),
+        spaces.Dict(
+            b=spaces.MultiBinary([2, 2]), a=spaces.Tuple([spaces.Text(4), spaces.Discrete(2)])
+        ),
         spaces.Sequence(spaces.Discrete(3)),
         spaces.OneOf([spaces.Discrete(2), spaces.Box(0, 1, (2,))]),
         spaces.Graph(spaces.Box(0, 1, (2,)), spaces.Discrete(2)),
     ],
     ids=lambda space: type(space).__name__,
-)  # fmt: skip
+)
 def test_observations_of_any_space_survive(space, tmp_path):
     space.seed(0)
     shown = [space.sample() for _ in range(4)]
@@ -67,12 +69,15 @@ def test_an_agent_cannot_change_the_models_observations():
     [
         ({"observations": [0, 1]}, "one for each of 4"),
         ({"observations": np.eye(4)}, "need an `observation_space`"),
-        ({"observations": [0, 1, 2, 7], "observation_space": spaces.Discrete(4)}, "state 3.*not in"),
+        (
+            {"observations": [0, 1, 2, 7], "observation_space": spaces.Discrete(4)},
+            "state 3.*not in",
+        ),
         ({"reward_weights": [1, 1]}, "needs a horizon"),
         ({"horizon": 2, "reward_weights": [1, -1]}, "not negative"),
         ({"horizon": 2, "reward_weights": [1]}, "shape"),
     ],
-)  # fmt: skip
+)
 def test_what_does_not_fit_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         ring(**options)
