@@ -108,9 +108,13 @@ class SoftQLearning(Algorithm):
     def _checked(self, reference: Any) -> NDArray[np.float64]:
         mdp, (S, A) = self._problem.layout, self.Q.shape
         actions = range(A) if mdp is None else mdp.actions
-        if np.ndim(reference) == 1:
+        if np.shape(reference) == (A,):
             legal, terminal = np.ones((1, A), bool), np.zeros(1, bool)
             return reference_weights(reference, legal, terminal, range(1), actions)[0]
+        if np.ndim(reference) != 2:
+            raise ValueError(
+                f"reference must have shape (S, {A}) or ({A},), not {np.shape(reference)}"
+            )
         if mdp is not None:
             return reference_weights(reference, mdp.mask, mdp.terminal, mdp.states, actions)
         if self._table.index.grows:

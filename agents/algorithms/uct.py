@@ -11,7 +11,7 @@ from agents import checks
 from agents.core.action_selection import argmax
 from agents.core.machine_code import jitable_allocating, kernel
 from agents.core.samplers import ModelSampler, sample
-from agents.core.spaces import Numbering
+from agents.core.spaces import state_showing
 from mdp_envs import MDP, model_of
 from mdp_envs.options import check_float, check_int, check_probability
 
@@ -145,7 +145,7 @@ class UCT:
         Raises:
             ValueError: If the observation does not tell which state to search from.
         """
-        return self._search(_state_showing(observation, self._follow_changes())), None
+        return self._search(state_showing(observation, self._follow_changes())), None
 
     def __repr__(self) -> str:
         return f"UCT({self.simulations:,} simulations a move)"
@@ -172,20 +172,3 @@ class UCT:
             self._policy = None
             self._made_for = made_for
         return mdp
-
-
-def _state_showing(observation: Any, mdp: MDP) -> int:
-    seen = mdp.observations
-    if seen.are_state_numbers:
-        return Numbering(gym.spaces.Discrete(mdp.n_states)).number(observation)
-    try:
-        shows = seen.ids == seen.id_of(observation)
-    except KeyError:
-        raise ValueError(f"no state shows the observation {observation!r}") from None
-    states = np.flatnonzero(shows & ~mdp.terminal)
-    if len(states) > 1:
-        raise ValueError(
-            f"{len(states):,} states show this observation, and a search needs the state itself: "
-            "use `policy`, which has a move for each"
-        )
-    return int(states[0] if len(states) else shows.argmax())

@@ -1,6 +1,7 @@
 """A tabular agent: a table ``Q``, an update rule, and the loop that joins them to a problem."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, fields
 from os import PathLike
 from typing import Any, ClassVar, Self
@@ -103,6 +104,8 @@ class Learner:
         self._env_seed = seeds[1]
         self._table = QTable(self.env.observation_space, self.env.action_space, self.initial_value)
         self._totals = np.zeros(2, dtype=np.int64)
+        if self.compiled not in (None, True, False):
+            raise TypeError(f"compiled must be True, False or None, not {self.compiled!r}")
         self._asked_to_compile = self.compiled
         self._saved_wrappers: tuple[WrapperRecord, ...] | None = None
 
@@ -268,7 +271,7 @@ class Learner:
         action = int(chances.argmax())
         if chances[action] < 1:
             action = int(self._predict_rng.choice(len(chances), p=chances))
-        return self._table.actions.item(action), None
+        return copy(self._table.actions[action]), None
 
     def action_probabilities(
         self, observations: Sequence[Any], deterministic: bool = True
@@ -316,7 +319,7 @@ class Learner:
     def _chances(self, rows: Rows, deterministic: bool) -> NDArray[np.float64]:
         values = self._table.preferences(rows)
         if deterministic:
-            return as_probabilities(values.argmax(axis=1), self._table.actions.size)
+            return as_probabilities(values.argmax(axis=1), len(self._table.actions))
         self._follow_options()
         legal, visits = take(self.mask, rows, True), take(self.visits, rows, 0)
         # Rows with as many visits have the same rate, and there are few different counts.
@@ -475,7 +478,7 @@ class Learner:
     def _connect(self, problem: ProblemInfo) -> None:
         """Lay the table out for ``problem``, and start a new episode in it."""
         env, mdp, table = problem.env, problem.layout, self._table
-        if (env.observation_space, env.action_space) != (table.index.space, table.actions.space):
+        if (env.observation_space, env.action_space) != (table.index.space, table.action_space):
             raise ValueError("the environment's spaces have changed: make a new agent for it")
         if self._asked_to_compile:
             problem.require_model()
@@ -522,7 +525,7 @@ class Learner:
         n_shown = np.count_nonzero(np.bincount(self._rows)) or (0 if index.grows else len(index))
         self.settings = settings_for(
             self.decay,
-            (int(n_shown), self._table.actions.size),
+            (int(n_shown), len(self._table.actions)),
             self.problem_gamma,
             gamma=self.gamma,
             alpha=self.alpha,

@@ -7,7 +7,8 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.core.spaces import UNSEEN, Numbering, ObservationIndex
+from agents.core.spaces import UNSEEN, ObservationIndex
+from mdp_envs.actions import actions_of
 from mdp_envs.outcomes import MAX_PAIRS
 
 Rows = NDArray[np.intp]  # (N,); UNSEEN stands for a row that has its initial values
@@ -21,10 +22,10 @@ class QTable:
     """
 
     def __init__(self, observations: gym.Space, actions: gym.Space, initial_value: float) -> None:
-        self.actions = Numbering(actions)
-        self.index = ObservationIndex(observations, self.actions.size)
+        self.action_space, self.actions = actions, actions_of(actions)
+        self.index = ObservationIndex(observations, len(self.actions))
         self.initial_value = initial_value
-        A = self.actions.size
+        A = len(self.actions)
         self.Q = np.zeros((0, A))
         self.visits = np.zeros((0, A), dtype=np.int64)
         self.mask = np.ones((0, A), dtype=bool)
@@ -32,8 +33,8 @@ class QTable:
 
     def resize(self, n_rows: int) -> None:
         """Cut off the last rows, or add new ones."""
-        if n_rows * self.actions.size > MAX_PAIRS:
-            raise ValueError(f"a table of {n_rows:,} x {self.actions.size:,} values is too large")
+        if n_rows * len(self.actions) > MAX_PAIRS:
+            raise ValueError(f"a table of {n_rows:,} x {len(self.actions):,} values is too large")
 
         def resized(array: NDArray, fill: Any) -> NDArray:
             new = np.full((n_rows, *array.shape[1:]), fill, dtype=array.dtype)
@@ -75,7 +76,7 @@ class QTable:
         """Take copies of another table's ``arrays``, if they fit these spaces."""
         Q, visits, mask, sign = (arrays[key] for key in ("Q", "visits", "mask", "sign"))
         n_rows = len(arrays.get("observations", ())) if self.index.grows else len(self.index)
-        shape = n_rows, self.actions.size
+        shape = n_rows, len(self.actions)
         if {Q.shape, visits.shape, mask.shape} != {shape} or sign.shape != (n_rows,):
             raise ValueError(f"its table has shape {Q.shape}, but this environment needs {shape}")
         if self.index.grows:

@@ -7,6 +7,7 @@ the environment would, so one seed gives the same steps from both.
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -16,9 +17,9 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from agents.core.machine_code import OPTIONS, jitable
-from agents.core.spaces import Numbering
-from agents.core.wrapper_effects import MaskReader, layers
+from agents.core.wrapper_effects import layers, mask_reader
 from mdp_envs import MDP
+from mdp_envs.actions import actions_of
 from mdp_envs.outcomes import Outcomes
 from mdp_envs.sampling import draw, start_table
 
@@ -149,7 +150,7 @@ class EnvAdapter:
     def __init__(self, env: gym.Env, seed: int, row_of: Callable, set_legal: Callable) -> None:
         self.env, self.row_of, self.set_legal = env, row_of, set_legal
         self.seed: int | None = seed
-        self.actions, self.masks = Numbering(env.action_space), MaskReader(env)
+        self.actions, self.masks = actions_of(env.action_space), mask_reader(env)
         self._met: dict[int, tuple] = {}  # the mask and the player that each row came with
         self._left_as: dict | None = None
 
@@ -161,7 +162,7 @@ class EnvAdapter:
 
     def step(self, row: int, action: int, time: int) -> Transition:
         """Step the environment, which keeps its own state and time."""
-        observation, reward, terminated, truncated, info = self.env.step(self.actions.item(action))
+        observation, reward, terminated, truncated, info = self.env.step(copy(self.actions[action]))
         if not math.isfinite(reward := float(reward)):
             raise ValueError(f"the environment paid {reward}, but rewards must be finite")
         next_row = self._arrive(observation, info, terminated)
@@ -191,15 +192,11 @@ class EnvAdapter:
         row = self.row_of(observation)
         if terminated:
             return row
-        legal, player = self.masks.read(info), info.get("player")
-        shown = None if legal is None else legal.tobytes(), player
+        flags, player = shown = self.masks.read(info), info.get("player")
         if row not in self._met:
-            if legal is not None and (legal.shape != (self.actions.size,) or not legal.any()):
-                raise ValueError(
-                    f"observation {observation!r} has the action mask {legal}, which must have "
-                    f"{self.actions.size} flags and allow an action"
-                )
-            self.set_legal(row, legal, player)
+            if flags is not None and not any(flags):
+                raise ValueError(f"the mask allows no action at the observation {observation!r}")
+            self.set_legal(row, None if flags is None else np.frombuffer(flags, bool), player)
         if self._met.setdefault(row, shown) != shown:
             raise ValueError(
                 f"observation {observation!r} came with other legal actions, or another player, "

@@ -4,6 +4,7 @@ All of them follow counts, not the share of training done, so one long call of `
 several short ones learn the same.
 """
 
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -57,8 +58,11 @@ def settings_for(
     episode_steps: int,
 ) -> Settings:
     """The settings for an ``(S, A)`` table. ``problem_gamma`` is None if there is no model."""
+    _check_arguments("alpha", alpha, "n")
+    _check_arguments("epsilon", epsilon, "t")
+    _check_arguments("explore", explore, "values", "visits", "epsilon")
     if not (explore is None or callable(explore)):
-        raise TypeError(f"explore is a function explore(values, visits, epsilon), not {explore!r}")
+        raise TypeError(f"explore must be a function, not {explore!r}")
     S, A = shape
     # Theory suggests H = 1 / (1 - gamma). Problems that are trained undiscounted have short
     # episodes, and so may those in which a discount only stands in for the model's 1.
@@ -78,6 +82,16 @@ def settings_for(
         on_policy=decay.on_policy,
         explore=explore,
     )
+
+
+def _check_arguments(name: str, option: Any, *arguments: str) -> None:
+    if inspect.isfunction(option):
+        try:
+            inspect.signature(option).bind(*arguments)
+        except TypeError as error:
+            raise TypeError(
+                f"{name} is called as {name}({', '.join(arguments)}): {error}"
+            ) from None
 
 
 def _is_constant(schedule: Schedule) -> bool:

@@ -1,4 +1,4 @@
-"""Numbering observations and actions, so that they can index a table."""
+"""Numbering observations, so that they can index a table."""
 
 import hashlib
 import math
@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from mdp_envs import MDP
 from mdp_envs.observations import Observations
 from mdp_envs.outcomes import MAX_PAIRS
 
@@ -31,10 +32,7 @@ class Numbering:
         if isinstance(space, spaces.MultiDiscrete) and space.nvec.ndim == 1:
             parts = [space[i] for i in range(len(space))]
         if not all(isinstance(part, spaces.Discrete) for part in parts):
-            raise TypeError(
-                "a table needs actions that are Discrete, MultiDiscrete or a tuple of Discrete, "
-                f"not {space}: bin them with Gymnasium's DiscretizeAction"
-            )
+            raise TypeError(f"{space} is not made of Discrete spaces")
         self.ranges = [range(int(part.start), int(part.start + part.n)) for part in parts]
         self.size = math.prod(map(len, self.ranges))
         self.plain = isinstance(space, spaces.Discrete)
@@ -46,7 +44,7 @@ class Numbering:
             for part, values in zip([item] if self.plain else item, self.ranges, strict=True):
                 number = number * len(values) + values.index(operator.index(part))
         except (TypeError, ValueError):
-            raise ValueError(f"{item!r} is not in {self.space}") from None
+            raise ValueError(f"the observation {item!r} is not in {self.space}") from None
         return number
 
     def item(self, number: int) -> Any:
@@ -173,3 +171,21 @@ def outline(space: spaces.Space) -> str:
     if isinstance(space, spaces.MultiDiscrete):
         return f"MultiDiscrete({space.nvec.tolist()}, start={space.start.tolist()})"
     return type(space).__name__ if space.shape is None else f"{space.dtype}{space.shape}"
+
+
+def state_showing(observation: Any, mdp: MDP) -> int:
+    """The one state that shows ``observation``, for an agent that acts on the state itself."""
+    seen = mdp.observations
+    if seen.are_state_numbers:
+        return Numbering(spaces.Discrete(mdp.n_states)).number(observation)
+    try:
+        shows = seen.ids == seen.id_of(observation)
+    except KeyError:
+        raise ValueError(f"no state shows the observation {observation!r}") from None
+    states = np.flatnonzero(shows & ~mdp.terminal)
+    if len(states) > 1:
+        raise ValueError(
+            f"{len(states):,} states show this observation, and this agent needs the state itself: "
+            "use `policy`, which has a move for each"
+        )
+    return int(states[0] if len(states) else shows.argmax())

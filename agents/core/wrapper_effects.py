@@ -1,18 +1,19 @@
 """What the wrappers of an environment mean to a learner: what they change, and if they watch."""
 
 import hashlib
+import inspect
 from collections.abc import Callable
 from copy import deepcopy
+from numbers import Number
 from typing import Any, Literal, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.toy_text.taxi import TaxiEnv
-from numpy.typing import NDArray
 
 from agents.core.machine_code import is_ours
 from agents.core.spaces import Numbering, encoded
 from mdp_envs.foreign import may_change_problem
+from mdp_envs.masks import MaskReader
 from mdp_envs.wrappers import layers_of, stepping_classes
 
 Change = Literal["observations", "actions", "rewards", "masks", "anything"]
@@ -39,7 +40,8 @@ class WrapperRecord(NamedTuple):
         name: Its class.
         changes: What it changes. ``"anything"`` is a wrapper with a ``step`` of its own.
         sample: A digest of what it makes of some fixed inputs, which tells two functions given
-            to one class apart. None if that depends on chance, memory or the environment.
+            to one class apart. Where that depends on chance, memory or the environment, a digest
+            of its plain settings. None if it has none.
     """
 
     name: str
@@ -99,57 +101,9 @@ def _is_silent(layer: Any) -> bool:
     return all(c in SILENT or c.__module__.startswith(OUR_AND_STOCK_MODULES) for c in classes)
 
 
-class MaskReader:
-    """The legal actions that an environment shows, numbered as its outermost wrapper takes them.
-
-    A wrapper's ``action_masks()`` comes first, then ``info["action_mask"]``, and then the
-    environment's own ``action_masks()``.
-    """
-
-    def __init__(self, env: gym.Env) -> None:
-        stack = layers(env)
-        depth = max(
-            (i for i, layer in enumerate(stack) if hasattr(layer, "action_masks")), default=0
-        )
-        self._inner, self._is_wrappers = stack[0], depth > 0
-        self._action_masks = getattr(stack[depth], "action_masks", None)
-        self._n_inner = getattr(stack[depth].action_space, "n", None)
-        self._inner_actions = _inner_actions(stack[depth:])
-
-    def read(self, info: dict) -> NDArray[np.bool_] | None:
-        """``(A,)``: the mask that comes with ``info``, or None if the environment shows none."""
-        mask = None if self._is_wrappers else info.get("action_mask")
-        if mask is not None and self._is_taxis_hint(mask):
-            return None
-        if mask is None and self._action_masks is not None:
-            mask = self._action_masks()
-        if mask is None:
-            return None
-        mask = np.asarray(mask, dtype=bool)
-        is_inner = self._inner_actions is not None and mask.shape == (self._n_inner,)
-        return mask[self._inner_actions] if is_inner else mask
-
-    def _is_taxis_hint(self, mask: Any) -> bool:
-        """Taxi's own mask marks the actions that have an effect. In its table, all are legal."""
-        taxi = self._inner
-        return isinstance(taxi, TaxiEnv) and np.array_equal(mask, taxi.action_mask(taxi.s))
-
-
-def _inner_actions(stack: list[Any]) -> NDArray[np.intp] | None:
-    """``(A,)``: what each action of the last layer is to the first, if wrappers translate them."""
-    translators = [w for w in stack[:0:-1] if isinstance(w, gym.ActionWrapper)]
-    if not translators or not isinstance(stack[0].action_space, gym.spaces.Discrete):
-        return None
-    outer = Numbering(stack[-1].action_space)
-    actions = [outer.item(a) for a in range(outer.size)]
-    for wrapper in translators:
-        actions = _outputs(wrapper, "action", actions) or actions  # a random one cannot be undone
-    inner = stack[0].action_space
-    return (
-        np.array(actions, dtype=np.intp) - inner.start
-        if all(map(inner.contains, actions))
-        else None
-    )
+def mask_reader(env: gym.Env) -> MaskReader:
+    """A reader of the legal actions that ``env`` shows."""
+    return MaskReader(layers_of(env), lambda wrapper, actions: _outputs(wrapper, "action", actions))
 
 
 def _sample(wrapper: gym.Wrapper) -> str | None:
@@ -160,7 +114,14 @@ def _sample(wrapper: gym.Wrapper) -> str | None:
         outputs = _outputs(wrapper, "action", _items(wrapper.action_space))
     elif isinstance(wrapper, gym.ObservationWrapper):
         outputs = _outputs(wrapper, "observation", _items(wrapper.env.observation_space))
+    outputs = outputs or _settings(wrapper)
     return hashlib.sha256(encoded(outputs)).hexdigest()[:16] if outputs else None
+
+
+def _settings(wrapper: gym.Wrapper) -> list[Any]:
+    """The plain arguments that a wrapper keeps under their own names, as ``self.k = k`` does."""
+    kept = [(name, vars(wrapper).get(name)) for name in inspect.signature(type(wrapper)).parameters]
+    return [(name, value) for name, value in kept if isinstance(value, Number | str | np.ndarray)]
 
 
 def _items(space: gym.Space) -> list[Any]:

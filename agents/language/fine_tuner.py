@@ -19,6 +19,7 @@ from scipy.special import log_softmax
 from agents import checks
 from agents.core import agent_files
 from agents.core.agent_files import SavedAgent, State
+from agents.core.spaces import state_showing
 from agents.core.wrapper_effects import needs_stepping
 from agents.language.batches import Batch, choose, draw, replay
 from agents.language.token_task import Floats, Problem, TokenTask, log
@@ -127,9 +128,9 @@ class FineTuner(ABC):
         greedy = as_probabilities(self.logits.argmax(axis=1), self.logits.shape[1])
         return greedy if deterministic else self.policy
 
-    def predict(self, observation: int, deterministic: bool = True) -> tuple[int, None]:
+    def predict(self, observation: Any, deterministic: bool = True) -> tuple[int, None]:
         """``(token, None)``: the likeliest token, or with ``deterministic=False`` a drawn one."""
-        logits = self.logits[check_int("observation", observation, 0, len(self.logits) - 1)]
+        logits = self.logits[state_showing(observation, self._task.mdp)]
         return int(logits.argmax() if deterministic else choose(logits, self._predict_rng)), None
 
     @property

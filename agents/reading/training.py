@@ -96,7 +96,11 @@ def check_rewards(agent: Any, training: Training, problem: Problem) -> None:
             shared = layers(problem.env)
             own_layers = [layer for layer in layers(training.env)[1:] if layer not in shared]
             differing += [type(w).__name__ for w in own_layers if change_by(w) == "anything"]
-    if differing and not ((own := _explored(training)) and same_rewards(own, problem.mdp)):
+    # An agent that was loaded onto other wrappers no longer has the environment that paid it.
+    has_own = training.env is not None and wrappers_of(training.env) == training.wrappers
+    if differing and not (
+        has_own and (own := _explored(training)) and same_rewards(own, problem.mdp)
+    ):
         raise OtherRewards(
             f"{differing[0]} differs between the two, so pass the environment that it was "
             "trained on"

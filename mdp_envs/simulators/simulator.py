@@ -1,7 +1,7 @@
 """A simulator as a function from a state and an action to every outcome, with its chance."""
 
 from collections.abc import Callable, Hashable, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from enum import IntEnum
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,10 +10,10 @@ import gymnasium as gym
 import numpy as np
 
 from mdp_envs.actions import actions_of, as_label
+from mdp_envs.masks import MaskReader, MaskSizeError
 from mdp_envs.observations import Observations, observation_key
 from mdp_envs.simulators.chance import WAYS_BEFORE_ESTIMATE, Script, Unexplorable
 from mdp_envs.simulators.heap import ABSENT, Heap
-from mdp_envs.simulators.masks import MaskReader
 from mdp_envs.simulators.sandbox import Sandbox
 from mdp_envs.wrappers import ONE_FOR_ONE, is_recorder, layers_of, stepping_classes
 
@@ -80,7 +80,7 @@ class Simulator:
         self._observation_numbers: dict[Hashable, int] = {}
 
     def prepare(self) -> None:
-        self._masks = MaskReader(self.layers, self.script)
+        self._masks = MaskReader(self.layers, self._translate)
         self.heap = self.heap_class(self.layers, self.copier.variables)
 
     def starts(self, seeds: Sequence[int] | None) -> list[Outcome]:
@@ -153,7 +153,20 @@ class Simulator:
             raise self.script.refusal
         return self.script.probability, state, reward, ending, self.heap.written
 
+    def _translate(self, wrapper: gym.ActionWrapper, actions: list[Any]) -> list[Any] | None:
+        """What ``wrapper`` makes of each action, if that depends on neither state nor chance."""
+        detached: Any = copy(wrapper)
+        detached.env = None
+        self.script.sample()
+        try:
+            translated = [detached.action(action) for action in actions]
+        except Exception:
+            return None
+        return translated if self.script.probability == 1 else None
+
     def _failure(self, error: Exception) -> Unexplorable:
+        if isinstance(error, MaskSizeError):
+            return Unexplorable(str(error))
         if self.script.refusal is not None:
             return self.script.refusal
         self.heap.unlock_arrays()

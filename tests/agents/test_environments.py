@@ -205,6 +205,14 @@ def test_a_table_that_grows_learns_what_one_of_fixed_size_does(name):
     assert np.array_equal(growing.learn(1).learn(2).learn(897).Q, fixed.Q)
 
 
+def test_actions_of_any_finite_space_get_columns():
+    switches = wrappers.TransformAction(
+        Corridor(spaces.Discrete(4), int), lambda flags: int(flags.all()), spaces.MultiBinary(2)
+    )
+    agent = agents.QLearning(switches, gamma=0.5, seed=0).learn(2000)
+    assert agent.predict(2)[0].tolist() == [1, 1]
+
+
 def test_any_use_of_the_environment_between_calls_is_noticed():
     env, seen = Corridor(spaces.Discrete(4), int), []
     agent = agents.Learner(env, lambda Q, step, memory: seen.append(step.time), seed=0)

@@ -140,9 +140,13 @@ class Masker(gym.Wrapper):
         return [True, True, True, False]
 
 
-class Mirror(gym.Wrapper):
+class Turn(gym.Wrapper):
+    def __init__(self, env, by):
+        super().__init__(env)
+        self.by = by
+
     def step(self, action):
-        return self.env.step(3 - action)
+        return self.env.step((action + self.by) % 4)
 
 
 WRAPPERS = {
@@ -151,7 +155,8 @@ WRAPPERS = {
     "reversed": lambda env: gym.wrappers.TransformObservation(env, lambda s: 24 - s, None),
     "shifted": lambda env: gym.wrappers.TransformObservation(env, lambda s: (s + 1) % 25, None),
     "masked": Masker,
-    "own step": Mirror,
+    "own step": lambda env: Turn(env, 1),
+    "own step, other setting": lambda env: Turn(env, 2),
     "none": lambda env: env,
 }
 
@@ -178,6 +183,8 @@ def test_an_agent_trained_on_other_rewards_loads_and_says_so(tmp_path):
     assert loaded.trained_behind == agent.trained_behind
     assert [record.changes for record in loaded.trained_behind] == ["rewards"]
     assert np.array_equal(loaded.policy, agent.policy)
+    with pytest.raises(ValueError, match="other units"):
+        agents.q_error(loaded, grid())
 
 
 @pytest.mark.parametrize(

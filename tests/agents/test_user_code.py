@@ -218,6 +218,7 @@ def test_the_stated_chances_are_those_of_a_users_exploration():
         ({"epsilon": lambda t: math.nan}, "from 0 to 1"),
         ({"explore": lambda values, visits, epsilon: values.argmax()}, "a weight for each"),
         ({"explore": lambda values, visits, epsilon: values - 1}, "not negative"),
+        ({"alpha": lambda state, action: 0.1}, r"alpha\(n\)"),
         ({"explore": "softmax"}, "function"),
     ],
 )

@@ -1,7 +1,6 @@
-"""The legal actions that a simulator shows, numbered as its outermost wrapper takes them."""
+"""The legal actions that an environment shows, numbered as its outermost wrapper takes them."""
 
-from collections.abc import Sequence
-from copy import copy
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -9,7 +8,14 @@ import numpy as np
 from gymnasium.envs.toy_text import TaxiEnv
 
 from mdp_envs.actions import actions_of, as_label
-from mdp_envs.simulators.chance import Script, Unexplorable
+
+# translate(wrapper, actions): what an ActionWrapper makes of each action. None if that depends on
+# the state or on chance, since such a translation cannot be undone.
+Translate = Callable[[gym.ActionWrapper, list[Any]], list[Any] | None]
+
+
+class MaskSizeError(ValueError):
+    """An action mask has not one flag for each action."""
 
 
 class MaskReader:
@@ -17,16 +23,16 @@ class MaskReader:
 
     Args:
         layers: The wrappers, from the outside in, and the environment.
-        script: The script of their draws.
+        translate: How to ask an action wrapper, without disturbing it.
     """
 
-    def __init__(self, layers: Sequence[Any], script: Script) -> None:
+    def __init__(self, layers: Sequence[Any], translate: Translate) -> None:
         maskers = (i for i, layer in enumerate(layers) if hasattr(layer, "action_masks"))
         depth = next(maskers, len(layers) - 1)
         self._source, self._is_wrapper = layers[depth], depth < len(layers) - 1
         self.has_method = hasattr(self._source, "action_masks")
         self._n_actions = len(actions_of(layers[0].action_space))
-        self._inner_actions = _inner_actions(layers[: depth + 1], script)
+        self._inner_actions = _inner_actions(layers[: depth + 1], translate)
 
     def read(self, info: dict[str, Any]) -> bytes | None:
         """A flag for each action, or None if no mask is shown."""
@@ -46,27 +52,20 @@ class MaskReader:
         if self._inner_actions is not None and len(flags) == self._inner_actions[0]:
             flags = flags[self._inner_actions[1]]
         if len(flags) != self._n_actions:
-            raise Unexplorable(
-                f"its action mask has {len(flags)} flags, but it has {self._n_actions} actions"
+            raise MaskSizeError(
+                f"the action mask has {len(flags)} flags, but there are {self._n_actions} actions"
             )
         return flags.astype(bool).tobytes()
 
 
-def _inner_actions(layers: Sequence[Any], script: Script) -> tuple[int, list[int]] | None:
+def _inner_actions(layers: Sequence[Any], translate: Translate) -> tuple[int, list[int]] | None:
     """If wrappers translate actions: how many the last layer has, and which each outer one is."""
     translators = [layer for layer in layers[:-1] if isinstance(layer, gym.ActionWrapper)]
     if not translators:
         return None
     actions = actions_of(layers[0].action_space)
-    wrapper: Any
-    for wrapper in map(copy, translators):
-        wrapper.env = None  # a translation that depends on the state or on chance cannot be undone
-        script.sample()
-        try:
-            translated = [wrapper.action(action) for action in actions]
-        except Exception:
-            continue
-        actions = translated if script.probability == 1 else actions
+    for wrapper in translators:
+        actions = translate(wrapper, actions) or actions
     try:
         inner = [as_label(action) for action in actions_of(layers[-1].action_space)]
         return len(inner), [inner.index(as_label(action)) for action in actions]
