@@ -3,11 +3,13 @@
 Settings are fair if each of several textbook learners passes ``TRIALS`` instances in a row.
 """
 
+from collections.abc import Callable
 from itertools import chain, count, islice, product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents import QLearning
 from bellman_lab.assignments.answers import Wrong
 from bellman_lab.assignments.cases import Case, Source
 from bellman_lab.assignments.course import Course, Questions
@@ -15,11 +17,23 @@ from bellman_lab.assignments.draws import Draws
 from bellman_lab.assignments.kinds.learning import train
 from bellman_lab.assignments.public_checks import as_issued
 
+
+def falling(n: int) -> float:
+    """The step size for the n-th update of a state and action."""
+    return 10 / (9 + n)
+
+
+class Learner(NamedTuple):
+    """The settings of a textbook Q-learner."""
+
+    alpha: float | Callable[[int], float]
+    epsilon: float
+    optimistic: bool = False  # Q starts at an upper bound, and not at 0
+
+
 TRIALS = 100
-# Each learner is alpha, epsilon, and whether Q starts at an upper bound rather than at 0.
-Learner = tuple[float | None, float, bool]
-FALLING: list[Learner] = [(None, 0.3, False), (None, 0.5, False)]  # None is 10 / (9 + n)
-ALL: list[Learner] = [(0.1, 0.1, False), (0.2, 0.2, False), (0.2, 0.1, True), *FALLING]
+FALLING = [Learner(falling, 0.3), Learner(falling, 0.5)]
+ALL = [Learner(0.1, 0.1), Learner(0.2, 0.2), Learner(0.2, 0.1, optimistic=True), *FALLING]
 BUDGETS = [  # short episodes restart more often, and so explore more
     {"steps": steps, "episode_steps": length}
     for steps in (10_000, 20_000, 50_000, 100_000)  # more may not fit Gradescope's ten minutes
@@ -109,18 +123,16 @@ def _is_fair(questions: Questions, learners: list[Learner], changes: dict[str, A
     source = Source(Draws("trials"), problems, questions.model, questions.settings.format)
     trials = islice(chain.from_iterable(train(source) for _ in count()), TRIALS)
     return all(
-        _passes(case, seed, *learner) for seed, case in enumerate(trials) for learner in learners
+        _passes(case, seed, learner) for seed, case in enumerate(trials) for learner in learners
     )
 
 
-def _passes(case: Case, seed: int, alpha: float | None, epsilon: float, optimistic: bool) -> bool:
-    from agents import QLearning  # only now, since most assignments have nothing to train
-
+def _passes(case: Case, seed: int, learner: Learner) -> bool:
+    alpha, epsilon, optimistic = learner
     env: Any = case.env
     mdp, steps = env.unwrapped.mdp, case.arguments["steps"]
     start = max(mdp.R.max(), 0) / (1 - mdp.gamma) if optimistic else 0
     agent = QLearning(env, seed=seed, alpha=alpha, epsilon=epsilon, initial_value=start)
-    agent.settings = agent.settings._replace(alpha_scale=10.0)
     agent.Q -= 1e-9 * np.arange(mdp.n_actions)  # like argmax, it takes the first of tied actions
     try:
         for half in steps // 2, steps - steps // 2:
