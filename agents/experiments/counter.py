@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from agents.reading.problems import declared
 from mdp_envs import MDP, MDPEnv
+from mdp_envs.actions import actions_of, as_label
 
 
 class OutOfSteps(BaseException):
@@ -33,11 +34,10 @@ class StepCounter(gym.Wrapper):
         super().__init__(env)
         self._mdp, self._first_seed = mdp, seed
         self._samples_model = isinstance(env.unwrapped, MDPEnv) and declared(env) is not None
-        is_told = isinstance(env.action_space, gym.spaces.Discrete) and (
-            self._samples_model or not mdp.is_aliased
-        )
+        is_told = self._samples_model or not mdp.is_aliased
         self.visits: NDArray | None = np.zeros(mdp.mask.shape, np.int64) if is_told else None
-        self._first_action = int(getattr(env.action_space, "start", 0)) if is_told else 0
+        self._action_by_label = {as_label(a): i for i, a in enumerate(actions_of(env.action_space))}
+        self._is_discrete = isinstance(env.action_space, gym.spaces.Discrete)
         live = np.flatnonzero(~mdp.terminal).tolist()
         self._state_by_id = dict(zip(mdp.observations.ids[live].tolist(), live, strict=True))
         self._state: int | None = None
@@ -69,7 +69,8 @@ class StepCounter(gym.Wrapper):
         self._measure_if_due()
         result = self.env.step(action)
         if self.visits is not None and self._state is not None:
-            self.visits[self._state, int(action) - self._first_action] += 1
+            label = int(action) if self._is_discrete else as_label(action)
+            self.visits[self._state, self._action_by_label[label]] += 1
         self._steps += 1
         self._state = self._state_behind(result[0])
         return result

@@ -104,7 +104,9 @@ def to_array(values: Any) -> NDArray:
 def _decoder(view: View) -> Callable[[Any, int], NDArray]:
     """A function from an answer, and the state that it is for, to ``(A,)`` probabilities."""
     mdp, A = view.mdp, view.mdp.n_actions
-    index: dict[Any, int] = {name: a for a, name in enumerate(mdp.actions) if isinstance(name, str)}
+    index: dict[Any, int] = {
+        name: a for a, name in enumerate(mdp.actions) if isinstance(name, str | tuple)
+    }
     index |= {action: a for a, action in enumerate(view.actions)}
 
     def decode(answer: Any, state: int) -> NDArray:

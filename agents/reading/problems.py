@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import dijkstra
 
+from agents.core.wrapper_effects import wrappers_of
 from agents.sb3 import vectors
 from mdp_envs import MDP, MDPEnv, ModelUnknown, model_of
+from mdp_envs.observations import observation_key
 
 
 class Problem(NamedTuple):
@@ -23,13 +25,26 @@ def problem_of(given: Any) -> Problem:
     if isinstance(given, MDP):
         return Problem(given, None)
     if vectors.is_vector(given):
-        first, *others = map(problem_of, vectors.members(given))
-        if not all(first.mdp.same_as(other.mdp) for other in others):
+        env, *others = vectors.members(given)
+        first = problem_of(env)
+        unsure = (other for other in others if not _are_made_alike(env, other))
+        if not all(first.mdp.same_as(problem_of(other).mdp) for other in unsure):
             raise ValueError("the environments in this vector differ: pass one of them")
         return first
     if not isinstance(given, gym.Env):
         return Problem(model_of(given), None)
     return Problem(declared(given) or MDP.from_env(given, gamma=own_gamma(given)), given)
+
+
+def _are_made_alike(a: gym.Env, b: gym.Env) -> bool:
+    """Whether exploring one of two environments will do for both."""
+    specs = a.unwrapped.spec, b.unwrapped.spec
+    if specs[0] is None or specs[1] is None or declared(a) is not None:
+        return False
+    first, second = (observation_key([spec.id, spec.kwargs]) for spec in specs if spec)
+    wrappers = wrappers_of(a)
+    are_plain = all(wrapper.changes == "observations" or wrapper.sample for wrapper in wrappers)
+    return first == second and are_plain and wrappers == wrappers_of(b)
 
 
 def own_gamma(env: gym.Env) -> float:

@@ -21,7 +21,9 @@ from agents.reading.randomness import draws_random_numbers
 from agents.reading.training import check_interface, check_rewards, other_observations, training_of
 from agents.reading.views import View, view_from
 from agents.sb3 import networks, traces
+from mdp_envs import MDP
 from mdp_envs.actions import actions_of
+from mdp_envs.lookup import aligned, is_pandas
 from mdp_envs.policies import as_table, evenly
 
 
@@ -99,17 +101,17 @@ class AgentReader:
         if isinstance(agent, Learner):
             return view.by_state(agent.action_values(view.observations.distinct))
 
-        Q = getattr(agent, "Q", agent)
+        Q = aligned("Q", getattr(agent, "Q", agent), self.mdp.states, self.mdp.actions)
+        if isinstance(Q, Mapping) and self._is_by_label(Q):
+            rows = [Q.get(label, np.zeros(self.mdp.n_actions)) for label in self.mdp.states]
+            return _checked_values(to_array(rows), self.mdp)
         if isinstance(Q, Mapping):
             Q = copy(Q).__getitem__  # a defaultdict must not grow
         if callable(Q):
             return self._call(Q, _values_of_function)
         if (table := to_array(Q)).dtype.kind not in "iuf" or table.ndim < 2:
             raise TypeError(f"{type(agent).__name__} has no action values `Q`")
-        table = self._rows(table).astype(float)
-        if table.shape != self.mdp.mask.shape:
-            raise ValueError(f"Q has shape {table.shape}, but the problem {self.mdp.mask.shape}")
-        return table
+        return _checked_values(self._rows(table), self.mdp)
 
     def _check_network(self) -> None:
         agent, view = self.agent, self._view
@@ -140,6 +142,8 @@ class AgentReader:
             if self._is_by_observation(policy):
                 return functions.tabulate(policy.__getitem__, self._view)
             return as_table(policy, self.mdp)
+        if is_pandas(policy) or isinstance(self.agent, list | tuple):
+            return as_table(policy, self.mdp)  # these may hold labels
         if (array := to_array(policy)).ndim == 0:
             raise TypeError(
                 f"{type(self.agent).__name__} has no `predict` and no `policy`, "
@@ -159,6 +163,12 @@ class AgentReader:
             return False
         shown = (observations[s] for s in np.flatnonzero(~self.mdp.terminal).tolist())
         return all(isinstance(seen, Hashable) and seen in policy for seen in shown)
+
+    def _is_by_label(self, Q: Mapping) -> bool:
+        """Whether a dict that no environment made has the label of each live state as a key."""
+        labels = (self.mdp.states[s] for s in np.flatnonzero(~self.mdp.terminal).tolist())
+        shows_numbers = self.mdp.observations.are_state_numbers
+        return shows_numbers and not self._knows_an_env and all(label in Q for label in labels)
 
     def _rows(self, table: NDArray) -> NDArray:
         """``table`` by state. An agent's own has an axis for each part of its observation."""
@@ -195,6 +205,12 @@ def _with_keyword(function: Callable, deterministic: bool) -> Function:
     except ValueError:  # a built-in may have no signature
         has_keyword = False
     return partial(function, deterministic=deterministic) if has_keyword else function
+
+
+def _checked_values(Q: NDArray, mdp: MDP) -> NDArray[np.float64]:
+    if Q.shape != mdp.mask.shape:
+        raise ValueError(f"Q has shape {Q.shape}, but this problem needs {mdp.mask.shape}")
+    return Q.astype(float)
 
 
 def _values_of_function(Q: Function, view: View) -> NDArray[np.float64]:

@@ -13,6 +13,7 @@ from agents import sb3
 from agents.core.learner import Learner
 from agents.core.wrapper_effects import WrapperRecord, change_by, layers, wrappers_of
 from agents.reading.problems import Problem, declared, problem_of, same_moves, same_rewards
+from agents.reading.relaying import relays_play
 from agents.sb3 import traces, vectors
 from mdp_envs import MDP
 
@@ -68,7 +69,9 @@ def check_interface(training: Training, problem: Problem) -> None:
     if own is not None and own.observations != mdp.observations and same_moves(own, mdp):
         raise other_observations()
 
-    missing = _unshared(training, problem, "actions", "anything")
+    missing, unknown = (_unshared(training, problem, kind) for kind in ("actions", "anything"))
+    if unknown and not _only_relay(training.env, unknown):
+        missing += unknown
     # A model does not list the wrappers that it was explored through, but most change the space.
     theirs = () if problem.env is None else wrappers_of(problem.env)
     if any(wrapper.changes == "observations" for wrapper in theirs) or _may_hide_a_wrapper(
@@ -139,6 +142,13 @@ def _unshared(training: Training, problem: Problem, *changes: str) -> list[str]:
         names = {wrapper.name for wrapper in theirs}
         unshared = [w for w in unshared if w.changes != "observations" or w.name not in names]
     return [wrapper.name for wrapper in unshared]
+
+
+def _only_relay(env: gym.Env | None, names: list[str]) -> bool:
+    """Whether these wrappers of ``env`` leave actions and observations alone."""
+    if env is None:
+        return False
+    return all(relays_play(wrapper) for wrapper in layers(env) if type(wrapper).__name__ in names)
 
 
 def _is_another_task(a: gym.Env | None, b: gym.Env | None) -> bool:

@@ -111,7 +111,7 @@ def comparison(
     if best.objective.horizon is not None:  # show the first step
         best_V, best_policy, V = best_V[0], best_policy[0], V[0]
 
-    axes = panels(2, 2, _panel_size(problem))[1] if axes is None else axes
+    axes = _four_panels(problem) if axes is None else axes
     first, second, third, fourth = np.ravel(axes)
     view = common_view(problem, np.stack([best_V, V]), best_policy)
     values(problem, best_V, best_policy, ax=first, label="V*", **view)
@@ -124,11 +124,20 @@ def comparison(
     if results.mdp.is_game:
         regret_curves(results, "mean_q_error", ax=fourth).set_title("Distance from Q*")
     elif board_of(problem) is None or isinstance(getattr(problem, "unwrapped", None), TaxiEnv):
-        worst_states(problem, policy, gamma=results.gamma, count=6, ax=fourth)
+        worst_states(problem, policy, gamma=results.gamma, ax=fourth)
         fourth.set_title(f"Where {learner}{',' * (n > 1)} loses most")
     else:
         regret_map(problem, results.regret_by_state(agent).mean(axis=0), ax=fourth)
         fourth.set_title(f"Where {name} loses, mean of seeds" if n > 1 else f"Where {name} loses")
+    return axes
+
+
+def _four_panels(problem: Any) -> Any:
+    figure, axes = panels(2, 2, _panel_size(problem))
+    if board_of(problem) is None:  # lay each row out alone, so that long names squeeze only bars
+        for row, place in zip(axes, figure.add_gridspec(2, 1), strict=True):
+            for ax, half in zip(row, place.subgridspec(1, 2), strict=True):
+                ax.set_subplotspec(half)
     return axes
 
 

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -130,8 +131,8 @@ def _draw_state(card: Axes, mdp: MDP, state: int) -> None:
         card.imshow(mdp.states.picture(state))
     else:
         label = mdp.states[state]
-        name = label if isinstance(label, str) else f"state {printable(label)}"
-        words = textwrap.fill(literal(name, 90), 18)
+        name = f"state {label}" if isinstance(label, Real) else printable(label)
+        words = textwrap.fill(literal(name, 70), 12)
         card.text(0.5, 0.5, words, ha="center", va="center", size=10, in_layout=False)
         card.set(facecolor=PANEL, box_aspect=1)
     card.set(xticks=[], yticks=[])

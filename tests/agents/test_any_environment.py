@@ -214,3 +214,34 @@ def test_a_vectors_wrappers_are_repeated_or_refused():
     stacked = DQN("MlpPolicy", VecFrameStack(vector, 2), buffer_size=100)
     with pytest.raises(ValueError, match="FrameStackObservation"):
         agents.policy_of(stacked, Corridor("numbers"))
+
+
+def test_actions_of_several_parts_are_read_and_counted():
+    class Climb(gym.Env):
+        observation_space = gym.spaces.MultiDiscrete([3, 3])
+        action_space = gym.spaces.MultiDiscrete([2, 2])
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.place = np.zeros(2, dtype=int)
+            return self.place.copy(), {}
+
+        def step(self, action):
+            self.place = np.minimum(self.place + action, 2)
+            return self.place.copy(), -1.0, bool(self.place.sum() == 4), False, {}
+
+    mdp = MDP.from_env(Climb())
+    for problem in mdp, Climb():
+        table = agents.policy_of(lambda place: np.array([1, place[0] == 2]), problem)
+        assert planners.score(mdp, table).value == pytest.approx(-4)
+    model = sharpened(PPO("MlpPolicy", Climb(), seed=0), 200)
+    start, chances = np.array([1, 0]), agents.policy_of(model, mdp, deterministic=False)
+    drawn = model.predict(np.tile(start, (4000, 1)))[0] @ [2, 1]
+    state = list(mdp.observations.ids).index(mdp.observations.id_of(start))
+    np.testing.assert_allclose(np.bincount(drawn, minlength=4) / 4000, chances[state], atol=0.03)
+
+    def mine(env, seed):
+        return agents.QLearning(env, seed=seed)
+
+    result = agents.compare(Climb(), mine, steps=200, seeds=1, checkpoints=1, gamma=0.9, n_jobs=1)
+    assert result.final("mine", "cumulative_regret").mean > 0

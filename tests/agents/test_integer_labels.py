@@ -115,3 +115,16 @@ def test_in_an_experiment_an_agent_is_read_as_it_was_trained():
             self.env.step(self.policy[self.env.reset()[0]])
 
     assert agents.compare(mdp, Knowing, steps=1, seeds=1, n_jobs=1).final("Knowing").mean < 1e-6
+
+
+def test_pandas_objects_and_dicts_are_read_by_label():
+    pd = pytest.importorskip("pandas")
+    mdp = shop(shift=1)
+    best = planners.solve(mdp)
+    Q = pd.DataFrame(best.Q, index=mdp.states).sort_index()
+    assert (
+        agents.q_error(Q, mdp)
+        == agents.q_error(dict(zip(mdp.states, best.Q, strict=True)), mdp)
+        == 0
+    )
+    assert regret(mdp, Q.idxmax(axis=1)) < 1e-6

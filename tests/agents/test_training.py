@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 import agents
 import planners
 from agents.reading.training import OtherRewards
-from mdp_envs import MDP
+from mdp_envs import MDP, MDPEnv
 
 
 def grid():
@@ -147,3 +147,31 @@ def test_the_masks_of_a_users_class_are_found():
     for problem in Steps(), MDP.from_env(Steps()):
         table = agents.policy_of(model, problem, deterministic=False)
         assert (table[:3, 1] > 0).tolist() == [True, False, True]
+
+
+def test_a_wrapper_that_only_shapes_rewards_may_be_left_off_and_one_that_skips_may_not():
+    class Bonus(gym.Wrapper):
+        steps = 0
+
+        def step(self, action):
+            seen, reward, *rest = self.env.step(action)
+            self.steps += 1
+            return seen, reward + 1 / self.steps, *rest
+
+    class Twice(gym.Wrapper):
+        def step(self, action):
+            self.env.step(action)
+            return self.env.step(action)
+
+    shaped = DQN("MlpPolicy", Bonus(grid()), buffer_size=10)
+    assert np.array_equal(agents.policy_of(shaped, grid()), agents.policy_of(shaped.policy, grid()))
+    with pytest.raises(OtherRewards, match="Bonus"):
+        agents.q_error(shaped, grid())
+    with pytest.raises(ValueError, match="behind Twice"):
+        agents.policy_of(DQN("MlpPolicy", Twice(grid()), buffer_size=10), grid())
+
+
+def test_a_masked_table_is_held_against_the_optimum_within_its_masks():
+    booth = MDPEnv(MDP.from_arrays([[[1.0]] * 3], [[1, 2, 9]], gamma=0.5))
+    masked = ActionMasker(booth, lambda env: np.array([True, True, False]))
+    assert agents.q_error(agents.QLearning(masked, seed=0, alpha=1).learn(500), masked) < 1e-6
