@@ -47,7 +47,7 @@ def train(
     if isinstance(factory, partial):
         factory = deepcopy(factory)  # or all seeds would share the array given as `memory`
 
-    with nullcontext() if spec.is_tabular else _repeatable(seed):
+    with _repeatable(seed) if spec.runs_alone else nullcontext():
         counter = StepCounter(deepcopy(env), mdp, seed)
         agent = factory(counter, seed=seed)
         if not hasattr(agent, "learn"):

@@ -16,17 +16,21 @@ Agents = Agent | Iterable[Agent] | Mapping[str, Agent]
 
 
 class AgentSpec(NamedTuple):
-    """How to make one agent. Of a user's own factory, neither flag is set."""
+    """How to make one agent. A user's own factory is neither tabular nor deep."""
 
     factory: Factory
     is_tabular: bool = False
     is_deep: bool = False
+    runs_alone: bool = True  # no other run shares its process at the same time
 
 
 def specs_of(agents: Agents, problem: MDP) -> dict[str, AgentSpec]:
     """Each agent under its label. Those that we know get the discount that suits ``problem``."""
     gamma = training_gamma(problem)
-    return {label: _spec(agent, problem, gamma) for label, agent in _labelled(agents).items()}
+    specs = {label: _spec(agent, problem, gamma) for label, agent in _labelled(agents).items()}
+    # Any other agent uses the global generators, or is watched for draws from any generator.
+    runs_alone = not all(spec.is_tabular for spec in specs.values())
+    return {label: spec._replace(runs_alone=runs_alone) for label, spec in specs.items()}
 
 
 def _labelled(agents: Agents) -> dict[str, Agent]:

@@ -11,6 +11,7 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+from numba import _helperlib as numba_runtime
 
 # The built-in functions through which Python's `random`, the operating system and torch draw.
 DRAWS = {
@@ -21,7 +22,7 @@ DRAWS = {
 
 
 def draws_random_numbers(action: Callable[[], Any]) -> bool:
-    """Call ``action``, and tell whether it drew from any generator of Python, NumPy or torch.
+    """Call ``action``, and tell if it drew from a generator of Python, NumPy, Numba or torch.
 
     Example:
         >>> rng = np.random.default_rng(0)
@@ -56,6 +57,8 @@ def _numpy_generators() -> list[np.random.BitGenerator]:
 
 def _states(generators: list[np.random.BitGenerator]) -> list[Any]:
     states: list[Any] = [_plain(generator.state) for generator in generators]
+    for pointer in numba_runtime.rnd_get_np_state_ptr(), numba_runtime.rnd_get_py_state_ptr():
+        states.append(numba_runtime.rnd_get_state(pointer))  # compiled code has its own two
     if torch := sys.modules.get("torch"):  # dropout draws without a call in DRAWS
         states.append(torch.get_rng_state().numpy().tobytes())
     return states

@@ -135,9 +135,11 @@ def comparison(
 def _four_panels(problem: Any) -> Any:
     figure, axes = panels(2, 2, _panel_size(problem))
     if board_of(problem) is None:  # lay each row out alone, so that long names squeeze only bars
-        for row, place in zip(axes, figure.add_gridspec(2, 1), strict=True):
-            for ax, half in zip(row, place.subgridspec(1, 2), strict=True):
-                ax.set_subplotspec(half)
+        rows = figure.add_gridspec(2, 1)
+        for i, (left, right) in enumerate(axes):
+            halves = rows[i].subgridspec(1, 2)
+            left.set_subplotspec(halves[0])
+            right.set_subplotspec(halves[1])
     return axes
 
 

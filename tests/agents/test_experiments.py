@@ -308,3 +308,12 @@ def test_a_factorys_tabular_agent_still_runs_compiled():
     both = agents.compare(tangle(), [factory, "q_learning"], **SMALL, n_jobs=1)
     assert all(agent.compiled for agent in made)
     assert np.array_equal(*(both.values(agent, "cumulative_regret") for agent in both.agents))
+
+
+def test_on_threads_one_agents_draws_are_not_taken_for_anothers():
+    with joblib.parallel_config(backend="threading"):
+        options = {"steps": 20_000, "seeds": 2, "checkpoints": 4, "n_jobs": 4}
+        result = agents.compare(
+            BANDIT, [partial(agents.Sarsa, compiled=False), Stubborn], **options
+        )
+    assert result.final("Stubborn").mean == 0

@@ -5,6 +5,7 @@ import random
 from types import SimpleNamespace
 
 import gymnasium as gym
+import numba
 import numpy as np
 import pytest
 import torch
@@ -112,6 +113,7 @@ RNG, OLD_RNG, SPACE = np.random.default_rng(0), np.random.RandomState(0), gym.sp
         lambda: np.random.default_rng().random(),
         lambda: SPACE.sample()[0],
         lambda: random.random(),
+        numba.njit(lambda: random.random()),
         lambda: random.SystemRandom().uniform(0, 1),
         lambda: torch.rand(1),
         lambda: torch.rand(1, generator=torch.Generator()),
