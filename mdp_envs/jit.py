@@ -26,10 +26,10 @@ def compiled(function: F, **options: Any) -> F:
     compiled afresh. ``options`` are those of ``numba.njit``.
     """
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
-    dispatcher: Any = numba.njit(**options)(function)
+    dispatcher = numba.njit(**options)(function)
     if is_jitted(dispatcher):  # under NUMBA_DISABLE_JIT=1 it is the plain function
         with suppress(RuntimeError, OSError):  # no folder can be written
-            dispatcher._cache = _OptionalCache(function)  # where cache=True puts Numba's own
+            vars(dispatcher)["_cache"] = _OptionalCache(function)  # as cache=True would
     return dispatcher
 
 

@@ -16,7 +16,7 @@ from agents.core.action_selection import epsilon_greedy, exploration_chances, us
 from agents.core.agent_files import MissingFunction, SavedAgent, State
 from agents.core.guards import NotCompilable
 from agents.core.horizons import LOOPING_GAMMA, longest_episode, training_gamma
-from agents.core.loop import NEW_EPISODE, Agent, Values, run
+from agents.core.loop import NEW_EPISODE, Agent, Rule, Values, run
 from agents.core.machine_code import is_ours
 from agents.core.problem import ProblemInfo, by_row, check_finite_observations, check_repeats
 from agents.core.q_table import ALL, QTable, Rows, take
@@ -73,8 +73,8 @@ class Learner:
         array([[3., 5.]])
     """
 
-    env: Any
-    rule: Any = None
+    env: gym.Env | MDP
+    rule: Rule | None = None
     _: KW_ONLY
     seed: int | None = None
     gamma: float | None = None
@@ -96,22 +96,22 @@ class Learner:
         self.rule = self.rule or type(self).rule
         if not callable(self.rule):
             raise TypeError(f"Learner needs a function rule(Q, step, memory), not {self.rule!r}")
-        self.env = checks.environment(self.env)
+        self.env = env = checks.environment(self.env)
         self.seed = checks.seed(self.seed)
         self.initial_value = check_float("initial_value", self.initial_value)
         seeds = np.random.SeedSequence(self.seed).generate_state(3, np.uint64).tolist()
         self._rng, self._env_rng, self._predict_rng = map(np.random.default_rng, seeds)
         self._env_seed = seeds[1]
-        self._table = QTable(self.env.observation_space, self.env.action_space, self.initial_value)
+        self._table = QTable(env.observation_space, env.action_space, self.initial_value)
         self._totals = np.zeros(2, dtype=np.int64)
         if self.compiled not in (None, True, False):
             raise TypeError(f"compiled must be True, False or None, not {self.compiled!r}")
         self._asked_to_compile = self.compiled
         self._saved_wrappers: tuple[WrapperRecord, ...] | None = None
 
-        self._problem = problem = ProblemInfo.of(self.env)
+        self._problem = problem = ProblemInfo.of(env)
         if self._table.index.grows and problem.layout is None:
-            check_finite_observations(self.env)
+            check_finite_observations(env)
         if self.gamma is None:
             mdp = problem.inner_model
             self.gamma = LOOPING_GAMMA if mdp is None else self._default_gamma(mdp)
@@ -185,7 +185,7 @@ class Learner:
         act = self.act if self.explore is None else users_exploration
         tables = self.Q, self.visits, self._totals, self.mask, self._table.sign
         agent = Agent(*tables, self.memory, self.settings, self._rng)
-        loop = run_compiled if self.compiled else run
+        loop: Callable = run_compiled if self.compiled else run
         self._position = loop(self.rule, act, self._sampler, agent, start, steps)
 
     # What it has learned
@@ -401,14 +401,15 @@ class Learner:
         values, arrays = state
         trained_on = values.get("trained_on")  # a file of version 1 does not say
         if strict and trained_on:
-            provenance.check(trained_on, provenance.describe(self._problem, wrappers_of(self.env)))
+            here = provenance.describe(self._problem, wrappers_of(self._problem.env))
+            provenance.check(trained_on, here)
         mask, sign = self.mask, self._table.sign
         self._table.assign(arrays)
         if strict and self.compiled and not self._table.index.grows:
             differs = (mask != self.mask).any(axis=1) | (sign != self._table.sign)
             if differs[self.visits.any(axis=1)].any():
                 raise ValueError("the agent was trained where other actions are legal than here")
-        self._totals = arrays["tally"].astype(np.int64)
+        self._totals = arrays["tally"].astype(np.int64).reshape(2)
         self._connect(self._problem)
         self._apply_options()
         self._restore_memory(agent_files.named_after("memory.", arrays))
@@ -434,6 +435,7 @@ class Learner:
                 hidden.current[0] = state
 
     def _generators(self) -> dict[str, np.random.Generator]:
+        # The keys are those of the file format, in which "world" is the sampler of the model.
         own = {"agent": self._rng, "predict": self._predict_rng, "world": self._env_rng}
         return own | {f"memory.{k}": rng for k, rng in self._learned(np.random.Generator).items()}
 

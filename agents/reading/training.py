@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
-from agents import sb3
+from agents import checks, sb3
 from agents.core.learner import Learner
 from agents.core.wrapper_effects import WrapperRecord, change_by, layers, wrappers_of
 from agents.reading.problems import Problem, declared, problem_of, same_moves, same_rewards
@@ -43,7 +43,7 @@ class OtherRewards(ValueError):
 def training_of(agent: Any) -> Training:
     """What ``agent`` knows of its own environment."""
     if isinstance(agent, Learner):
-        return Training(agent.env, agent.trained_behind)
+        return Training(checks.environment(agent.env), agent.trained_behind)
     env = getattr(agent, "env", None)
     if vectors.is_vector(env):
         vectors.check_wrappers(env)
