@@ -298,26 +298,44 @@ def _mismatches(
     group: list[Prediction], translation: Translation, alpha: float
 ) -> Iterator[Mismatch]:
     """Judge together the predictions that have the same action and the same likeliest state."""
-    signals = {s: None for prediction in group for s in (*prediction.successors, *prediction.seen)}
-    if len(signals) == 1:
-        return  # it was certain, and it came
     n_tests = len(translation.mdp.table.probability)  # no group has more signals than that
-    pair, n = (group[0].state, group[0].action), np.array([each.seen.total() for each in group])
-    for signal in signals:
-        chances = [each.successors.get(signal, {}) for each in group]
-        p = np.array([min(math.fsum(own.values()), 1.0) for own in chances])
-        k = np.array([each.seen[signal] for each in group])
-        if k[p == 0].any():
-            expected, seen, tries = 0.0, k[p == 0].sum(), n[p == 0].sum()
-        elif _log_evidence(p, k, n) > math.log(n_tests / alpha):
-            expected, seen, tries = p @ n / n.sum(), k.sum(), n.sum()
-        else:
+    threshold = math.log(n_tests / alpha)
+    tries = [prediction.seen.total() for prediction in group]
+    for signal in dict.fromkeys(s for each in group for s in (*each.successors, *each.seen)):
+        chances = [prediction.successors.get(signal, {}) for prediction in group]
+        trials = [
+            Trials(min(sum(own.values()), 1.0), prediction.seen[signal], n)
+            for own, prediction, n in zip(chances, group, tries, strict=True)
+        ]
+        if any(k for p, k, _ in trials if p == 0):
+            trials = [trial for trial in trials if trial.chance == 0]
+        elif not _is_evidence(trials, threshold):
             continue
-        known = (t for own in chances for t in own)
-        successor = next(known, None)
-        if successor is None:
-            successor = _state_showing(signal[0], translation)
-        yield Mismatch(*pair, (successor, *signal[1:]), float(expected), int(seen), int(tries))
+        known = [t for own in chances for t in own]
+        successor = known[0] if known else _state_showing(signal[0], translation)
+        p, k, n = np.transpose(trials)
+        counts = float(p @ n / n.sum()), int(k.sum()), int(n.sum())
+        yield Mismatch(group[0].state, group[0].action, (successor, *signal[1:]), *counts)
+
+
+class Trials(NamedTuple):
+    """How an outcome fared under one prediction."""
+
+    chance: float
+    seen: int
+    tries: int
+
+
+def _is_evidence(trials: list[Trials], threshold: float) -> bool:
+    """Whether log E passes the threshold."""
+    # Where a certain outcome failed to come, that which came instead is the evidence.
+    trials = [trial for trial in trials if 0 < trial.chance < 1]
+    log_likelihood = sum(k * math.log(p) + (n - k) * math.log1p(-p) for p, k, n in trials)
+    if -log_likelihood <= threshold:
+        return False  # not even a model that foresaw every step would be that much likelier
+    p, k, n = np.transpose(trials)
+    log_ratios = ODDS * k.sum() - np.log1p(np.expm1(ODDS)[:, None] * p) @ n
+    return bool(np.logaddexp.reduce(log_ratios) - math.log(len(ODDS)) > threshold)
 
 
 def _state_showing(key: Any, translation: Translation) -> int:
@@ -326,9 +344,3 @@ def _state_showing(key: Any, translation: Translation) -> int:
     likely = [int(key)] if isinstance(key, int | np.integer) and 0 <= key < S else []
     candidates = [*likely, *range(min(S, 2000))]  # an observation may be slow to compute
     return next((s for s in candidates if translation.shown_in(s) == key), UNKNOWN)
-
-
-def _log_evidence(p: NDArray, k: NDArray, n: NDArray) -> float:
-    """log E, for an outcome that came ``k[i]`` times in ``n[i]`` tries that gave it ``p[i]``."""
-    log_ratios = ODDS * k.sum() - np.log1p(np.expm1(ODDS)[:, None] * p) @ n
-    return float(np.logaddexp.reduce(log_ratios) - math.log(len(ODDS)))

@@ -17,8 +17,8 @@ from mdp_envs.model import MDP
 from mdp_envs.observations import Observations, observation_key
 from mdp_envs.simulators.chance import Script, Unexplorable
 from mdp_envs.simulators.copying import Variable
-from mdp_envs.simulators.generators import watching_global_generators
 from mdp_envs.simulators.heap import Heap, StartAgain
+from mdp_envs.simulators.leaks import watching_global_generators
 from mdp_envs.simulators.objects import give_own_class
 from mdp_envs.simulators.sandbox import Sandbox
 from mdp_envs.simulators.watching import Inventory, Watch

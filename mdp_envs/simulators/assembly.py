@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.toy_text import BlackjackEnv
 from numpy.typing import NDArray
+from tqdm import tqdm
 
 from mdp_envs import mismatches
 from mdp_envs.observations import Observations
@@ -15,8 +16,8 @@ from mdp_envs.outcomes import group_outcomes
 from mdp_envs.simulators import merging
 from mdp_envs.simulators.blackjack import BlackjackSimulator
 from mdp_envs.simulators.chance import Unexplorable
-from mdp_envs.simulators.generators import watching_global_generators
 from mdp_envs.simulators.heap import StartAgain
+from mdp_envs.simulators.leaks import noting_entropy, watching_global_generators
 from mdp_envs.simulators.sandbox import RealSteps
 from mdp_envs.simulators.scenes import Scenes
 from mdp_envs.simulators.search import Graph, Search
@@ -91,7 +92,7 @@ def _explore(
     bits = simulator.dealer.unused_bits.state
     with simulator.copier.installed():
         simulator.prepare()
-        graph = _search(simulator, seeds, max_states)
+        graph = _search_without_entropy(simulator, seeds, max_states)
         simulator.heap.stop_learning()
     if simulator.dealer.unused_bits.state != bits:
         raise Unexplorable(
@@ -114,6 +115,21 @@ def _family_of(inner: Any, clock_is_state: bool) -> type[Simulator]:
 
         return minigrid.WithClock if clock_is_state else minigrid.WithoutClock
     return BlackjackSimulator if type(inner) is BlackjackEnv else Simulator
+
+
+def _search_without_entropy(
+    simulator: Simulator, seeds: list[int] | None, max_states: int
+) -> Graph:
+    tqdm.get_lock()  # making it asks for random bytes
+    for _ in range(2):  # so may an import, but only the first time
+        with noting_entropy() as requests:
+            graph = _search(simulator, seeds, max_states)
+        if not requests:
+            return graph
+    raise Unexplorable(
+        "it takes chance from the operating system, as `secrets` and a new unseeded generator do, "
+        "which is out of reach. Draw from `self.np_random`"
+    )
 
 
 def _search(simulator: Simulator, seeds: list[int] | None, max_states: int) -> Graph:

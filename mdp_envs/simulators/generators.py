@@ -2,9 +2,7 @@
 
 import math
 import random
-import sys
-from collections.abc import Callable, Iterator, MutableSequence, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, MutableSequence, Sequence
 from functools import partial, wraps
 from threading import get_ident
 from types import ModuleType
@@ -13,7 +11,7 @@ from typing import Any
 import numpy as np
 from gymnasium.utils import seeding
 
-from mdp_envs.simulators.chance import Script, Unexplorable, Uniform
+from mdp_envs.simulators.chance import Script, Uniform
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
@@ -272,36 +270,6 @@ class PythonStandIn(StandIn, random.Random):
         if not 0 <= k <= len(left):
             raise ValueError("Sample larger than population or is negative")
         return [left.pop(self.script.pick(len(left))) for _ in range(k)]
-
-
-@contextmanager
-def watching_global_generators() -> Iterator[None]:
-    """Refuse a simulator that draws, past the stand-ins, from a real global generator."""
-    accessors = {"random": (random.getstate, random.setstate)}
-    accessors["np.random"] = np.random.get_state, np.random.set_state  # type: ignore[assignment]
-    if torch := sys.modules.get("torch"):
-        accessors["torch"] = torch.get_rng_state, torch.set_rng_state
-    before = {name: get() for name, (get, _) in accessors.items()}
-    try:
-        yield
-    finally:
-        # Whatever else went wrong then, this is its likely cause.
-        moved = [
-            name for name, (get, _) in accessors.items() if _bytes(get()) != _bytes(before[name])
-        ]
-        for name in moved:
-            accessors[name][1](before[name])
-        if moved:
-            raise Unexplorable(
-                f"it draws from the global generator of `{moved[0]}` in a way that cannot be "
-                "scripted, as through a library or an import inside a function. "
-                "Draw from `self.np_random`"
-            )
-
-
-def _bytes(state: Any) -> list[bytes]:
-    parts = state if isinstance(state, tuple) else [state]
-    return [np.asarray(part).tobytes() for part in parts]
 
 
 def _each(draw: Callable[..., Any], size: Any, dtype: Any, *parameters: Any) -> Any:

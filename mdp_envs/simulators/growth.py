@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from operator import length_hint
 from random import Random
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from mdp_envs.actions import as_label
 from mdp_envs.simulators.chance import Unexplorable
 from mdp_envs.simulators.simulator import Simulator, State
 
-PATIENCE = 50  # a part of the state may take max_states / PATIENCE values in a row, none twice
+PATIENCE = 50  # something may grow for max_states / PATIENCE steps
 LEAST_PATIENCE = 2000
 ITEMS_PER_STEP = 20  # a list or dict with more items than this is watched for fewer steps
 STILL_STEPS = 500  # a part that stays the same for this many steps has stopped growing
@@ -23,20 +23,21 @@ Check = Callable[[Simulator, Sequence[State], int], None]
 
 def checkpoints(max_states: int) -> dict[int, Check]:
     """The check to make after each number of states has been expanded."""
-    return {500: refuse_counters, _patience(max_states): refuse_continuous}
+    return {500: refuse_counters, patience(max_states): refuse_continuous}
 
 
-def _patience(max_states: int) -> int:
+def patience(max_states: int) -> int:
+    """The number of steps for which something may grow, and still be taken to have a bound."""
     return max(max_states // PATIENCE, LEAST_PATIENCE)
 
 
 def refuse_counters(simulator: Simulator, states: Sequence[State], max_states: int) -> None:
     """Play one long episode, and refuse a part of the state that never comes back to a value."""
-    state, patience, chooser = states[-1], _patience(max_states), Random(0)
+    state, steps, chooser = states[-1], patience(max_states), Random(0)
     items, n_parts = 0, len(simulator.frozen(state.snapshot))
     # For each part that may yet be a counter: its values so far, each with the step it came at.
     suspects: dict[int, dict[Hashable, int]] = {part: {} for part in range(n_parts)}
-    for step in range(patience):
+    for step in range(steps):
         if not suspects or (following := _step_on(simulator, state, chooser)) is None:
             return
         state = following
@@ -49,7 +50,7 @@ def refuse_counters(simulator: Simulator, states: Sequence[State], max_states: i
         if step % 100 == 99:
             values = simulator.values(state.snapshot)
             items += 100 * sum(_size(values[part][1]) for part in suspects)
-            if items > ITEMS_PER_STEP * patience and step > STILL_STEPS:
+            if items > ITEMS_PER_STEP * steps and step > STILL_STEPS:
                 break
     if suspects:
         name, _ = simulator.values(state.snapshot)[max(suspects, key=lambda p: len(suspects[p]))]
@@ -71,6 +72,15 @@ def _step_on(simulator: Simulator, state: State, chooser: Random) -> State | Non
 
 def _size(value: Any) -> int:
     return value.size if isinstance(value, np.ndarray) else length_hint(value)
+
+
+def refuse_endless(simulator: Simulator, states: Sequence[State], max_states: int) -> NoReturn:
+    """Refuse a simulator in which new states keep coming, however far from the start."""
+    name, _, _ = _most_varied(simulator, states)
+    raise Unexplorable(
+        f"`{name}` is still growing {patience(max_states):,} steps from the start, as a queue "
+        f"without a cap does, so the states have no end. {WAY_OUT}"
+    )
 
 
 def refuse_continuous(simulator: Simulator, states: Sequence[State], max_states: int) -> None:

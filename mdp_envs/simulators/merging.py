@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from random import Random
 from typing import Any, NoReturn
 
@@ -23,6 +24,8 @@ def merged(graph: Graph, blocks: Sequence[int], count: int | None = None) -> Gra
     for s, block in enumerate(blocks):
         if block not in speakers or (graph.rows[s] and not graph.rows[speakers[block]]):
             speakers[block] = s
+    if list(blocks) == list(range(count)):
+        return replace(graph)
     result = Graph(horizon=graph.horizon)
     for s, chance in graph.start.items():
         result.start[blocks[s]] = result.start.get(blocks[s], 0.0) + chance
@@ -134,7 +137,7 @@ def _clocks(graph: Graph, simulator: Simulator, live: list[int]) -> set[int] | N
 
 def _without_truncation(graph: Graph, horizon: int) -> Graph:
     rows = [own and [row and _untimed(row) for row in own] for own in graph.rows]
-    return Graph(graph.start, graph.states, rows, graph.depths, graph.unread, horizon)
+    return replace(graph, rows=rows, horizon=horizon)
 
 
 def _untimed(row: Iterable) -> Row:

@@ -1,10 +1,14 @@
 """The kinds of Python object that a simulator may be made of, as far as copying them goes."""
 
 import enum
+import sys
 import types
+from contextlib import suppress
+from copy import deepcopy
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -18,6 +22,8 @@ IMMUTABLE = (
 SHARED_PACKAGES = ("logging", "matplotlib", "numba", "pathlib", "PIL", "pygame", "re", "tqdm")
 SHARED_CLASSES = ("EnvSpec", "_lru_cache_wrapper", "_ArrayFunctionDispatcher")
 
+_is_shared: WeakKeyDictionary[type, bool] = WeakKeyDictionary()
+
 
 @cache_by_class
 def is_immutable(kind: type) -> bool:
@@ -26,16 +32,22 @@ def is_immutable(kind: type) -> bool:
 
 
 def is_shared(value: Any) -> bool:
-    """Whether a simulator and its copy may both use this very object."""
+    """Whether a simulator and its copy may both use this very object, as they may an ``MDP``."""
     kind = type(value)
-    if _is_shared_class(kind):
-        return True
-    return is_plain(kind) and hasattr(kind, "__deepcopy__") and value.__deepcopy__({}) is value
+    if kind not in _is_shared:
+        _is_shared[kind] = (
+            package_of(kind) in SHARED_PACKAGES
+            or kind.__name__ in SHARED_CLASSES
+            or _copies_as_itself(value)
+        )
+    return _is_shared[kind]
 
 
-@cache_by_class
-def _is_shared_class(kind: type) -> bool:
-    return package_of(kind) in SHARED_PACKAGES or kind.__name__ in SHARED_CLASSES
+def _copies_as_itself(value: Any) -> bool:
+    if is_plain(type(value)) and hasattr(type(value), "__deepcopy__"):
+        with suppress(Exception):
+            return deepcopy(value) is value
+    return False
 
 
 @cache_by_class
@@ -45,7 +57,7 @@ def is_plain(kind: type) -> bool:
         object.__new__(kind)
     except TypeError:
         return False
-    return True
+    return package_of(kind) != "pandas"  # its objects keep weak references to each other
 
 
 def attributes_of(value: Any) -> dict[str, Any]:
@@ -74,6 +86,8 @@ def slot_names(kind: type) -> tuple[str, ...]:
 
 def recipe_of(value: Any) -> tuple:
     """How pickle would rebuild ``value``: a function, its arguments, a state, items and pairs."""
+    if package_of(type(value)) == "torch" and hasattr(value, "numpy"):
+        return sys.modules["torch"].from_numpy, (value.numpy(force=True).copy(),), None, [], []
     recipe = value.__reduce_ex__(4)
     if isinstance(recipe, str):  # it is a global, which pickle saves by name
         return (lambda: value), (), None, [], []

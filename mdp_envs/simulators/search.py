@@ -57,7 +57,9 @@ class Search:
         try:
             self.starts = self.simulator.starts(seeds)
         except Unexplorable as error:
-            hint = "; or choose the starts with `seeds=`" * (seeds is None)
+            hint = "; or choose the starts with `seeds=`" * (
+                seeds is None and not isinstance(error, Failed)
+            )
             raise Unexplorable(f"in reset(), {error}{hint}") from error.__cause__
         row = self._record(self.starts, 0, self.simulator.heap.unread_at_first)
         self.graph.start = {successor: chance for (successor, _, _), chance in row}
@@ -77,7 +79,8 @@ class Search:
 
     def _expand_waiting(self, only_legal: bool) -> None:
         graph, expanded = self.graph, 0
-        checkpoints = growth.checkpoints(self.max_states) if only_legal else {}
+        may_grow = only_legal and self.simulator.may_grow and not self._is_named
+        checkpoints = growth.checkpoints(self.max_states) if may_grow else {}
         while self._waiting:
             s = self._waiting.popleft()
             state = graph.states[s]
@@ -93,8 +96,10 @@ class Search:
                 )
             expanded += 1
             self._progress.update()
-            if expanded in checkpoints and self.simulator.may_grow and not self._is_named:
+            if expanded in checkpoints:
                 checkpoints[expanded](self.simulator, graph.states[: s + 1], self.max_states)
+            if may_grow and graph.depths[s] > growth.patience(self.max_states):
+                growth.refuse_endless(self.simulator, graph.states, self.max_states)
 
     def _expand(self, s: int, only_legal: bool) -> list[Row | None]:
         mask = self.graph.states[s].mask

@@ -116,7 +116,13 @@ class Simulator:
     def _reset(self, snapshot: Any, seed: int | None) -> Outcome:
         self.restore(snapshot)
         try:
-            observation, info = self.env.reset() if seed is None else self.env.reset(seed=seed)
+            result = self.env.reset() if seed is None else self.env.reset(seed=seed)
+            if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+                raise Failed(
+                    "it does not return (observation, info). An environment of the old gym needs "
+                    "the wrapper GymV21CompatibilityV0, of the package shimmy"
+                )
+            observation, info = result
             self.dealer.end_call(was_given_a_seed=seed is not None)
             return self._outcome(observation, info, 0.0, Ending.NONE)
         except Exception as error:

@@ -246,6 +246,13 @@ def test_each_draw_has_its_exact_chances(draw, expected):
     assert distribution(draw) == pytest.approx(expected, rel=1e-12)
 
 
+def test_tables_and_distributions_of_other_libraries():
+    pandas = pytest.importorskip("pandas")
+    env = Simple(lambda env, a: (env.prices.loc[a, "price"] * env.demand.rvs(), True))
+    env.prices, env.demand = pandas.DataFrame({"price": [1, 3]}), stats.binom(2, 0.25)
+    assert MDP.from_env(env).R[0] == pytest.approx([0.5, 1.5])
+
+
 def test_the_environment_and_the_global_generators_are_left_as_they_were():
     env = wrappers.RecordEpisodeStatistics(wrappers.FrameStackObservation(Factory(), 2))
     env.reset(seed=3)
@@ -434,6 +441,11 @@ def busy(env, action):
     return 0, False
 
 
+def queueing(env, action):
+    env.x = max(env.x + env.np_random.choice([-1, 1]), 0)
+    return -env.x, False
+
+
 def holding(value):
     env = Simple(lambda env, action: (0, True))
     env.handle = value
@@ -478,7 +490,7 @@ def drawing(draw):
             {},
             "global generator of `np.random`",
         ),
-        (lambda: drawing(lambda g: os.urandom(1)[0] < 128), {}, "out of reach"),
+        (lambda: drawing(lambda g: os.urandom(4) == b"rare"), {}, "operating system"),
         (lambda: drawing(lambda g: np.ones(2)), {}, "reward has 2 parts"),
         (lambda: drawing(lambda g: 1 / 0), {}, r"step\(0\).*ZeroDivisionError"),
         (lambda: Simple(local_import), {}, "global generator of `random`"),
@@ -486,6 +498,7 @@ def drawing(draw):
         (lambda: Simple(carried_over), {}, "one episode affects the next"),
         (lambda: Simple(never_reset), {}, "one episode affects the next"),
         (lambda: Simple(busy, n=900, actions=100), {}, "about 900 ways.*from_function"),
+        (lambda: Simple(queueing), {"max_states": 50_000}, "`x` is still growing 2,000 steps"),
         (lambda: holding(threading.Lock()), {}, "Simple.handle holds a lock.*cannot be copied"),
         (lambda: holding(x for x in "ab"), {}, "generator, which cannot be copied"),
         (lambda: gym.make("Taxi-v4"), {"max_states": 350}, "more than 350 states"),
