@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 
 from mdp_envs.labels import Labels, Picture
+from mdp_envs.pictures.headless import headless
 
 STANDS = "red", "green", "yellow", "blue"
 
@@ -57,7 +58,8 @@ class ToyTextScenes(Labels):
     def _render(self, state: int, mode: str) -> Any:
         env = copy(self._env)
         env.s, env.lastaction, env.taxi_orientation, env.render_mode = state, None, 0, mode
-        return env.render()
+        with headless():
+            return env.render()
 
 
 def scenes_of(env: Any) -> ToyTextScenes | None:

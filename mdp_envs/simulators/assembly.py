@@ -103,10 +103,8 @@ def _explore(
     remembers = graph.remembers_episodes
     if state is None and not simulator.shows_lazily:
         graph = merging.lump(merging.fold_clock(graph, simulator))
-    space, numbered = simulator.observation_space, graph
-    if isinstance(space, gym.spaces.Discrete) and space.start == 0 and space.n <= max_states:
-        numbered = merging.number_by_observation(graph, simulator, int(space.n))
-    return _keywords(numbered, simulator, numbered is not graph, max_states), remembers
+    graph, are_numbers = merging.order_by_observation(graph, simulator, max_states)
+    return _keywords(graph, simulator, are_numbers, max_states), remembers
 
 
 def _family_of(inner: Any, clock_is_state: bool) -> type[Simulator]:

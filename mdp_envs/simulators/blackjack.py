@@ -7,6 +7,7 @@ cannot tell apart are replaced by one of them. The scoring is the environment's 
 
 from collections import defaultdict
 from collections.abc import Hashable
+from enum import IntEnum
 from functools import cache
 from typing import Any
 
@@ -17,6 +18,11 @@ from mdp_envs.simulators.simulator import Simulator
 Hand = tuple[int, ...]
 
 CHANCES = {card: blackjack.deck.count(card) / len(blackjack.deck) for card in blackjack.deck}
+
+
+class Move(IntEnum):
+    stick = 0
+    hit = 1
 
 
 def _worth(hand: Hand) -> Hashable:
@@ -80,4 +86,5 @@ class BlackjackSimulator(Simulator):
 
     def prepare(self) -> None:
         self.inner.__class__ = DeferredBlackjack
+        self.name_actions(Move)
         super().prepare()

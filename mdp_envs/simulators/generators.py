@@ -230,8 +230,15 @@ class GeneratorStandIn(NumPyDraws, np.random.Generator):  # type: ignore[misc]
         return [self] * n_children
 
 
+def _legacy_generator(seed: Any) -> np.random.RandomState:
+    """``RandomState(seed)``, which would first ask the operating system for a seed of its own."""
+    generator = np.random.RandomState(np.random.MT19937(0))
+    generator.seed(seed)
+    return generator
+
+
 class LegacyStandIn(NumPyDraws, np.random.RandomState):  # type: ignore[misc]
-    stands_for = make_real = np.random.RandomState
+    stands_for, make_real = np.random.RandomState, _legacy_generator
     seed = StandIn.reseed
     random_sample = NumPyDraws.random
 

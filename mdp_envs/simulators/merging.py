@@ -7,6 +7,9 @@ from dataclasses import replace
 from random import Random
 from typing import Any, NoReturn
 
+from gymnasium import spaces
+
+from mdp_envs.actions import as_label
 from mdp_envs.simulators.chance import Unexplorable
 from mdp_envs.simulators.search import Graph, Row, Search
 from mdp_envs.simulators.simulator import Ending, Failed, Outcome, Simulator, State
@@ -25,7 +28,7 @@ def merged(graph: Graph, blocks: Sequence[int], count: int | None = None) -> Gra
         if block not in speakers or (graph.rows[s] and not graph.rows[speakers[block]]):
             speakers[block] = s
     if list(blocks) == list(range(count)):
-        return replace(graph)
+        return graph
     result = Graph(horizon=graph.horizon)
     for s, chance in graph.start.items():
         result.start[blocks[s]] = result.start.get(blocks[s], 0.0) + chance
@@ -147,23 +150,33 @@ def _untimed(row: Iterable) -> Row:
     )
 
 
-def number_by_observation(graph: Graph, simulator: Simulator, n: int) -> Graph:
-    """Let state ``s`` be the one that shows ``s``, if no two live states show the same number.
+def order_by_observation(graph: Graph, simulator: Simulator, max_states: int) -> tuple[Graph, bool]:
+    """Put the states in the order of their observations, if those tell the live ones apart.
 
-    A table over observations is then a table over states. Numbers that are never shown become
-    terminal states, at depth -1.
+    A table with a row for each observation is then a table for the model. In a ``Discrete`` space,
+    state ``s`` is the one that shows ``s``: numbers that are never shown become terminal states, at
+    depth -1. The flag says whether that is so.
     """
-    shown = [simulator.observations[state.observation] for state in graph.states]
-    try:
-        blocks = [int(observation) for observation in shown if observation in range(n)]
-    except (TypeError, ValueError):
-        return graph
-    live = [block for block, rows in zip(blocks, graph.rows, strict=False) if rows]
-    return (
-        merged(graph, blocks, n)
-        if len(blocks) == len(shown) and len(set(live)) == len(live)
-        else graph
-    )
+    space = simulator.observation_space
+    if not _is_countable(space):
+        return graph, False
+    labels = [as_label(observation) for observation in simulator.observations]
+    shown: list[Any] = [labels[state.observation] for state in graph.states]
+    live = [label for label, rows in zip(shown, graph.rows, strict=True) if rows]
+    if len(set(live)) < len(live):
+        return graph, False
+    if isinstance(space, spaces.Discrete) and space.start == 0 and space.n <= max_states:
+        numbers = range(space.n)
+        if all(number in numbers for number in shown):
+            return merged(graph, list(map(int, shown)), len(numbers)), True
+    places = {label: place for place, label in enumerate(sorted(set(shown)))}
+    return merged(graph, [places[label] for label in shown]), False
+
+
+def _is_countable(space: spaces.Space) -> bool:
+    if isinstance(space, spaces.Tuple):
+        return all(map(_is_countable, space.spaces))
+    return isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary)
 
 
 class NameTest:

@@ -194,8 +194,7 @@ class WithClock(Simulator):
         *outer, _ = self.layers
         self.is_stock = _has_stock_rules(inner) and VIEWS.issuperset(map(type, outer))
         give_own_class(inner, members)
-        if not any(isinstance(w, gym.ActionWrapper) or w._action_space is not None for w in outer):
-            self.action_labels = tuple(Actions)[: len(self.actions)]
+        self.name_actions(Actions)
         # Nothing that reset replaces need be watched.
         vars(inner).update(grid=None, carrying=None)
         super().prepare()

@@ -12,6 +12,7 @@ import numpy as np
 from mdp_envs.actions import actions_of, as_label
 from mdp_envs.masks import MaskReader, MaskSizeError
 from mdp_envs.observations import Observations, observation_key
+from mdp_envs.pictures.headless import headless
 from mdp_envs.simulators.chance import WAYS_BEFORE_ESTIMATE, Script, Unexplorable
 from mdp_envs.simulators.heap import ABSENT, Heap
 from mdp_envs.simulators.sandbox import Sandbox
@@ -82,6 +83,12 @@ class Simulator:
     def prepare(self) -> None:
         self._masks = MaskReader(self.layers, self._translate)
         self.heap = self.heap_class(self.layers, self.copier.variables)
+
+    def name_actions(self, names: type[IntEnum]) -> None:
+        """Label the actions with the environment's names, unless a wrapper may change them."""
+        outer = self.layers[:-1]
+        if not any(isinstance(w, gym.ActionWrapper) or w._action_space is not None for w in outer):
+            self.action_labels = tuple(names)[: len(self.actions)]
 
     def starts(self, seeds: Sequence[int] | None) -> list[Outcome]:
         """Begin the exploration anew, and list the outcomes of ``reset``."""
@@ -248,7 +255,7 @@ class Simulator:
 
     def render(self, state: State, unread: Sequence[Any], mode: str) -> Any:
         """What the environment draws in a state, once the exploration is over."""
-        with self.copier.installed():
+        with self.copier.installed(), headless():
             self.heap.revert()  # drawing may have changed something, as it turns Taxi around
             self.restore(state.snapshot)
             for attribute, value in zip(self.heap.unread, unread, strict=True):

@@ -275,7 +275,7 @@ def test_an_attribute_set_after_construction_counts():
 def test_a_clock_that_only_truncates_becomes_the_horizon():
     mdp = MDP.from_env(Shop())
     assert (mdp.horizon, time_limit(MDPEnv(mdp)), mdp.is_aliased) == (12, 12, False)
-    assert mdp.n_states <= 15 and (2, 0) in list(mdp.states)
+    assert list(mdp.states) == list(itertools.product(range(5), range(3)))
 
     def day(state, order):
         stock = min(sum(state), 4)
@@ -535,7 +535,7 @@ def test_a_state_is_shown_as_the_environment_draws_it():
         assert "+---------+" in rendering.text(mdp, state)
     assert "passenger at" in rendering.text(model_of(env), state)
     shop = MDP.from_env(Shop())
-    assert "stock=2" in rendering.text(shop, 0) and rendering.picture(shop, 0).std() > 0
+    assert "stock=2" in rendering.text(shop, 6) and rendering.picture(shop, 0).std() > 0
 
 
 def test_check_steps_catches_a_model_that_is_wrong_where_states_look_alike():
