@@ -57,17 +57,25 @@ def _of_the_model(name: str, doc: str) -> Any:
 class MDPEnv(gym.Env):
     """An environment that samples from ``mdp``, and shows ``mdp.observations``.
 
-    A model with a ``horizon`` truncates its episodes there, and applies its ``reward_weights``.
-
     ``info["action_mask"]`` marks the legal actions of the state just reached. In a turn-based
     game ``info["player"]`` says who moves next; the caller plays both sides, and every reward is
-    player 0's. A copy or a pickle continues from the same state, with the same random numbers.
+    player 0's. A model with a ``horizon`` truncates its episodes there, and applies its
+    ``reward_weights``. A copy or a pickle continues from the same state, with the same random
+    numbers.
 
-    >>> env = MDPEnv(MDP.from_arrays([[[0, 1]], [[1, 0]]], [5, 0], gamma=0.9, initial=0))
-    >>> env.reset(seed=0)
-    (0, {'action_mask': array([1], dtype=int8)})
-    >>> env.step(0)[:3]
-    (1, 5.0, False)
+    Args:
+        mdp: The model. Actions are its actions' numbers.
+        render_mode: ``"ansi"``, ``"rgb_array"`` or None.
+
+    Attributes:
+        state: The number of the present state, or None before the first ``reset``.
+
+    Example:
+        >>> env = MDPEnv(MDP.from_arrays([[[0, 1]], [[1, 0]]], [5, 0], gamma=0.9, initial=0))
+        >>> env.reset(seed=0)
+        (0, {'action_mask': array([1], dtype=int8)})
+        >>> env.step(0)[:3]
+        (1, 5.0, False)
     """
 
     metadata = {"render_modes": list(rendering.MODES), "render_fps": 4}  # noqa: RUF012

@@ -8,6 +8,7 @@ from mdp_envs.model import MDP
 
 
 def text(mdp: MDP, state: int) -> str:
+    """A state for a terminal."""
     if isinstance(mdp.states, Labels):
         return mdp.states.text(state)
     from mdp_envs.backup_diagram import backup_text
@@ -16,6 +17,7 @@ def text(mdp: MDP, state: int) -> str:
 
 
 def picture(mdp: MDP, state: int) -> Picture:
+    """A state as a ``(height, width, 3)`` array of bytes."""
     if isinstance(mdp.states, Labels):
         return mdp.states.picture(state)
     from mdp_envs.backup_diagram import backup_picture

@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from bellman_lab.cli import environments, terminal
 from bellman_lab.cli.settings import read_file_settings, read_settings, remedies_as_typed
 from bellman_lab.wording import counted, listed, shortened
-from mdp_envs import MDP, MDPEnv, ModelUnknown, files, goal_warnings, model_of, time_limit
+from mdp_envs import MDP, MDPEnv, ModelUnknown, files, model_of, time_limit
 from mdp_envs.errors import OptionNeeded
 from mdp_envs.options import check_probability
 from mdp_envs.policies import as_probabilities
+from mdp_envs.reach import check_goal
 
 TEXT_OPTIONS = "encoding", "decimal"  # these apply to every text file that a command reads
 POLICY_OPTIONS = *TEXT_OPTIONS, "sheet", "columns"  # as policy_NAME, to a policy's file alone
@@ -97,12 +98,10 @@ class Problem:
     def cautions(self) -> list[str]:
         """What is probably a mistake, with its remedy as it would be typed."""
         gamma, horizon = self.objective["gamma"], self.objective.get("horizon")
-        limit_option = "--horizon" if horizon else "--time-limit"
+        flags = {"gamma": "--gamma", "time_limit": "--horizon" if horizon else "--time-limit"}
         found = [
-            caution.replace("gamma=", "--gamma ").replace("a limit of", limit_option)
-            for caution in goal_warnings(
-                self.mdp, gamma=gamma, time_limit=horizon or time_limit(self.env)
-            )
+            f"{cause}: try {flags[option]} {value:.15g}." if option else f"{cause}."
+            for cause, option, value in check_goal(self.mdp, gamma, horizon or time_limit(self.env))
         ]
         if names := [repr(state) for state in self.without_rows]:
             states = counted(len(names), "state")

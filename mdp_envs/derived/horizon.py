@@ -45,12 +45,17 @@ class Timed(Labels):
 def with_horizon(mdp: MDP | Sequence[MDP], horizon: int | None = None) -> MDP:
     """The model in which state ``h * S + s`` is ``s`` after ``h`` steps, and which ends at H.
 
-    ``mdp`` is one model, or a list with a model for each step; then ``horizon`` may be left out.
-    The start is the first model's. There are ``(H + 1) * S`` states, so
-    ``V.reshape(H + 1, S)[h]`` is the value with ``H - h`` steps left.
+    There are ``(H + 1) * S`` states, so ``V.reshape(H + 1, S)[h]`` is the value with ``H - h``
+    steps left. Reward weights become part of the rewards. A model that has observations of its
+    own keeps them, so its agent does not see the step; any other shows the new state's number.
 
-    >>> with_horizon(MDP.from_arrays([[[1.0]]], [1], gamma=1), 3)
-    MDP(4 states, 1 action, gamma=1)
+    Args:
+        mdp: One model, or a list with a model for each step. The start is the first model's.
+        horizon: H. By default it is the list's length, or the model's own ``horizon``.
+
+    Example:
+        >>> with_horizon(MDP.from_arrays([[[1.0]]], [1], gamma=1), 3)
+        MDP(4 states, 1 action, gamma=1)
     """
     steps = _steps(mdp, horizon)
     head, H = steps[0], len(steps)

@@ -11,15 +11,19 @@ from mdp_envs.options import check_int
 def with_memory(outcomes: explore.Dynamics, k: int, *, initial: Any, **options: Any) -> MDP:
     """The model whose state is the tuple of the last ``k`` observations, oldest first.
 
-    ``outcomes(history, action)`` yields ``(probability, observation, reward)``, with a fourth
-    item ``True`` where the episode ends. ``initial`` is the first observation, or
-    ``{observation: chance}``, so a history is shorter than ``k`` at first. The other keywords
-    are those of ``MDP.from_function``, and its functions receive histories.
+    Args:
+        outcomes: ``outcomes(history, action)`` yields ``(probability, observation, reward)``, with
+            a fourth item ``True`` where the episode ends.
+        k: The length of a history. It is shorter at first.
+        initial: The first observation, or ``{observation: chance}``.
+        **options: The other keywords of ``MDP.from_function``, of which ``actions`` and ``gamma``
+            are required. Its functions receive histories.
 
-    >>> def coin(history, guess):  # it repeats what it showed two throws ago
-    ...     yield 1, history[0], guess == history[0]
-    >>> with_memory(coin, 2, initial="heads", actions=["heads", "tails"], gamma=0.9).states
-    (('heads',), ('heads', 'heads'))
+    Example:
+        >>> def coin(history, guess):  # it repeats what it showed two throws ago
+        ...     yield 1, history[0], guess == history[0]
+        >>> with_memory(coin, 2, initial="heads", actions=["heads", "tails"], gamma=0.9).states
+        (('heads',), ('heads', 'heads'))
     """
     k = check_int("k", k, 1)
 

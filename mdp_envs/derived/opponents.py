@@ -57,21 +57,33 @@ def versus(game: MDP, opponent: Policy | None = None, *, player: int = 0) -> MDP
     """The model that ``player`` faces when the other side follows the policy ``opponent``.
 
     One step is a move of ours and all the replies to it. Rewards are our own, so player 1's are
-    the game's negated. ``opponent`` is any policy, of which only its own states are
-    read; by default it plays uniformly among the legal actions.
+    the game's negated.
 
     States keep their numbers, so a policy for this model is also one for the game. The
     opponent's states are never seen, and are marked terminal. If the game can pay or end before
     our first move, as Pig can, the start is one more state, where any action lets it begin.
 
-    In a simultaneous-move game every state is both sides', and ``opponent`` is a joint policy,
-    as the planners return, or else an array over that side's own actions.
+    Args:
+        game: A two-player model. A turn-based one needs gamma = 1 and no horizon.
+        opponent: Any policy, of which only the opponent's states are read. By default it plays
+            uniformly among the legal actions. In a simultaneous-move game it is a joint policy,
+            as the planners return, or an array over that side's own actions.
+        player: Our side, 0 or 1.
+
+    Example:
+        >>> game = MDP.from_toy_text(  # we pass, and then the opponent picks a reward for us
+        ...     [[[(1, 1, 0, False)]], [[(1, 2, 4, True)], [(1, 2, 0, True)]], []],
+        ...     initial=0,
+        ...     player=[0, 1, 0],
+        ... )
+        >>> float(versus(game).R[0, 0])
+        2.0
     """
     if not isinstance(game, MDP) or not game.is_game:
         raise ValueError(f"expected the MDP of a two-player game, not {game}")
     player = check_int("player", player, 0, 1)
     if game.joint_actions is not None:
-        return _at_once(game, game.joint_actions, opponent, player)
+        return _fix_in_simultaneous_game(game, game.joint_actions, opponent, player)
     if game.gamma != 1:
         raise ValueError(
             f"at gamma={game.gamma:g} the opponent's moves are discounted too, which one step "
@@ -82,10 +94,10 @@ def versus(game: MDP, opponent: Policy | None = None, *, player: int = 0) -> MDP
             "the game's horizon counts the opponent's moves too, which one step cannot express: "
             "fold with_horizon(game), whose states carry the step"
         )
-    return _in_turn(game, opponent, player)
+    return _fix_in_turn_game(game, opponent, player)
 
 
-def _in_turn(game: MDP, opponent: Policy | None, player: int) -> MDP:
+def _fix_in_turn_game(game: MDP, opponent: Policy | None, player: int) -> MDP:
     """Follow each of our moves, and the start, through the opponent's replies."""
     S, A = game.mask.shape
     theirs = (game.player != player) & ~game.terminal
@@ -97,15 +109,17 @@ def _in_turn(game: MDP, opponent: Policy | None, player: int) -> MDP:
     weight = policy.ravel()[moves.origin]
     replies = moves._replace(origin=moves.origin // A, probability=moves.probability * weight)
     replies = _merged(replies.take(weight > 0))
-    paths = _answered(moves.take(~theirs[moves.origin // A]), replies, theirs)
+    paths = _through_replies(moves.take(~theirs[moves.origin // A]), replies, theirs)
 
     starts = np.flatnonzero(game.initial)
     row, unpaid = np.full_like(starts, S * A), np.zeros(len(starts))
     opening = Paths(row, starts, game.initial[starts], unpaid, game.terminal[starts])
-    opening = _answered(opening, replies, theirs)
+    opening = _through_replies(opening, replies, theirs)
     options: dict[str, Any] = {**game.options, "terminal": game.terminal | theirs, "player": None}
     if opening.reward.any() or (opening.ended & ~game.terminal[opening.state]).any():
-        paths = _joined([paths, *(opening._replace(origin=opening.origin + a) for a in range(A))])
+        paths = _concatenated(
+            [paths, *(opening._replace(origin=opening.origin + a) for a in range(A))]
+        )
         options |= {"initial": S, "states": WithOpening(game), "observations": None}
         if not game.observations.are_state_numbers:
             options["observations"] = game.observations.take([*range(S), game.initial.argmax()])
@@ -127,7 +141,7 @@ def _in_turn(game: MDP, opponent: Policy | None, player: int) -> MDP:
     )
 
 
-def _answered(paths: Paths, replies: Paths, theirs: NDArray[np.bool_]) -> Paths:
+def _through_replies(paths: Paths, replies: Paths, theirs: NDArray[np.bool_]) -> Paths:
     """Extend each path by the opponent's replies, until it is our turn or the game is over."""
     indptr = np.searchsorted(replies.origin, np.arange(len(theirs) + 1))
     finished, size = [], 0
@@ -136,7 +150,7 @@ def _answered(paths: Paths, replies: Paths, theirs: NDArray[np.bool_]) -> Paths:
         finished.append(paths.take(~waiting))
         paths = _merged(paths.take(waiting))
         if paths.probability.max(initial=0) < NEGLIGIBLE:
-            return _merged(_joined(finished))
+            return _merged(_concatenated(finished))
         counts = indptr[paths.state + 1] - indptr[paths.state]
         size += counts.sum()
         if size > MAX_OUTCOMES:
@@ -152,7 +166,7 @@ def _answered(paths: Paths, replies: Paths, theirs: NDArray[np.bool_]) -> Paths:
     raise ValueError(f"the opponent can keep the move for over {MAX_REPLIES:,} steps")
 
 
-def _joined(parts: list[Paths]) -> Paths:
+def _concatenated(parts: list[Paths]) -> Paths:
     return Paths(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -166,11 +180,14 @@ def _merged(paths: Paths) -> Paths:
     return paths.take(new)._replace(probability=np.bincount(new.cumsum() - 1, paths.probability))
 
 
-def _at_once(game: MDP, sides: tuple[int, int], opponent: Policy | None, player: int) -> MDP:
+def _fix_in_simultaneous_game(
+    game: MDP, sides: tuple[int, int], opponent: Policy | None, player: int
+) -> MDP:
     """Average the opponent's half of each joint action away."""
     S, A = game.mask.shape
     legal = game.mask.reshape(S, *sides)
-    if opponent is None or isinstance(opponent, Mapping) or np.shape(opponent) == (S, A):
+    shape = np.shape(getattr(opponent, "policy", opponent))  # type: ignore[arg-type]
+    if opponent is None or isinstance(opponent, Mapping) or shape == (S, A):
         both = _probabilities(game, opponent, ~game.terminal)
         policy = both.reshape(S, *sides).sum(axis=1 + player)
     else:

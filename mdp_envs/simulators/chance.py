@@ -124,19 +124,17 @@ class Script:
 
     def refuse_too_many(self) -> NoReturn:
         self.refuse(
-            f"its draws can fall in more than {self.max_ways:,} ways. Draw less at once, such as "
-            "each card when it is dealt and not a shuffled deck, or raise `max_states`"
+            f"its draws can fall in more than {self.max_ways:,} ways. Draw each thing only when "
+            "it is needed, or raise `max_states`"
         )
 
     def _extend(self, n: int, chances: Sequence[float] | None) -> None:
         if n > self.max_ways:
             self.refuse_too_many()
         if len(self._picks) == MAX_DRAWS:
-            if self._sampling or len(set(self._widths)) > MAX_DRAWS // 2:
-                self.refuse_too_many()
             self.refuse(
-                f"it draws over {MAX_DRAWS} times in one call, as a rejection loop does, which "
-                "draws until it succeeds. Draw once, with `choice`, among the values that would do"
+                f"it draws over {MAX_DRAWS} times in one call. If that is a rejection loop, which "
+                "draws until it succeeds, draw once with `choice` among the values that would do"
             )
         self._picks.append(self._sampler.choices(range(n), chances)[0] if self._sampling else 0)
         self._widths.append(n)
