@@ -37,7 +37,7 @@ def takes_turns(algorithm: str, mdp: MDP) -> None:
     if mdp.joint_actions is not None:
         raise ValueError(
             f"{algorithm} needs players who take turns, but here both move at once: "
-            "planners.solve finds the mixed optimum of such a game"
+            "`bellman solve` finds the mixed optimum of such a game, as planners.solve does"
         )
 
 

@@ -1,10 +1,9 @@
-"""What is worth showing of a result: a few states of many, and values without their rounding."""
+"""What is worth showing of a result: a few states of many."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mdp_envs import MDP
-from planners.tables.table import largest
 
 FEW_STATES = 30  # so few are all listed
 LISTED = 20  # of more, so many are
@@ -31,15 +30,6 @@ def worth_listing(mdp: MDP, policy: NDArray | None) -> list[int]:
     for s in met[::-1]:
         follow(s, mdp.mask[s])
     return met
-
-
-def without_specks(V: NDArray) -> NDArray:
-    """``V``, with 0 for what is only the rounding of its largest finite entry.
-
-    >>> without_specks(np.array([100, 3e-15, 1e-9])).tolist()
-    [100.0, 0.0, 1e-09]
-    """
-    return np.where(np.abs(V) < 1e-15 * largest(V), 0.0, V)
 
 
 def _next_states(mdp: MDP, s: int, a: int) -> list[int]:

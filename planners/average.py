@@ -1,113 +1,169 @@
 """Average reward: the long-run reward per step, and the transient gain or loss beside it."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 
-from mdp_envs import MDP
-from planners.printing import facts, first_numbers, upward
-from planners.proofs.gain import Gains, gains
-from planners.proofs.optimum import RELATIVE_TOL, ROUNDING, Tolerance, finite_optimum
-from planners.results import accepted
-from planners.tables import graph, loops
-from planners.tables.derived import follow, only
-from planners.tables.table import EPS, ZEROS, Actions, Table, Values, largest
-from planners.task import Problem, task_of
+from mdp_envs.policies import Policy as PolicyLike
+from planners.arguments import policies_for
+from planners.certificate.long_run import LongRun, prove_gains
+from planners.certificate.tolerance import Tolerance
+from planners.fast.search import search
+from planners.operator import graph
+from planners.operator.arrays import ZEROS, Indices, Values
+from planners.operator.bellman import Operator
+from planners.operator.end_components import end_components
+from planners.printing import facts, first_numbers, to_proved_digits, upward
+from planners.results import fail
+from planners.task import Problem, Task, task_of
+from planners.visits import visits
+
+MIXING_STEPS = 100  # after so many, the likeliest state of a class is one that is often visited
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class AverageSolution:
-    gain: float  # the best long-run reward per step, the same from every state
-    bias: Values  # (S,), the policy's total of R - gain, averaged over when the count stops
-    policy: Actions  # (S,); its own gain is within `error_bound` of `gain` too
-    error_bound: float  # proved, for the gain
+    """A policy's long-run reward per step: the best policy's, unless one was given.
+
+    Attributes:
+        method: How the gains were found.
+    """
+
+    task: Task
+    _found: LongRun
     method: str = "vanishing discount"
 
+    @property
+    def gain(self) -> float:
+        """The long-run reward per step from the start distribution."""
+        return self.task.start_value(self._found.gains)
+
+    @property
+    def gain_bound(self) -> float:
+        """A proved bound on the error of `gain`."""
+        return self.task.start_bound(self._found.gains, self._found.error_bounds)
+
+    @cached_property
+    def gains(self) -> Values:
+        """`(S,)`: the gain from each state. They differ only where some moves cannot be undone."""
+        return self._found.gains.copy()
+
+    @cached_property
+    def error_bounds(self) -> Values:
+        """`(S,)`, proved: both the true gains and those of `policy` are this close to `gains`."""
+        return self._found.error_bounds.copy()
+
+    @property
+    def error_bound(self) -> float:
+        """The largest bound, of any state or of `gain`."""
+        return max(float(self._found.error_bounds.max()), self.gain_bound)
+
+    @cached_property
+    def policy(self) -> np.ndarray:
+        """`(S,)` actions that earn the gains, or the policy that was given."""
+        return self._found.policy.array.copy()
+
+    @cached_property
+    def bias(self) -> Values:
+        """`(S,)`: the policy's total of R - gain, averaged over when the count stops."""
+        h = self._found.h
+        return h - _long_run_mean(self._chain, h)
+
+    @cached_property
+    def stationary_distribution(self) -> Values:
+        """`(S,)`: the long-run share of steps that the policy spends in each state, from the start.
+
+        It sums to the chance that the episode never ends.
+        """
+        chain = self._chain
+        label = end_components(chain, graph.predecessors(chain), chain.available)[0]
+        arrivals, is_recurrent = visits(chain, self.task.mdp.initial)
+        weight = np.bincount(label + 1, arrivals * is_recurrent)[label + 1]
+        return weight * _within_classes(chain, np.where(is_recurrent, label, -1))
+
+    @property
+    def _chain(self) -> Operator:
+        return self.task.dynamics.restrict(self._found.policy)
+
     def __repr__(self) -> str:
+        gains, bounds = self._found.gains, self._found.error_bounds
+        by_state = np.max(gains - bounds) > np.min(gains + bounds)
         return facts(
             "AverageSolution for reward per step, no time limit",
-            gain=f"{self.gain:.8g}",
+            gain=to_proved_digits(self.gain, self.gain_bound),
+            **{"gains": first_numbers(gains)} if by_state else {},
             error_bound=upward(self.error_bound),
             bias=first_numbers(self.bias),
         )
 
 
-def average_reward(problem: Problem, *, tol: float | None = None) -> AverageSolution:
-    """The gain g, with a policy that earns it and its bias h: g + h = R^pi + P^pi h.
+def average_reward(
+    problem: Problem, policy: PolicyLike | None = None, *, tol: float | None = None
+) -> AverageSolution:
+    """The best long-run reward per step, or that of a given policy.
 
-    It is right on periodic models too. An episode that has ended earns 0 a step. Raises
-    ``ValueError`` if the best gain depends on the state that play starts from.
+    The gain g and the bias h of a policy satisfy `g + h = R^pi + P^pi h`. The model may be
+    periodic, and may have several closed sets of states with different gains. An episode that has
+    ended earns 0 a step. The model's discount is not used.
 
-    >>> swap = MDP.from_arrays([[[0, 1]], [[1, 0]]], [2, 0], gamma=0.9)
-    >>> best = average_reward(swap)
-    >>> round(best.gain, 9), best.bias.round(9)
-    (1.0, array([ 0.5, -0.5]))
+    Args:
+        problem: An `MDP`, or an environment that has a model.
+        policy: `(S,)` actions, `(S, A)` probabilities or a dict of labels. By default the best.
+        tol: The bound to prove on every state's gain. By default, 1e-8 of its mean |reward|.
+
+    Returns:
+        The `gain` from the start, the `gains` of all states, the `policy`, its `bias` and its
+        `stationary_distribution`.
+
+    Raises:
+        NotConverged: If the bound cannot be proved.
+
+    Example:
+        >>> from mdp_envs import MDP
+        >>> swap = MDP.from_arrays([[[0, 1]], [[1, 0]]], [2, 0], gamma=0.9)
+        >>> best = average_reward(swap)
+        >>> round(best.gain, 9), best.bias.round(9), best.stationary_distribution
+        (1.0, array([ 0.5, -0.5]), array([0.5, 0.5]))
     """
-    task = task_of(problem)
+    task = task_of(problem, gamma=1)
     task.refuse("average_reward", "a game", "a horizon")
-    S, scale = task.mdp.n_states, task.tolerance(None).reward_scale
-    required = RELATIVE_TOL * scale if tol is None else task.tolerance(tol).required(ZEROS)
-
-    narrow = partial(_narrow, scale=scale, required=required)
-
-    table = task_of(_never_ending(task.mdp), gamma=1).table
-    into = graph.sources(table)
-    starts = np.append(~task.mdp.terminal, task.mdp.terminal.all())
-    played = graph.reachable(table, starts[: len(table.sign)])
-    label, inside = loops.end_components(table, into, table.available & played[:, None])
-    low, high, _, _ = gains(only(table, inside), label, narrow)
-    best = (label >= 0) & (high >= low[label >= 0].max())
-    towards, safe = loops.surely_reach(table, into, best, False)
-    poorer = ((towards < 0) & ~best)[:S] & ~task.mdp.terminal
-    if poorer.any():
-        raise ValueError(
-            f"the gain depends on the start: it is {low[best].max():.6g} at best, but less from "
-            f"{task.name(poorer)}. Use planners.solve with gamma close to 1"
-        )
-
-    table = only(table, safe)
-    floor, _, h, policy = gains(table, table.live.astype(int), narrow)
-    least, most = floor[table.live].min(), high[best].max()
-    gain = float(low[best].max() + most) / 2
-    bound = float(np.nextafter(max(most - gain, gain - least), np.inf)) if scale else 0.0
-    bias = (h - _long_run_mean(follow(table, policy), h)) * table.live
-    return accepted(AverageSolution(gain, bias[:S], policy[:S], bound), required)
+    tolerance = task.tolerance(tol)
+    if policy is None:
+        found = prove_gains(task.T, tolerance, search)
+    else:
+        [given] = policies_for(task, policy)
+        found = prove_gains(task.T_all.restrict(given), tolerance, search)._replace(policy=given)
+    result, scale = AverageSolution(task, found), found.gains
+    if tol is None and not tolerance.accepts(found.error_bounds, scale):  # gains and losses cancel
+        chain = result._chain
+        scale = _long_run_mean(chain, chain.reward_size[:, 0])
+    if not tolerance.accepts(found.error_bounds, scale):
+        fail(result, result.method, found.error_bounds, tolerance.allowed(scale))
+    return result
 
 
-def _narrow(found: Gains, scale: float, required: float = np.inf) -> bool:
-    """Whether only rounding, of the rewards or of h, keeps the bounds on the gains apart."""
-    rounding = ROUNDING * scale + 16 * EPS * largest(found.h)
-    return bool((found.high - found.low).max() <= min(required, rounding))
-
-
-def _never_ending(mdp: MDP) -> MDP:
-    """The model with one more state, if episodes can end, in which they then stay at no reward."""
-    if not (mdp.terminal.any() or mdp.table.terminated.any()):
-        return mdp
-    (S, A), outcomes = mdp.mask.shape, mdp.outcomes
-    state, action = np.divmod(np.append(outcomes.rows(), S * A), A)
-    return MDP.from_outcomes(
-        (S + 1, A),
-        state,
-        action,
-        np.append(np.where(outcomes.terminated, S, outcomes.next_state), S),
-        np.append(outcomes.probability, 1),
-        np.append(outcomes.reward, 0),
-        gamma=1,
-        mask=np.vstack([mdp.mask, np.arange(A) == 0]),
-    )
-
-
-def _long_run_mean(chain: Table, values: Values) -> Values:
+def _long_run_mean(chain: Operator, values: Values) -> Values:
     """From each state, the long-run mean of ``values`` along the chain."""
-    chain, size = chain.but(R=values[:, None], noise=ZEROS), float(np.abs(values).max())
-    label, recurrent = loops.end_components(chain, graph.sources(chain), chain.available)
-    low, high, _, _ = gains(only(chain, recurrent), label, partial(_narrow, scale=size))
-    # Any other state has the mean of the class that it ends up in.
-    settling = only(chain, chain.available & ~recurrent).but(
-        R=np.where(recurrent, (low + high)[:, None] / 2, 0.0),
-        ending=recurrent.astype(float),
-        sign=chain.sign,
-    )
-    return finite_optimum(settling, Tolerance(None, size)).V
+    paying = chain.replace(R=(values * chain.live)[:, None], R_error=ZEROS)
+    return prove_gains(paying, Tolerance.default(values), search).gains
+
+
+def _within_classes(chain: Operator, label: Indices) -> Values:
+    """The stationary distribution of each recurrent class in ``label``, and 0 elsewhere.
+
+    It is proportional to the visits between two returns to any one state of the class.
+    """
+    is_recurrent = label >= 0
+    if not is_recurrent.any():
+        return np.zeros(len(label))
+    present = 1.0 * is_recurrent
+    for _ in range(MIXING_STEPS):
+        present = (present + present @ chain.P) / 2
+    order = np.lexsort((-present, label))
+    is_home = np.zeros_like(is_recurrent)
+    is_home[order[np.unique(label[order], return_index=True)[1]]] = True
+    is_home &= is_recurrent
+    away = chain.restrict_actions((is_recurrent & ~is_home)[:, None])
+    times = visits(away, (is_home / is_home.sum()) @ chain.P)[0] * is_home.sum() + is_home
+    return times / np.bincount(label + 1, times + ~is_recurrent)[label + 1]

@@ -1,100 +1,156 @@
 """Where a policy spends its time, and when and where it stops."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mdp_envs.policies import Policy, as_probabilities
-from planners.evaluation import by_step, chains_by_step
-from planners.fast.linear import ChainSolver
-from planners.horizon import backwards
-from planners.policies import at_step, policy_for
-from planners.printing import facts, first_numbers, upward
-from planners.proofs.direct import eliminated
-from planners.proofs.optimum import Tolerance, optimum_of
-from planners.results import Evaluation, NotConverged, accepted
-from planners.tables import graph, loops
-from planners.tables.derived import follow, matrix_of, only
-from planners.tables.table import ZEROS, Flags, Table, Values, largest
-from planners.task import Keywords, Problem, Task, task_of
-
-FEW_STATES = 1000
-RARE = 1e-7  # a chance for each step
+from mdp_envs.policies import Policy as PolicyLike
+from planners.arguments import Policies, at_step, by_step, policies_for
+from planners.certificate.optimum import prove_optimum
+from planners.fast.search import search
+from planners.operator.arrays import ZEROS, Values
+from planners.operator.bellman import Operator
+from planners.operator.policy import Policy
+from planners.printing import facts, first_numbers, to_proved_digits, upward
+from planners.results import Evaluation, accepted
+from planners.task import Problem, Task, task_of
+from planners.textbook.backward_induction import proved_backwards
+from planners.visits import distributions, visits
 
 
-def occupancy(problem: Problem, policy: Policy, **objective: Unpack[Keywords]) -> Values:
-    """The expected discounted number of times that each action is taken in each state, ``(S, A)``.
+def occupancy(
+    problem: Problem,
+    policy: PolicyLike,
+    *,
+    gamma: float | None = None,
+    horizon: int | None = None,
+    temperature: float = 0.0,
+    reference: ArrayLike | None = None,
+    terminal_values: ArrayLike | None = None,
+) -> Values:
+    """The expected discounted number of times that each action is taken in each state.
 
-    d(s, a) = sum_t gamma^t Pr(s_t = s, a_t = a)
+        d(s, a) = sum_t gamma^t Pr(s_t = s, a_t = a)
 
-    Nothing is taken in a terminal state. At gamma = 1, states that are never left have inf.
+    Args:
+        problem: An `MDP`, an environment that has a model, or a list of models, one a step.
+        policy: `(S,)` actions, `(S, A)` probabilities or a dict of labels. With a horizon,
+            an array may have a leading axis of steps.
+        gamma: The discount. By default the model's.
+        horizon: The number of steps. By default the model's own, if it has one.
+        temperature: Has no effect here, since the policy is given.
+        reference: Has no effect either.
+        terminal_values: Has no effect either.
+
+    Returns:
+        `(S, A)`. Nothing is taken in a terminal state. At gamma = 1, states that are never left
+        have inf.
+
+    Example:
+        >>> from mdp_envs import MDP
+        >>> occupancy(MDP.from_arrays([[[1.0], [1.0]]], [[1, 3]], gamma=0.5), [1])
+        array([[0., 2.]])
     """
-    task = task_of(problem, **objective)
-    return _occupancy(task, policy_for(task, policy))
+    task = task_of(problem, gamma, horizon, temperature, reference, terminal_values)
+    return _occupancy(task, policies_for(task, policy))
 
 
-def _occupancy(task: Task, policy: np.ndarray) -> Values:
+def _occupancy(task: Task, policies: Policies) -> Values:
     A = task.mdp.n_actions
     if task.objective.horizon is not None:
         total = np.zeros(task.mdp.mask.shape)
-        for h, present in enumerate(distributions(task, policy)):
-            total += present[:, None] * as_probabilities(at_step(policy, h), A)
+        for h, present in enumerate(distributions(task, policies)):
+            total += present[:, None] * at_step(policies, h).probabilities(A)
         return total
-    chances = as_probabilities(policy[0], A)
-    times, stuck = visits(follow(task.plain, policy[0]), task.mdp.initial)
+    chances = policies[0].probabilities(A)
+    times, stuck = visits(task.dynamics.restrict(policies[0]), task.mdp.initial)
     return np.where(stuck[:, None] & (chances > 0), np.inf, times[:, None] * chances)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Stopping:
-    """When and where episodes end under a policy."""
+    """When and where episodes end under a policy.
 
-    time: Values  # (S,), the expected number of steps from each state; inf if it may never stop
-    start_time: float  # the same from the start distribution
-    place: Values  # (S,), the chance that an episode from the start ends in each state
-    probability: float  # the chance that it ends at all
-    error_bound: float  # proved, for the finite times
-    horizon: int | None  # the steps after which episodes were cut short
+    Attributes:
+        time: `(S,)`: the expected number of steps from each state; inf if it may never stop.
+        start_time: The same from the start distribution.
+        place: `(S,)`: the chance that an episode from the start ends in each state.
+        probability: The chance that it ends at all.
+        error_bounds: `(S,)`: proved bounds on the finite entries of `time`.
+        start_time_bound: A proved bound on `start_time`.
+        horizon: The steps after which episodes were cut short.
+    """
+
+    time: Values
+    start_time: float
+    place: Values
+    probability: float
+    error_bounds: Values
+    start_time_bound: float
+    horizon: int | None
+
+    @property
+    def error_bound(self) -> float:
+        """The largest of `error_bounds`."""
+        return float(self.error_bounds.max())
 
     def __repr__(self) -> str:
+        limit = f"within {self.horizon:,} steps" if self.horizon else "with no time limit"
         return facts(
-            "Stopping "
-            + (f"within {self.horizon:,} steps" if self.horizon else "with no time limit"),
-            start_time=f"{self.start_time:.8g}",
+            f"Stopping {limit}",
+            start_time=to_proved_digits(self.start_time, self.start_time_bound),
             probability=f"{self.probability:.8g}",
             place=first_numbers(self.place),
             error_bound=upward(self.error_bound),
         )
 
 
-def stopping(problem: Problem, policy: Policy, *, horizon: int | None = None) -> Stopping:
-    """The expected time and the place of stopping. A ``horizon`` cuts episodes short.
+def stopping(problem: Problem, policy: PolicyLike, *, horizon: int | None = None) -> Stopping:
+    """The expected time until an episode ends, where it ends, and the chance that it does.
 
-    >>> from mdp_envs import MDP
-    >>> coin = MDP.from_toy_text([[[(0.5, 0, 0, False), (0.5, 1, 1, True)]], []], initial=0)
-    >>> stopping(coin, [0, 0]).start_time
-    2.0
+    Args:
+        problem: An `MDP`, an environment that has a model, or a list of models, one a step.
+        policy: `(S,)` actions, `(S, A)` probabilities or a dict of labels. With a horizon,
+            an array may have a leading axis of steps.
+        horizon: The steps after which to cut episodes short. By default the model's own, if any.
+
+    Returns:
+        The `time`, the `place` and the `probability`.
+
+    Example:
+        >>> from mdp_envs import MDP
+        >>> coin = MDP.from_toy_text([[[(0.5, 0, 0, False), (0.5, 1, 1, True)]], []], initial=0)
+        >>> stopping(coin, [0, 0]).start_time
+        2.0
     """
     task = task_of(problem, gamma=1, horizon=horizon)
-    policy, tolerance = policy_for(task, policy), Tolerance(None, 1.0)
+    policies, tolerance = policies_for(task, policy), task.tolerance(None)._replace(floor=1.0)
 
-    def clock(step: Task, rule: np.ndarray) -> Table:
-        return follow(step.plain, rule).but(R=1.0 * step.plain.live[:, None], noise=ZEROS)
+    def clock(step: Task, policy: Policy) -> Operator:
+        chain = step.dynamics.restrict(policy)
+        return chain.replace(R=1.0 * chain.live[:, None], R_error=ZEROS)
 
     place = task.mdp.initial * task.mdp.terminal
     if task.objective.horizon is None:
-        timed = Evaluation(task, *optimum_of(clock(task, policy[0]), tolerance, task.name))
-        time, bound = timed.V, accepted(timed, tolerance.required(timed.V)).error_bound
-        place += _endings(task, _occupancy(task, policy))
+        found = prove_optimum(clock(task, policies[0]), tolerance, search)
+        timed = accepted(Evaluation._of(task, found), found, tolerance)
+        place += _endings(task, _occupancy(task, policies))
     else:
-        (time, *_), bound = backwards(task, by_step(task, policy, clock))
-        for h, present in enumerate(distributions(task, policy)):
-            chances = as_probabilities(at_step(policy, h), task.mdp.n_actions)
+        clocks = by_step(task, policies, clock)
+        timed = proved_backwards(Evaluation, task, clocks, policies, tolerance)
+        for h, present in enumerate(distributions(task, policies)):
+            chances = at_step(policies, h).probabilities(task.mdp.n_actions)
             place += _endings(task.at(h), present[:, None] * chances)
-    chance = min(float(place.sum()), 1.0)
-    return Stopping(time, task.start_value(time), place, chance, bound, task.objective.horizon)
+    return Stopping(
+        time=timed._first(timed._V).copy(),
+        start_time=timed.start_value,
+        place=place,
+        probability=min(float(place.sum()), 1.0),
+        error_bounds=timed._first(timed._bounds).copy(),
+        start_time_bound=timed.start_value_bound,
+        horizon=task.objective.horizon,
+    )
 
 
 def _endings(task: Task, taken: Values) -> Values:
@@ -102,69 +158,3 @@ def _endings(task: Task, taken: Values) -> Values:
     ends = task.mdp.outcomes.select(task.mdp.outcomes.terminated)
     chance = taken.ravel()[ends.rows()] * ends.probability
     return np.bincount(ends.next_state, chance, task.mdp.n_states).astype(float)
-
-
-def distributions(task: Task, policy: np.ndarray) -> Iterator[Values]:
-    """gamma^h Pr(s_h = s) over the live states, for each step h of a horizon."""
-    chain_at, present = chains_by_step(task, policy), task.mdp.initial
-    for h in range(task.objective.horizon or 0):
-        chain = chain_at(h)
-        present = present * chain.live
-        yield present
-        flow = np.repeat(chain.gamma * present, np.diff(chain.first)) * chain.probability
-        present = np.bincount(chain.successor, flow, len(present)).astype(float)
-
-
-def visits(chain: Table, start: Values) -> tuple[Values, Flags]:
-    """The discounted visits to each live state, and the states that are reached and never left.
-
-    For the latter, the "visits" are the chance of first arriving in that very state.
-    """
-    reached = graph.reachable(chain, start > 0) & chain.live
-    stuck = np.zeros_like(reached)
-    if chain.gamma == 1:
-        stuck = loops.end_components(chain, graph.sources(chain), reached[:, None])[0] >= 0
-    moving, start = only(chain, (reached & ~stuck)[:, None]), start * reached
-    gone = chain.full(chain.ending)[:, 0] + matrix_of(moving) @ ~reached
-    leak = np.where(stuck, 1.0, 1 - chain.gamma + chain.gamma * gone)
-
-    def conserved(times: Values) -> bool:
-        """All that starts must leak away in the end. This fails if rounding hid a slow leak."""
-        return bool(np.isfinite(times).all() and abs(np.sum(times * leak) - start.sum()) <= 1e-7)
-
-    def by_elimination() -> Values | None:
-        ending = np.where(stuck[:, None], 1.0, chain.full(chain.ending))
-        factored = eliminated(moving.but(ending=ending, sign=chain.sign * reached))
-        return factored.visits(start) if factored else None
-
-    # Elimination keeps every digit. The iterative solve is faster, but loses some to rare moves.
-    rare = chain.gamma > 1 - RARE and moving.probability.min(initial=1) < RARE
-    times = by_elimination() if rare or reached.sum() <= FEW_STATES else None
-    if times is None:
-        times = _inflow(moving, start, reached)
-        if not conserved(times) or times.sum() > 1 / RARE:
-            times = times if (exact := by_elimination()) is None else exact
-    if not conserved(times):
-        raise NotConverged("episodes are too long for their visits to be counted in floats", times)
-    return times, stuck & reached
-
-
-def _inflow(chain: Table, start: Values, reached: Flags) -> Values:
-    """Solve times = start + gamma * times P, as the values of the chain run backwards."""
-    P = matrix_of(chain).T.multiply(reached[:, None]).tocsr()
-    P.eliminate_zeros()
-    backward = chain.but(
-        first=P.indptr.astype(np.uint32),
-        successor=P.indices.astype(np.uint32),
-        probability=P.data,
-        ending=1 - P.sum(axis=1)[:, None],  # not a chance here: what flows in may exceed 1
-        sign=np.ones_like(chain.sign),
-    )
-    solver, times = ChainSolver(), np.zeros(len(start))
-    for share in 1e-12, 1e-3, 1e-6, 1e-9, 1e-12:  # the second solve mostly just checks the first
-        residual = start + chain.gamma * (P @ times) - times
-        correction = solver.solve(backward.but(R=residual[:, None]), share * largest(residual))
-        times = np.maximum(times + correction, 0) * reached
-        if np.abs(correction).sum() <= 1e-9 * times.sum():
-            break
-    return times

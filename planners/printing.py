@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from mdp_envs import MDP
 
 SHOWN_STATES = 10
+NEGLIGIBLE = 1e-8  # what cannot be told from 0 within this is printed as a plain 0
+
+SEES_EVERYTHING = "Some states look alike. The optimum is that of an agent who sees everything."
 
 
 def upward(bound: float) -> str:
@@ -19,6 +22,32 @@ def upward(bound: float) -> str:
     ('3.8e-11', '1.0e-06', '0.0e+00', 'inf')
     """
     return f"{float(Context(2, ROUND_CEILING).create_decimal(repr(float(bound)))):.1e}"
+
+
+def to_proved_digits(value: float, bound: float, most: int = 8) -> str:
+    """``value`` to the last decimal place whose unit is at least ``bound``.
+
+    >>> to_proved_digits(29.97083255, 2e-13), to_proved_digits(29.97083255, 2e-3)
+    ('29.970833', '29.97')
+    >>> to_proved_digits(123456.0, 700), to_proved_digits(0.0, 1e-9), to_proved_digits(0.3, 2)
+    ('1.23e+05', '0', '0 ± 2.3e+00')
+    """
+    if not np.isfinite(value) or bound == 0 or (value == 0 and bound <= NEGLIGIBLE):
+        return f"{value:z.{most}g}"
+    digits = np.floor(np.log10(abs(value) or 1e-320)) - np.ceil(np.log10(bound)) + 1
+    if digits >= 1:
+        return f"{value:.{int(min(digits, most))}g}"
+    rough = float(f"{value:.1g}") if abs(value) > bound else 0.0  # not even one digit is proved
+    return f"{rough:g} ± {upward(bound + abs(value - rough))}"
+
+
+def without_rounding(V: NDArray, bounds: NDArray) -> NDArray:
+    """``V``, with 0 for each entry that is tiny and cannot be told from 0.
+
+    >>> without_rounding(np.array([100, 3e-15, 1e-9]), np.full(3, 1e-13)).tolist()
+    [100.0, 0.0, 1e-09]
+    """
+    return np.where(np.abs(V) <= np.minimum(bounds, NEGLIGIBLE), 0.0, V)
 
 
 def facts(title: str, **named: object) -> str:

@@ -2,77 +2,133 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import NoReturn, Self, TypeVar
 
 import numpy as np
 
-from planners.printing import facts, first_states, upward
-from planners.tables.backups import best_policy, lookaheads
-from planners.tables.table import Flags, Values, largest
-from planners.task import Objective, Task
+from planners.arguments import Policies, at_step
+from planners.certificate.optimum import Optimum
+from planners.certificate.tolerance import Tolerance
+from planners.errors import NotConverged, Remedy, UndefinedValue
+from planners.objective import Objective
+from planners.operator.arrays import Flags, Values
+from planners.operator.policy import Policy
+from planners.printing import (
+    SEES_EVERYTHING,
+    facts,
+    first_states,
+    to_proved_digits,
+    upward,
+    without_rounding,
+)
+from planners.task import Task
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation:
-    """The values of a policy. With a horizon H, arrays have a leading axis of steps 0..H-1."""
+    """The values of a policy. With a horizon H, arrays have a leading axis of steps 0..H-1.
+
+    Attributes:
+        iterations: The sweeps, policies or steps that `method` took.
+        method: How the values were found.
+        history: `(iterations + 1, S)`: the iterates, if a textbook method was asked for them.
+    """
 
     task: Task
     _V: Values
-    _policy: np.ndarray | None  # None if it is greedy at each step, and worked out when read
-    error_bound: float  # proved: no finite entry of V is further than this from the truth
+    _policies: Policies | None  # None if it is greedy at each step, and worked out when read
+    _bounds: Values
     iterations: int
     method: str
-    history: Values | None = field(default=None, kw_only=True)  # (iterations + 1, S), on request
+    history: Values | None = field(default=None, kw_only=True)
 
-    @cached_property
-    def V(self) -> Values:
-        """``(S,)``. It is a copy, so changing it cannot alter what is worked out later."""
-        return self._V.copy()
+    @classmethod
+    def _of(cls, task: Task, found: Optimum, history: Values | None = None) -> Self:
+        V, policy, bounds, _, iterations, method = found
+        return cls(task, V, [policy], bounds, iterations, method, history=history)
 
     @property
     def objective(self) -> Objective:
+        """What was optimised or evaluated."""
         return self.task.objective
+
+    @cached_property
+    def V(self) -> Values:
+        """`(S,)`. It is a copy, so changing it cannot alter what is worked out later."""
+        return self._V.copy()
+
+    @cached_property
+    def error_bounds(self) -> Values:
+        """`(S,)`, proved: no finite entry of `V` is further than this from the truth."""
+        return self._bounds.copy()
+
+    @cached_property
+    def error_bound(self) -> float:
+        """The largest of `error_bounds`."""
+        return float(self._bounds.max())
 
     @property
     def start_value(self) -> float:
-        """The mean of V over the start distribution."""
+        """The mean of `V` over the start distribution."""
         return self.task.start_value(self._first(self._V))
+
+    @property
+    def start_value_bound(self) -> float:
+        """A proved bound on the error of `start_value`."""
+        return self.task.start_bound(self._first(self._V), self._first(self._bounds))
 
     @cached_property
     def Q(self) -> Values:
-        """``(S, A)``: R + gamma * P V. An unavailable action has -inf, or +inf for player 1."""
+        """`(S, A)`: `R + gamma * P V`. An unavailable action has -inf, or +inf for player 1."""
         if self.objective.horizon is None:
             return self._lookahead(self.task, self._V)
         Q = np.empty((*self._V.shape, self.task.mdp.n_actions))
         for h in range(len(Q)):
-            Q[h] = self._lookahead(self.task.at(h), self._after(h))
+            Q[h] = self._lookahead(self.task.at(h), self._after(h)[0])
         return Q
 
     @cached_property
     def policy(self) -> np.ndarray:
-        """``(S,)`` actions, or ``(S, A)`` probabilities."""
-        if self._policy is not None:
-            return self._policy
-        return np.stack([self._greedy_at(h) for h in range(len(self._V))])
+        """`(S,)` actions, or `(S, A)` probabilities."""
+        if self.objective.horizon is None:
+            return self._policy_at(0).array.copy()
+        if self._policies is not None and len(self._policies) == 1:
+            every_step = self._policies[0].array
+            return np.broadcast_to(every_step, (len(self._V), *every_step.shape))
+        return np.stack([self._policy_at(h).array for h in range(len(self._V))])
 
-    def _after(self, step: int) -> Values:
-        return self._V[step + 1] if step + 1 < len(self._V) else np.zeros(self._V.shape[1])
+    def _policy_at(self, step: int) -> Policy:
+        if self._policies is not None:
+            return at_step(self._policies, step)
+        T = self.task.at(step).T
+        return T.greedy(T.lookahead(self._after(step)[0]))
 
-    def _greedy_at(self, step: int) -> np.ndarray:
-        table = self.task.at(step).table
-        return best_policy(table, lookaheads(table, self._after(step)))
+    def _after(self, step: int) -> tuple[Values, Values]:
+        """The values that follow a step, and their bounds."""
+        if step + 1 < len(self._V):
+            return self._V[step + 1], self._bounds[step + 1]
+        return self.task.terminal_values, np.zeros(self._V.shape[1])
 
     def _lookahead(self, task: Task, V: Values) -> Values:
-        return lookaheads(task.plain, V)
+        return task.dynamics.lookahead(V)
 
     def _first(self, array: np.ndarray) -> np.ndarray:
         return array if self.objective.horizon is None else array[0]
 
+    def _notes(self) -> list[str]:
+        if self.objective.gamma < 1 or np.isfinite(self._V).all():
+            return []
+        return [
+            "Some totals are infinite. A discount, a horizon or planners.average_reward "
+            "tells such policies apart."
+        ]
+
     def __repr__(self) -> str:
-        mdp, V = self.task.mdp, self._first(self._V)
         try:
-            start = f"{self.start_value:.8g}"
-        except ValueError:
+            start = to_proved_digits(self.start_value, self.start_value_bound)
+        except UndefinedValue:
             start = "undefined (inf - inf)"
         head = facts(
             f"{type(self).__name__} for {self.objective}",
@@ -80,61 +136,68 @@ class Evaluation:
             error_bound=upward(self.error_bound),
             method=f"{self.method} ({self.iterations:,} iteration{'s' * (self.iterations != 1)})",
         )
-        policy = self._greedy_at(0) if self._policy is None else self._first(self._policy)
+        V = without_rounding(self._first(self._V), self._first(self._bounds))
         heading = "value" if self.objective.horizon is None else "value at step 0"
-        return f"{head}\n{first_states(mdp, V, policy, heading)}"
+        states = first_states(self.task.mdp, V, self._policy_at(0).array, heading)
+        return "\n".join([head, states, *self._notes()])
 
 
 class Solution(Evaluation):
-    """V*, Q* and a policy that attains them, with ``max |V - V*| <= error_bound``."""
-
-    def _lookahead(self, task: Task, V: Values) -> Values:
-        return task.legal(lookaheads(task.plain, V))
+    """V*, Q* and a policy that attains them, with `|V - V*| <= error_bounds` in every state."""
 
     @cached_property
     def optimal_actions(self) -> Flags:
-        """``(S, A)``: the legal actions whose Q is not provably worse than another's.
+        """`(S, A)`: the legal actions whose Q is not provably worse than another's.
 
-        At gamma = 1 a policy made of them may still never finish: use ``policy``.
+        At gamma = 1 a policy made of them may still never finish: use `policy`.
         """
+        self.task.refuse("optimal_actions", "simultaneous moves", remedy="the mixed `policy`")
         if self.objective.horizon is None:
-            return self._not_worse(self.task, self.Q)
-        return np.stack([self._not_worse(self.task.at(h), Q) for h, Q in enumerate(self.Q)])
+            return _not_worse(self.task, self._V, self._bounds)
+        return np.stack([_not_worse(self.task.at(h), *self._after(h)) for h in range(len(self._V))])
 
-    def _not_worse(self, task: Task, Q: Values) -> Flags:
-        table, legal = task.plain, np.isfinite(task.table.R) & task.mdp.mask
-        task.refuse("optimal_actions", "simultaneous moves", remedy="the mixed `policy`")
-        Q = np.where(legal, np.where(table.sign[:, None] < 0, -Q, Q), -np.inf)
-        rounding = table.precision * (np.abs(task.mdp.R) + self._largest_value)
-        error = min(self.error_bound, 1e300) + rounding + table.full(table.noise)
-        return legal & (Q + error >= np.fmax.reduce(Q - error, axis=1, keepdims=True))
+    def _lookahead(self, task: Task, V: Values) -> Values:
+        return task.legal(task.dynamics.lookahead(V))
 
-    @cached_property
-    def _largest_value(self) -> float:
-        return largest(self._V)
+    def _notes(self) -> list[str]:
+        return super()._notes() + [SEES_EVERYTHING] * self.task.mdp.is_aliased
 
 
-class NotConverged(RuntimeError):
-    """The bound asked for was not reached. ``solution`` is the best found, with its true bound."""
-
-    def __init__(self, message: str, solution: Any) -> None:
-        super().__init__(message, solution)
-        self.solution = solution
-
-    def __str__(self) -> str:
-        return str(self.args[0])
+def _not_worse(task: Task, V: Values, bounds: Values) -> Flags:
+    T, legal = task.dynamics, np.isfinite(task.T.R) & task.mdp.mask
+    Q = np.where(legal, T.side * T.lookahead(V), -np.inf)
+    error = T.lookahead_error(V, np.minimum(bounds, 1e300))
+    return legal & (Q + error >= np.fmax.reduce(Q - error, axis=1, keepdims=True))
 
 
-def accepted(result: Any, required: float, reason: str = "rounding allows no better") -> Any:
-    """``result``, if its bound is within ``required``."""
-    if not result.error_bound <= required:
-        remedy = "Pass a larger `tol`"
-        if result.error_bound == np.inf:
-            remedy = "Episodes may be too long for floats: use gamma below 1 or a horizon"
-        raise NotConverged(
-            f"{result.method} proved an error bound of {upward(result.error_bound)}, not the "
-            f"{required:.3g} asked for: {reason}. {remedy}, or take the best result "
-            "from this error's `solution`",
-            result,
-        )
+def accepted(
+    result: Result,
+    found: Optimum,
+    tolerance: Tolerance,
+    reason: str = "rounding allows no better",
+) -> Result:
+    """``result``, if the bounds that were ``found`` pass ``tolerance``."""
+    if not tolerance.accepts(found.error_bounds, found.scale):
+        fail(result, found.method, found.error_bounds, tolerance.allowed(found.scale), reason)
     return result
+
+
+def fail(
+    result: object,
+    method: str,
+    bounds: Values | float,
+    allowed: Values | float,
+    reason: str = "rounding allows no better",
+) -> NoReturn:
+    """Raise ``NotConverged`` for the bound that is furthest over what is ``allowed``."""
+    bounds, allowed = (array.ravel() for array in np.broadcast_arrays(bounds, allowed))
+    with np.errstate(all="ignore"):
+        worst = int(np.argmax(bounds / allowed))
+    if not bounds[worst] < np.inf:
+        cause = f"{method} could prove no error bound: episodes may be too long for floats"
+        raise NotConverged(cause, result, Remedy.DISCOUNT, Remedy.HORIZON, Remedy.BEST_SO_FAR)
+    cause = (
+        f"{method} proved an error bound of {upward(bounds[worst])}, "
+        f"not the {allowed[worst]:.3g} asked for: {reason}"
+    )
+    raise NotConverged(cause, result, Remedy.LARGER_TOL, Remedy.BEST_SO_FAR)

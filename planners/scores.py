@@ -4,216 +4,280 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
-from typing import Any, Unpack
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mdp_envs import MDP
-from mdp_envs.policies import Policy, evenly
-from planners.chains import distributions, visits
-from planners.evaluation import chains_by_step, evaluate_task
-from planners.policies import policy_for
-from planners.printing import facts, upward
-from planners.proofs.optimum import RELATIVE_TOL
-from planners.results import NotConverged
+from mdp_envs.policies import Policy as PolicyLike
+from mdp_envs.policies import evenly
+from planners.arguments import Policies, policies_for
+from planners.certificate.tolerance import ROUNDING, Tolerance
+from planners.errors import NotConverged, Remedy, UndefinedValue
+from planners.evaluation import evaluate_task
+from planners.objective import Objective
+from planners.operator import graph
+from planners.operator.arrays import EPS, Values, difference, finite_part
+from planners.operator.policy import Policy
+from planners.printing import SEES_EVERYTHING, facts, to_proved_digits, upward
+from planners.regret_by_state import next_states, shares_of_regret, shares_over_horizon
+from planners.results import Evaluation
 from planners.solving import solve_task
-from planners.tables import graph
-from planners.tables.backups import advantages, backups
-from planners.tables.derived import follow, only
-from planners.tables.table import EPS, Flags, Table, Values, difference, largest
-from planners.task import Keywords, Objective, Problem, Task, task_of
+from planners.task import Problem, Task, task_of
 
 REMEMBERED = 8  # results for each model
 
 
-def score(problem: Problem, policy: Policy, **objective: Unpack[Keywords]) -> "Score":
-    """How much ``policy`` loses against the optimum, exactly: no episode is sampled.
+def score(
+    problem: Problem,
+    policy: PolicyLike,
+    *,
+    tol: float | None = None,
+    gamma: float | None = None,
+    horizon: int | None = None,
+    temperature: float = 0.0,
+    reference: ArrayLike | None = None,
+    terminal_values: ArrayLike | None = None,
+) -> "Score":
+    """How much `policy` loses against the optimum, exactly: no episode is sampled.
+
+        regret = sum_s start(s) (V*(s) - V^pi(s))
 
     The optimum is solved once for each model and objective, and remembered.
 
-    >>> from mdp_envs import MDP
-    >>> score(MDP.from_arrays([[[1.0], [1.0]]], [[1, 3]], gamma=0.5), [0]).regret
-    4.0
+    Args:
+        problem: An `MDP`, an environment that has a model, or a list of models, one a step.
+        policy: `(S,)` actions, `(S, A)` probabilities or a dict of labels. With a horizon,
+            an array may have a leading axis of steps.
+        tol: The bound to prove on the regret from every state. By default each value is proved to
+            1e-8 of its own scale, and to rounding if the regret would be lost in that.
+        gamma: The discount. By default the model's.
+        horizon: The number of steps. By default the model's own, if it has one.
+        temperature: The weight of entropy, or the price of KL from `reference`.
+        reference: `(S, A)` or `(A,)` weights. By default the model's own, or all 1.
+        terminal_values: `(S,)`: with a horizon, the value of each state after the last step.
+
+    Returns:
+        The `regret` with its proved `regret_bound`, the two values, and where the regret is lost.
+
+    Raises:
+        UndefinedValue: If the policy and the optimum are the same infinity from every start.
+        NotConverged: If the bound cannot be proved.
+
+    Example:
+        >>> from mdp_envs import MDP
+        >>> score(MDP.from_arrays([[[1.0], [1.0]]], [[1, 3]], gamma=0.5), [0]).regret
+        4.0
     """
-    task = task_of(problem, **objective)
-    task.refuse(
-        "regret", "a game", remedy="planners.exploitability, or score against a fixed opponent"
-    )
-    policy = policy_for(task, policy)
-    best, best_error = _remembered(task, "optimum", lambda: _proved(solve_task(task)))
-    V, error = _proved(evaluate_task(task, policy))
-    return Score(task, policy, V, best, error, best_error)
+    task = task_of(problem, gamma, horizon, temperature, reference, terminal_values)
+    remedy = "planners.exploitability, or score against a fixed opponent"
+    task.refuse("regret", "a game", remedy=remedy)
+    policies, tolerance = policies_for(task, policy), task.tolerance(tol)
+    if tol is not None:  # two values, and as much again for a gap that reads 0
+        return _score(task, policies, tolerance.part(1 / 5))
+    result = _score(task, policies, tolerance)
+    if not tolerance.to_rounding and 0 < result.regret < 1000 * result.regret_bound:
+        return _score(task, policies, tolerance._replace(to_rounding=True))
+    return result
+
+
+class Bounded(NamedTuple):
+    """Values, and a proved bound on each."""
+
+    V: Values
+    bounds: Values
+
+
+def _score(task: Task, policies: Policies, tolerance: Tolerance) -> "Score":
+    best = _remembered(task, tolerance, lambda: _bounded(solve_task(task, tolerance)))
+    own = _bounded(evaluate_task(task, policies, tolerance))
+    starts = (task.mdp.initial > 0) & ~task.mdp.terminal
+    optimum, value = _first(best.V)[starts], _first(own.V)[starts]
+    if starts.any() and np.isinf(optimum).all() and (optimum == value).all():
+        cause = (
+            f"the policy and the optimum are both worth {value[0]}, so there is no regret to give"
+        )
+        remedies = Remedy.DISCOUNT, Remedy.HORIZON, Remedy.AVERAGE_REWARD
+        raise UndefinedValue(cause, starts, *remedies)
+    return Score(task, policies, own, best, tolerance.floor)
+
+
+def proved_gap(high: Values, low: Values, bounds: Values, floor: float) -> Bounded:
+    """``high - low``, given the sum of their bounds. What is only rounding, or below 0, reads 0.
+
+    Either must also be within the bounds. Equal infinities differ by 0.
+    """
+    gap = difference(high, low)
+    rounding = 10 * ROUNDING * np.maximum(np.abs(finite_part(high)), floor)
+    is_zero = (np.abs(gap) <= bounds) & (gap <= rounding)
+    error = np.abs(finite_part(gap)) * np.where(is_zero, 1, EPS)
+    return Bounded(np.where(is_zero, 0.0, gap), (bounds + error) * (1 + 2 * EPS))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Score:
-    """A policy beside the optimum. All but ``regret`` is worked out when it is first read."""
+    """A policy beside the optimum. Each figure is worked out when it is first read."""
 
     task: Task
-    _policy: np.ndarray
-    _V: Values
-    _best: Values
-    _V_error: float
-    _best_error: float
-
-    @property
-    def error_bound(self) -> float:
-        """Proved, for values and regrets. It is doubled because a gap within the errors reads 0."""
-        return 2 * (self._V_error + self._best_error)
-
-    @cached_property
-    def _blur(self) -> float:
-        """The gap that reads 0. A value of -1e50 in one state must not hide the regret in all."""
-        return self._best_error + min(self._V_error, RELATIVE_TOL * largest(self._best))
+    _policies: Policies
+    _own: Bounded
+    _best: Bounded
+    _floor: float  # the least scale of a value
 
     @property
     def objective(self) -> Objective:
+        """What the policy was scored on."""
         return self.task.objective
-
-    @property
-    def value(self) -> float:
-        """The policy's expected return from the start."""
-        return self.task.start_value(_first(self._V))
-
-    @property
-    def optimal_value(self) -> float:
-        return self.task.start_value(_first(self._best))
 
     @property
     def regret(self) -> float:
         """The mean of V* - V^pi over the start states. Equal infinities have none."""
-        return self.task.start_value(self._gap(_first(self._best), _first(self._V)))
+        return self.task.start_value(self._start_gap.V)
+
+    @property
+    def regret_bound(self) -> float:
+        """A proved bound on the error of `regret`."""
+        return self.task.start_bound(*self._start_gap)
+
+    @property
+    def value(self) -> float:
+        """The policy's expected return from the start."""
+        return self.task.start_value(_first(self._own.V))
+
+    @property
+    def value_bound(self) -> float:
+        """A proved bound on the error of `value`."""
+        return self.task.start_bound(*map(_first, self._own))
+
+    @property
+    def optimal_value(self) -> float:
+        """The optimum's expected return from the start."""
+        return self.task.start_value(_first(self._best.V))
+
+    @property
+    def optimal_value_bound(self) -> float:
+        """A proved bound on the error of `optimal_value`."""
+        return self.task.start_bound(*map(_first, self._best))
+
+    @property
+    def worst_regret(self) -> float:
+        """The largest V* - V^pi over the states that legal play can reach."""
+        return self._worst[0]
+
+    @property
+    def worst_regret_bound(self) -> float:
+        """A proved bound on the error of `worst_regret`."""
+        return self._worst[1]
+
+    @cached_property
+    def error_bounds(self) -> Values:
+        """`(S,)`, proved: for each state, a bound on both its values and on its regret."""
+        return self._gap(...).bounds
+
+    @property
+    def error_bound(self) -> float:
+        """One bound for every state and every figure. A vast value anywhere makes it large."""
+        figures = self.regret_bound, self.value_bound, self.optimal_value_bound
+        return float(max(self.error_bounds.max(), *figures))
 
     @cached_property
     def normalized(self) -> float:
         """0 for uniform legal play and 1 for the optimum; NaN if they tie or are infinitely apart.
 
-        It flatters failure where random play is ruinous: grade on ``regret``.
+        It flatters failure where random play is ruinous: grade on `regret`.
         """
-        uniform, error = _remembered(self.task, "uniform", lambda: _uniform_value(self.task))
+        uniform, bound = _remembered(self.task, "uniform", lambda: _uniform_value(self.task))
         gap = self.optimal_value - uniform
-        return 1 - self.regret / gap if error + self._best_error < gap < np.inf else np.nan
-
-    @cached_property
-    def worst_regret(self) -> float:
-        """The largest V* - V^pi over the states that legal play can reach."""
-        start = self.task.mdp.initial > 0
-        if self.objective.horizon is None:
-            reached = graph.reachable(_legal(self.task), start)
-            return float(self._gap(self._best, self._V)[reached].max())
-        worst, table = 0.0, _legal(self.task)
-        for h, (best, V) in enumerate(zip(self._best, self._V, strict=True)):
-            worst = max(worst, self._gap(best, V).max(initial=0, where=start))
-            table = _legal(self.task.at(h)) if self.task.steps else table
-            start = _next_states(table, start)
-        return float(worst)
+        return 1 - self.regret / gap if bound + self.optimal_value_bound < gap < np.inf else np.nan
 
     @cached_property
     def regret_by_state(self) -> Values:
-        """``(S,)``: visits to each state, times what the policy's choice loses there.
+        """`(S,)`: visits to each state, times what the policy's choice loses there.
 
-        It sums to ``regret``. A policy that never finishes is charged where it is stuck.
+        It sums to `regret`. A policy that never finishes is charged where it is stuck.
         """
-        task, policy = self.task, self._policy
         if self.regret == 0:
-            return np.zeros(task.mdp.n_states)
-        if self.objective.horizon is None:
-            return self._lasting_losses(policy[0])
-        chain_at, total = chains_by_step(task, policy), np.zeros(task.mdp.n_states)
-        following, possible = [*self._best[1:], np.zeros(len(total))], task.mdp.initial > 0
-        for h, present in enumerate(distributions(task, policy)):
-            loss = self._best[h] - backups(chain_at(h), following[h])
-            total += _charge(present, self._without_specks(loss), possible)
-            possible = _next_states(chain_at(h), possible)
-        return total
+            return np.zeros(self.task.mdp.n_states)
+        if self.objective.horizon is not None:
+            return shares_over_horizon(self.task, self._policies, *self._best)
+        slack = 2 * self.regret_bound + 1e-9 * self.task.start_value(abs(finite_part(self._best.V)))
+        gap = self._start_gap.V
+        return shares_of_regret(self.task, self._policies[0], *self._best, self._own.V, gap, slack)
 
-    def _lasting_losses(self, policy: np.ndarray) -> Values:
-        table, best, start = self.task.playable, self._best, self.task.mdp.initial
-        chain = follow(table, policy)
-        chain = only(chain, (chain.live & ~(np.isinf(best) & (best == self._V)))[:, None])
-        times, stuck = visits(chain, start)
-        possible = graph.reachable(chain, start > 0) & chain.live
-        gain, error = advantages(table, np.where(np.isfinite(best), best, 0.0))
-        # Over 1e50 visits, a rare mistake counts and the error in an optimal action's Q must not.
-        for doubt in 0.0, 2 * self._best_error:
-            sure = np.where(np.abs(gain) > error + doubt + self._rounding[:, None], gain, 0.0)
-            loss = -follow(table.but(R=sure), policy).R[:, 0]
-            if table.temperature > 0:
-                loss = self._without_specks(loss)
-            if np.isinf(best).any():
-                # From +inf, or towards -inf, any step out of one's own kind loses infinitely.
-                kind = np.where(np.isinf(best), np.sign(best), 0).astype(np.int32)
-                loss[kind > 0] = np.where(graph.leaving(chain, kind)[kind > 0, 0], np.inf, 0)
-                loss[backups(chain, np.where(kind < 0, -np.inf, 0.0)) == -np.inf] = np.inf
-            loss[stuck] = self._gap(best, self._V)[stuck]
-            shares = _charge(times, loss, possible)
-            if np.isclose(shares.sum(), self.regret, 1e-6, 1e-9 * largest(best) + 2 * self._blur):
-                return shares
-        raise NotConverged("episodes are too long to share the regret out among states", shares)
-
-    def _gap(self, best: Values, V: Values) -> Values:
-        gap = difference(best, V)
-        return np.where(np.abs(gap) <= self._blur, 0.0, gap)
+    def _gap(self, step: Any) -> Bounded:
+        best, own = (Bounded(V[step], bounds[step]) for V, bounds in (self._best, self._own))
+        return proved_gap(best.V, own.V, best.bounds + own.bounds, self._floor)
 
     @cached_property
-    def _rounding(self) -> Values:
-        return 4 * EPS * np.abs(_first(np.nan_to_num(self._best, posinf=0, neginf=0)))
+    def _start_gap(self) -> Bounded:
+        return self._gap(... if self.objective.horizon is None else 0)
 
-    def _without_specks(self, loss: Values) -> Values:
-        """An optimal choice loses nothing but rounding, which many visits would make visible."""
-        speck = (loss <= self._rounding) & (loss >= -2 * self._blur - self._rounding)
-        return np.where(speck, 0.0, loss)
+    @cached_property
+    def _worst(self) -> tuple[float, float]:
+        """The worst regret and its bound."""
+
+        def legal_moves(step: Task) -> Any:  # also those that a discount of 0 or a reference hides
+            return Task(step.mdp, Objective(gamma=1.0)).T
+
+        reached, moves = self.task.mdp.initial > 0, legal_moves(self.task)
+        gaps = []  # for each step: the largest gap, and the most and the least that it may be
+        for h in range(self.objective.horizon or 1):
+            if self.objective.horizon is None:
+                reached = graph.reachable(moves, reached)
+            gap, bounds = self._gap(... if self.objective.horizon is None else h)
+            gaps.append(
+                [x.max(initial=0, where=reached) for x in (gap, gap + bounds, gap - bounds)]
+            )
+            moves = legal_moves(self.task.steps[h]) if self.task.steps else moves
+            reached = next_states(moves, reached)
+        worst, most, least = map(float, np.max(gaps, axis=0))
+        return worst, max(most - worst, worst - least) + 2 * EPS * worst if worst < np.inf else 0.0
 
     def __repr__(self) -> str:
-        names = "regret", "value", "optimal_value", "normalized", "worst_regret"
-        figures = {name: f"{getattr(self, name):.8g}" for name in names}
-        return facts(f"Score for {self.objective}", **figures, error_bound=upward(self.error_bound))
+        def proved(name: str) -> str:
+            return to_proved_digits(getattr(self, name), getattr(self, f"{name}_bound"))
 
-
-def _charge(times: Values, loss: Values, possible: Flags) -> Values:
-    """times * loss, where an infinite loss counts however unlikely it is."""
-    finite = times * np.where(np.isfinite(loss), loss, 0.0)
-    return np.where(np.isinf(loss) & possible, loss, finite + 0.0)
+        head = facts(
+            f"Score for {self.objective}",
+            regret=proved("regret"),
+            value=proved("value"),
+            optimal_value=proved("optimal_value"),
+            normalized=f"{self.normalized:.6g}",
+            worst_regret=proved("worst_regret"),
+            regret_bound=upward(self.regret_bound),
+            error_bound=upward(self.error_bound),
+        )
+        return "\n".join([head] + [SEES_EVERYTHING] * self.task.mdp.is_aliased)
 
 
 def _first(V: Values) -> Values:
     return V if V.ndim == 1 else V[0]
 
 
-def _proved(result: Any) -> tuple[Values, float]:
-    return result.V, result.error_bound
-
-
-def _legal(task: Task) -> Table:
-    """The legal moves, also those that a discount of 0 or a reference would hide."""
-    return Task(task.mdp, Objective(gamma=1.0)).table
-
-
-def _next_states(table: Table, states: Flags) -> Flags:
-    following = np.zeros_like(states)
-    following[table.successor[np.repeat(states, np.diff(table.first[:: table.R.shape[1]]))]] = True
-    return following
+def _bounded(result: Evaluation) -> Bounded:
+    return Bounded(result._V, result._bounds)
 
 
 def _uniform_value(task: Task) -> tuple[float, float]:
-    masks = np.stack([step.mdp.mask for step in task.steps or [task]])
+    policies = [Policy(evenly(step.mdp.mask)) for step in task.steps or [task]]
     try:
-        result = evaluate_task(task, evenly(masks))
-        return result.start_value, result.error_bound
-    except (ValueError, NotConverged):  # random play has no value to compare with
+        result = evaluate_task(task, policies, task.tolerance(None))
+        return result.start_value, result.start_value_bound
+    except (UndefinedValue, NotConverged):  # random play has no value to compare with
         return np.nan, np.nan
 
 
 _memory: WeakKeyDictionary[MDP, dict[Any, Any]] = WeakKeyDictionary()
 
 
-def _remembered(task: Task, what: str, compute: Callable[[], Any]) -> Any:
+def _remembered(task: Task, what: object, compute: Callable[[], Any]) -> Any:
     """``compute()``, once for each model and objective. It must not hold on to the model."""
     if task.steps:
         return compute()
-    reference = task.objective.reference
-    key = what, task.objective, None if reference is None else sha256(reference.data).digest()
+    arrays = task.objective.reference, task.objective.terminal_values
+    key = what, task.objective, *(None if a is None else sha256(a.data).digest() for a in arrays)
     known = _memory.get(task.mdp, {})
     if key in known:
         return known[key]

@@ -1,122 +1,133 @@
-"""What a planner is asked: a model, and the objective to optimise on it."""
+"""A model with an objective, and the operators that the two make. The objective is chosen here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypedDict, Unpack
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdp_envs import MDP, checks, model_of
-from mdp_envs.options import check_float, check_int, check_positive, check_probability
-from planners.proofs.optimum import Tolerance
-from planners.tables.derived import only
-from planners.tables.table import Flags, Table, Values
-from planners.tables.tabulation import reward_scale, softened, table_of
+from mdp_envs import MDP, model_of
+from mdp_envs.derived.horizon import check_step_models
+from mdp_envs.options import check_positive
+from planners.certificate.tolerance import Tolerance
+from planners.errors import Remedy, UndefinedValue, name_states
+from planners.objective import Objective, objective_of
+from planners.operator.arrays import EPS, Values, finite_part
+from planners.operator.bellman import Operator
+from planners.operator.building import legal_part, matrix_game_of, operator_of
+from planners.operator.compiled import CompiledOperator
+from planners.operator.soft import with_temperature
 
 Problem = MDP | gym.Env | Sequence[MDP]  # a sequence has one model for each step
 
-
-class Keywords(TypedDict, total=False):
-    """The objective, as every planner takes it."""
-
-    gamma: float | None  # by default the model's
-    horizon: int | None  # the number of steps; by default there is no limit
-    temperature: float  # beta: the weight of entropy, or the price of KL from the reference
-    reference: ArrayLike | None  # (S, A) or (A,) weights; by default the model's own, or all 1
-
-
-@dataclass(frozen=True)
-class Objective:
-    """What is optimised. Every result prints its own, because their optima differ."""
-
-    gamma: float
-    horizon: int | None = None
-    temperature: float = 0.0
-    reference: Values | None = field(default=None, compare=False, repr=False)
-
-    def __str__(self) -> str:
-        words = f"discounted reward, gamma={self.gamma:.15g}" if self.gamma < 1 else "total reward"
-        words += ", gamma=1" * (self.gamma == 1)
-        words += ", no time limit" if self.horizon is None else f", horizon={self.horizon}"
-        if self.temperature > 0:
-            term = "plus entropy" if self.reference is None else "minus KL from the reference"
-            words += f", {term} at temperature={self.temperature:g}"
-        return words
+SMALL = 10_000  # outcomes; up to here, plain NumPy is done before a compiler would be
+TEXTBOOK_STATES = 20_000  # up to here, the default is to go on until only rounding is left
 
 
 @dataclass(frozen=True)
 class Task:
+    """What a planner is asked."""
+
     mdp: MDP
     objective: Objective
     steps: tuple["Task", ...] = ()  # one for each step, where the model changes over time
+    form: type[Operator] = CompiledOperator
+    reward_weight: float = 1.0  # at one step of a model that has `reward_weights`
+
+    @cached_property
+    def dynamics(self) -> Operator:
+        """Every action that has outcomes, legal or not, with its plain reward."""
+        T = operator_of(self.mdp, self.objective.gamma, self.form)
+        if self.reward_weight == 1:
+            return T
+        R = np.where(np.isfinite(T.R), self.reward_weight * self.mdp.R, T.R)
+        R_error = self.reward_weight * (T.full(T.R_error) + EPS * np.abs(self.mdp.R))
+        return T.replace(R=R, R_error=R_error)
+
+    @cached_property
+    def T_all(self) -> Operator:
+        """The same actions under the whole objective. A policy is evaluated on this."""
+        if self.mdp.joint_actions is not None:
+            return self.dynamics.replace(reduction=matrix_game_of(self.mdp, self.mdp.joint_actions))
+        if self.objective.temperature > 0:
+            return with_temperature(self.dynamics, self.objective.temperature, self._reference())
+        return self.dynamics
+
+    @cached_property
+    def T(self) -> Operator:
+        """The Bellman optimality operator: only the actions that a planner may choose."""
+        reference = self.T_all.reduction.reference
+        return legal_part(self.T_all, reference > 0 if reference.size else self.mdp.mask)
+
+    def _reference(self) -> Values:
+        mdp, given = self.mdp, self.objective.reference
+        weights = np.where(mdp.terminal[:, None], 1.0, 1.0 if given is None else given) * mdp.mask
+        if not (total := weights.sum(axis=1)).all():
+            state = mdp.describe(int(total.argmin()))
+            raise ValueError(f"the reference gives no weight to any legal action of {state}")
+        return weights
 
     def at(self, step: int) -> "Task":
-        return self.steps[step] if self.steps else self
+        """The task of one step of the horizon."""
+        task = self.steps[step] if self.steps else self
+        weights = task.mdp.reward_weights
+        return task if weights is None else replace(task, reward_weight=float(weights[step]))
+
+    @property
+    def changes_over_time(self) -> bool:
+        return bool(self.steps) or self.mdp.reward_weights is not None
 
     @property
     def is_game(self) -> bool:
         return any(step.mdp.is_game for step in self.steps or [self])
 
-    @cached_property
-    def plain(self) -> Table:
-        """Every action that has outcomes, legal or not, with nothing added to its reward."""
-        table = table_of(self.mdp, self.objective.gamma)
-        if table.gamma > 0:
-            return table
-        nothing = {name: getattr(table, name)[:0] for name in ("successor", "probability")}
-        return table.but(first=np.zeros_like(table.first), **nothing)  # not even 0 * inf
+    @property
+    def terminal_values(self) -> Values:
+        """``(S,)``: the values after the last step."""
+        given = self.objective.terminal_values
+        return np.zeros(self.mdp.n_states) if given is None else given
 
-    @cached_property
-    def playable(self) -> Table:
-        """The same actions, under the whole objective: what a policy is evaluated on."""
-        if self.objective.temperature == 0:
-            return self.plain
-        return softened(self.plain, self.mdp, self.objective.temperature, self.objective.reference)
+    def plain_if_small(self) -> "Task":
+        """This task on the plain operator, which compiles nothing, unless that would be slow."""
+        if len(self.mdp.table.next_state) > SMALL:
+            return self
+        plain = {id(step): step.plain_if_small() for step in self.steps}
+        return replace(self, form=Operator, steps=tuple(plain[id(step)] for step in self.steps))
 
-    @cached_property
-    def table(self) -> Table:
-        """The actions that a planner may choose."""
-        table, legal = self.playable, self.mdp.mask
-        if table.temperature > 0:
-            legal = table.reference > 0
-        if legal.all():
-            return table
-        barred = np.flatnonzero(np.isfinite(table.R) & ~legal)
-        if table.sign[barred // legal.shape[1]].any():
-            return only(table, legal)
-        R = table.R.copy()  # what is barred only stays in a terminal state, so it can stay in P
-        R.flat[barred] = -np.inf
-        return table.but(R=R)
+    def tolerance(self, tol: float | None) -> Tolerance:
+        """The tolerance for a user's ``tol``."""
+        if tol is not None:
+            return Tolerance(check_positive("tol", tol))
+        rewards = [mdp.table.reward for mdp in {step.mdp for step in self.steps} or {self.mdp}]
+        default = Tolerance.default(*rewards, self.objective.temperature, self.terminal_values)
+        return default._replace(to_rounding=self.mdp.n_states <= TEXTBOOK_STATES)
 
     def legal(self, Q: Values) -> Values:
         """``Q``, with each illegal action at the infinity that its player likes least."""
-        return Q if self.mdp.mask.all() else np.where(self.mdp.mask, Q, self.plain.forbidden)
-
-    def tolerance(self, tol: float | None) -> Tolerance:
-        if tol is None:
-            models = {step.mdp for step in self.steps} or {self.mdp}
-            return Tolerance(None, max(map(reward_scale, models)))
-        return Tolerance(check_positive("tol", tol), 0.0)
-
-    def name(self, states: Flags) -> str:
-        """Words for a set of states."""
-        found = np.flatnonzero(states)
-        shown = ", ".join(repr(self.mdp.states[s]) for s in found[:5])
-        more = f" and {len(found) - 5:,} more" * (len(found) > 5)
-        return f"state{'s' * (len(found) > 1)} {shown}{more}"
+        return Q if self.mdp.mask.all() else np.where(self.mdp.mask, Q, self.dynamics.forbidden)
 
     def start_value(self, V: Values) -> float:
         """The mean of ``V`` over the start distribution."""
         starts = self.mdp.initial > 0
         if np.inf in V[starts] and -np.inf in V[starts]:
-            raise ValueError(
-                f"the start value is inf - inf, between {self.name(starts & np.isinf(V))}: "
-                "choose one with mdp.replace(initial=...)"
-            )
+            infinite = starts & np.isinf(V)
+            cause = f"the start value is inf - inf, between {self.name(infinite)}"
+            raise UndefinedValue(cause, infinite, Remedy.ONE_START)
         return float(np.sum(self.mdp.initial[starts] * V[starts]))
+
+    def start_bound(self, V: Values, bounds: Values) -> float:
+        """A proved bound on ``start_value(V)``, from one on each entry of ``V``."""
+        rounding = (
+            np.log2(len(V)) + 26
+        ) * EPS  # NumPy adds 128 terms in eight lanes, then in pairs
+        return self.start_value(bounds + rounding * np.abs(finite_part(V))) * (1 + rounding)
+
+    def name(self, states: np.ndarray) -> str:
+        """Words for a set of states."""
+        return name_states(self.mdp.states, states)
 
     def refuse(self, method: str, *features: str, remedy: str = "planners.solve") -> None:
         """Raise if the task has one of the ``features`` that ``method`` cannot handle."""
@@ -131,53 +142,30 @@ class Task:
                 raise ValueError(f"{method} does not apply with {feature}: use {remedy}")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"mdp": self.mdp, "objective": self.objective, "steps": self.steps}
+        return {name: getattr(self, name) for name in Task.__annotations__}
 
 
-def task_of(problem: Problem, **keywords: Unpack[Keywords]) -> Task:
-    """Check a planner's arguments, and fill in the defaults."""
-    if not isinstance(problem, list | tuple):
-        mdp = problem if isinstance(problem, MDP) else model_of(problem)
-        return Task(mdp, _objective(mdp, **keywords))
-    if not problem or keywords.get("horizon") not in (None, len(problem)):
-        raise ValueError(f"there are {len(problem)} models, but a horizon needs one for each step")
-    keywords["horizon"] = len(problem)
-    tasks = {id(step): task_of(step, **keywords) for step in {id(p): p for p in problem}.values()}
-    first = tasks[id(problem[0])]
-    for task in tasks.values():
-        if task.mdp.mask.shape != first.mdp.mask.shape or task.objective != first.objective:
-            raise ValueError(
-                f"every step needs the same states, actions and gamma: {first.mdp} != {task.mdp}"
-            )
-        if (task.mdp.terminal != first.mdp.terminal).any():
-            raise ValueError("every step needs the same terminal states")
-        if task.mdp.joint_actions != first.mdp.joint_actions:
-            raise ValueError("every step needs the same joint_actions")
-    return Task(first.mdp, first.objective, tuple(tasks[id(step)] for step in problem))
-
-
-def _objective(
-    mdp: MDP,
+def task_of(
+    problem: Problem,
     gamma: float | None = None,
     horizon: int | None = None,
     temperature: float = 0.0,
     reference: ArrayLike | None = None,
-    **unknown: Any,
-) -> Objective:
-    if unknown:
-        raise TypeError(
-            f"unexpected keyword {next(iter(unknown))!r}; "
-            "the objective's are gamma, horizon, temperature and reference"
-        )
-    gamma = mdp.gamma if gamma is None else check_probability("gamma", gamma)
-    horizon = None if horizon is None else check_int("horizon", horizon)
-    weights = mdp.reference
-    if reference is not None:
-        if np.shape(reference) == (mdp.n_actions,):
-            reference = np.broadcast_to(reference, mdp.mask.shape)
-        weights = checks.weights("reference", reference, mdp.mask.shape)
-    if temperature == 0:
-        return Objective(gamma, horizon)
-    if mdp.joint_actions is not None:
-        raise ValueError("a temperature does not apply with simultaneous moves")
-    return Objective(gamma, horizon, check_float("temperature", temperature, 0), weights)
+    terminal_values: ArrayLike | None = None,
+) -> Task:
+    """Check a planner's arguments, and fill in the defaults."""
+    if not isinstance(problem, list | tuple):
+        mdp = problem if isinstance(problem, MDP) else model_of(problem)
+        return Task(mdp, objective_of(mdp, gamma, horizon, temperature, reference, terminal_values))
+    if not problem or horizon not in (None, len(problem)):
+        raise ValueError(f"there are {len(problem)} models, but a horizon needs one for each step")
+    distinct = {id(step): step for step in problem}
+    tasks = {
+        key: task_of(step, gamma, len(problem), temperature, reference, terminal_values)
+        for key, step in distinct.items()
+    }
+    steps = tuple(tasks[id(step)] for step in problem)
+    check_step_models([step.mdp for step in steps])
+    if len({step.objective for step in tasks.values()}) > 1:
+        raise ValueError("the steps' models differ in gamma: pass one `gamma` for them all")
+    return Task(steps[0].mdp, steps[0].objective, steps)

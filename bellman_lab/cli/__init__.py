@@ -31,24 +31,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except Exception as error:
             if os.environ.get("BELLMAN_TRACEBACK"):
                 raise
-            terminal.complain(_as_typed(_explained(error), arguments))
+            terminal.complain(_explained(error, arguments))
             return MISTAKE
 
 
-def _as_typed(message: str, arguments: list[str]) -> str:
-    """``message``, with the remedies that it gives for Python put as they are typed here."""
-    remedies = {
-        ", or take the best result from this error's `solution`": "",
-        ". Pass a larger `tol`": ". Pass a larger --tol" if arguments[:1] == ["solve"] else "",
-        "use gamma below 1 or a horizon": "use a --gamma below 1",
-        "planners.solve finds": "`bellman solve` finds",
-    }
-    for in_python, typed in remedies.items():
-        message = message.replace(in_python, typed)
-    return message
+def _explained(error: Exception, arguments: list[str]) -> str:
+    if hasattr(error, "remedies"):  # a planner's. Importing its class would slow `bellman --help`
+        from bellman_lab.cli.remedies import as_typed
 
-
-def _explained(error: Exception) -> str:
+        return as_typed(error, arguments[0])
     if hasattr(error, "format_message"):  # Typer's, about the arguments
         return error.format_message() or "a command is missing"
     if isinstance(error, OSError) and error.filename and error.strerror:

@@ -1,5 +1,6 @@
 """``bellman solve``"""
 
+import math
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,14 @@ import planners
 from bellman_lab.boards import Board, board_of
 from bellman_lab.cli import reports, saving, terminal
 from bellman_lab.cli.problems import Problem
-from bellman_lab.excerpts import without_specks, worth_listing
+from bellman_lab.excerpts import worth_listing
 from bellman_lab.wording import choice, number, printable
 from mdp_envs import MDP
 from mdp_envs.formats.disk import replacing, write_csv
 from mdp_envs.formats.names import cells_of
 from mdp_envs.policies import as_probabilities
 from planners import Solution
-from planners.printing import sides, upward
+from planners.printing import SEES_EVERYTHING, sides, to_proved_digits, upward, without_rounding
 
 ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
 LARGEST_MAP = 12  # cells a side
@@ -63,12 +64,14 @@ def _first_step(best: Solution) -> tuple[NDArray, NDArray]:
 def _report(mdp: MDP, best: Solution) -> dict[str, Any]:
     report = reports.about(best.objective) | {
         "start_value": best.start_value,
+        "start_value_bound": best.start_value_bound,
         "error_bound": best.error_bound,
         "method": best.method,
         "iterations": best.iterations,
         "states": [str(state) for state in mdp.states],
         "actions": [str(action) for action in mdp.actions],
         "V": best.V,
+        "error_bounds": best.error_bounds,
         "policy": best.policy,
     }
     if mdp.joint_actions is not None:
@@ -82,17 +85,24 @@ def _report(mdp: MDP, best: Solution) -> dict[str, Any]:
 def _show(problem: Problem, best: Solution) -> None:
     mdp, board = problem.mdp, board_of(problem.env)
     facts = {
-        "start value": number(best.start_value) + (", for player 0" if mdp.is_game else ""),
+        "start value": to_proved_digits(best.start_value, best.start_value_bound)
+        + ", for player 0" * mdp.is_game,
         "objective": str(best.objective),
         "error bound": upward(best.error_bound),
         "method": best.method,
     }
     terminal.show("", terminal.facts(facts), "")
+    if mdp.is_aliased:
+        terminal.show(SEES_EVERYTHING, "")
+    if math.isinf(best.start_value):
+        terminal.show(
+            "A --gamma below 1, a --horizon or planners.average_reward ranks such play.", ""
+        )
     if best.objective.horizon is not None:
         terminal.show("At the first step:")
 
     V, policy = _first_step(best)
-    V = without_specks(V)
+    V = without_rounding(V, best.error_bounds if best.V.ndim == 1 else best.error_bounds[0])
     if board is not None and (grid := _map(board, V, policy)):
         terminal.show(grid)
         return

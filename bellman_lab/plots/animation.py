@@ -72,7 +72,9 @@ def _policy_at(problem: Any, result: planners.Evaluation, history: np.ndarray, k
     if result.objective.horizon is not None:  # the iterate has k steps to go
         return result.policy[-k] if k else None
     if isinstance(result, planners.Solution):
-        return planners.greedy(problem, history[k], **vars(result.objective))
+        asked = result.objective
+        soft: dict[str, Any] = {"temperature": asked.temperature, "reference": asked.reference}
+        return planners.greedy(problem, history[k], gamma=asked.gamma, **soft)
     return result.policy  # an evaluation holds it fixed
 
 

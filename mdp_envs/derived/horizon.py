@@ -91,11 +91,9 @@ def _steps(mdp: MDP | Sequence[MDP], horizon: int | None) -> tuple[MDP, ...]:
         raise ValueError(f"the horizon is {horizon}, but the list has a model for {H} steps")
     if H > (models[0].horizon or H):
         raise ValueError(f"the model ends after {models[0].horizon} steps, so it has no {H}")
-    first = _shared(models[0])
-    for h, model in enumerate(models):
-        for name, value in _shared(model).items():
-            if value != first[name]:
-                raise ValueError(f"the models of steps 0 and {h} differ in {name}")
+    check_step_models(models)
+    if len({(model.gamma, model.reference is None) for model in models}) > 1:
+        raise ValueError("the steps' models differ in gamma, or in whether they have a reference")
     size = H // len(models) * sum(max(len(m.table.next_state), m.mask.size) for m in models)
     if size > MAX_OUTCOMES:
         raise ValueError(
@@ -105,11 +103,19 @@ def _steps(mdp: MDP | Sequence[MDP], horizon: int | None) -> tuple[MDP, ...]:
     return tuple(models) * (H // len(models))
 
 
+def check_step_models(models: Sequence[MDP]) -> None:
+    """Refuse models, one for each step, that are not about the same states and actions."""
+    first, steps = _shared(models[0]), {model: h for h, model in reversed(list(enumerate(models)))}
+    for model, h in steps.items():
+        for name, value in _shared(model).items():
+            if value != first[name]:
+                raise ValueError(f"the models of steps 0 and {h} differ in {name}")
+
+
 def _shared(model: MDP) -> dict[str, object]:
     """What may not change from step to step. Labels show whether the numbering is the same."""
     return {
         "their size": model.mask.shape,
-        "gamma": model.gamma,
         "their terminal states": model.terminal.tobytes(),
         "their states' labels": model.states[-1]
         if isinstance(model.states, Labels)
@@ -119,5 +125,4 @@ def _shared(model: MDP) -> dict[str, object]:
         "their observations": model.observations,
         "horizon": model.horizon,
         "reward_weights": None if model.reward_weights is None else model.reward_weights.tobytes(),
-        "whether they have a reference": model.reference is None,
     }

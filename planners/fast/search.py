@@ -1,168 +1,164 @@
-"""The fast search for V*. It is free to be heuristic, because a certificate checks its result.
+"""The fast search for V*. It is free to be heuristic, because the certificate checks its result.
 
 If the problem has endings or absorbing states, or if its rewards leave most choices open, value
-has to spread from a few states, and ordered sweeps go first. Then policy iteration finishes,
-evaluating each policy only as accurately as the next improvement needs.
+has to spread from a few states, and ordered sweeps go first. Then inexact policy iteration
+finishes, evaluating each policy only as accurately as the next improvement needs.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import cast
 
 import numpy as np
 
-from mdp_envs.policies import as_probabilities
-from planners.compiling import compiled
-from planners.fast import sweeps
+from mdp_envs.jit import compiled
 from planners.fast.linear import ChainSolver
+from planners.fast.sweeps import ordered_sweeps, symmetric_sweep
+from planners.operator.arrays import EPS, Actions, Arrays, Values
+from planners.operator.bellman import MAX, Operator
+from planners.operator.compiled import CompiledOperator
+from planners.operator.end_components import towards_the_end
+from planners.operator.players import in_turn
+from planners.operator.policy import Policy
+from planners.operator.solver import Candidate, Goal
 from planners.progress import Progress
-from planners.tables.derived import follow
-from planners.tables.residuals import Step, improve
-from planners.tables.table import Actions, Table, Values
 
-Repair = Callable[[np.ndarray], np.ndarray]  # from any policy to one that surely ends
-
-BOLD_ROUNDS = 16  # after these, evaluations are accurate and the players improve in turn
-IDLE_ROUNDS = 3  # rounds in a row without progress that end the search
+INEXACT_ROUNDS = 16  # after these, evaluations are accurate and the players improve in turn
+STALLED_ROUNDS = 3  # rounds in a row without progress that end the search
 
 
-class Found(NamedTuple):
-    V: Values
-    policy: np.ndarray
-    worst: float  # proved: max |T V - V| <= worst
-    iterations: int
-    method: str
-
-
-def search(table: Table, enough: Callable[[Values], float], repair: Repair | None = None) -> Found:
-    """A V whose residual is at most ``enough(V)``, or as small as rounding allows."""
-    policy, least, spreads = survey(table)
-    if not spreads:
-        return from_policy(table, policy, enough, repair)
-    V = np.zeros(len(policy))
-    # From below, a state trusts the neighbours that have heard good news and ignores the others.
-    V[table.live] = least / (1 - table.gamma) if table.gamma < 1 else min(least, 0) * len(V)
-    sweeps.settle(table, V, enough(V[:0]) / 2)
-    found = iterate(table, V, policy, enough, repair)
-    return found._replace(method="ordered sweeps" + f", {found.method}" * (found.iterations > 1))
-
-
-def from_policy(
-    table: Table,
-    policy: np.ndarray,
-    enough: Callable[[Values], float],
-    repair: Repair | None,
-    max_rounds: int | None = None,
-) -> Found:
-    """Policy iteration from the values of ``policy``, which at gamma = 1 must surely end."""
+def search(
+    T: Operator, goal: Goal, policy: Policy | None = None, max_rounds: int | None = None
+) -> Candidate:
+    """The ``Solver`` for compiled operators."""
     solver = ChainSolver()
-    chain = follow(table, policy, solver.room)
-    V = solver.solve(chain, _forcing(table, len(policy), 1) * float(np.ptp(chain.R)))
-    return iterate(table, V, policy, enough, repair, solver, max_rounds)
+    if policy is None:
+        myopic, least, spreads = _survey(T.arrays)
+        policy = Policy(myopic)
+        if spreads:
+            V, policy = _swept(T, policy, least, goal, solver)
+            found = _policy_iteration(T, V, policy, goal, solver, max_rounds)
+            then = f", {found.method}" if found.iterations > 1 else ""
+            return found._replace(method=f"ordered sweeps{then}")
+    chain = T.restrict(policy)
+    V = solver.solve(chain, _forcing(T, 1.0, 1) * float(np.ptp(chain.R)))
+    return _policy_iteration(T, V, policy, goal, solver, max_rounds)
 
 
-def iterate(
-    table: Table,
-    V: Values,
-    policy: np.ndarray,
-    enough: Callable[[Values], float],
-    repair: Repair | None,
-    solver: ChainSolver | None = None,
-    max_rounds: int | None = None,
-) -> Found:
-    """Policy iteration, in corrections: V += (I - gamma P^pi)^-1 (T^pi V - V)."""
-    solver, lead, idle = solver or ChainSolver(), None, 0
-    best = Found(V, policy, np.inf, 0, "policy iteration")
+def _swept(
+    T: Operator, policy: Policy, least: float, goal: Goal, solver: ChainSolver
+) -> tuple[Values, Policy]:
+    """A start for policy iteration, given the myopic policy and its ``least`` reward.
+
+    From a lower bound, sweeps in place rise monotonically and spread value from the best states.
+    """
+    S, A = T.R.shape
+    V = T.live * (least / (1 - T.gamma) if T.gamma < 1 else min(least, 0.0) * S)
+    threshold = goal(np.zeros(1)) / 2
+    if ordered_sweeps(T, V, threshold) or T.gamma < 1 or A == 1 or T.sign.min() < 0:
+        return V, policy
+    # With no discount that start was a guess, and greedy for half-swept values, a policy may take
+    # exponentially long to end. The values of one that ends soon are a true lower bound.
+    policy = towards_the_end(T)
+    if least < 0:
+        V = solver.solve(T.restrict(policy), threshold, guide=V)
+        ordered_sweeps(T, V, threshold)
+    return V, policy
+
+
+def _policy_iteration(
+    T: Operator, V: Values, policy: Policy, goal: Goal, solver: ChainSolver, max_rounds: int | None
+) -> Candidate:
+    """Policy iteration as Newton's method: V += (I - gamma P^pi)^-1 (T^pi V - V).
+
+    The residual is 0 wherever it is only rounding. So the states with vast values drop out once
+    they have converged, and later corrections are on the scale of the others.
+    """
+    T = cast(CompiledOperator, T)
+    best, least, stalled, gaps = (V, policy), np.inf, 0, np.zeros(len(V))
     with Progress("policy iteration", "rounds") as progress:
-        for rounds in range(1, max_rounds or 10 * BOLD_ROUNDS + 2 * len(V)):
-            step, goal = improve(table, V, policy, lead), enough(V)
-            progress.advance(residual=step.worst)
-            closer = step.worst < 0.9 * best.worst
-            if step.worst <= max(goal, best.worst) or step.settled:
-                best = best._replace(V=V, policy=step.policy, worst=step.worst)
-            if step.worst <= goal or step.settled:
+        for rounds in range(1, max_rounds or 10 * INEXACT_ROUNDS + 2 * len(V)):
+            step, enough = T.improve(V, policy, gaps), goal(V)
+            progress.advance(residual=step.reducible)
+            is_inexact = rounds < INEXACT_ROUNDS
+            proposed = step.policy if is_inexact else in_turn(T, step.policy, policy)
+            held, policy = policy, T.make_proper(proposed)
+            # A loop that costs less than the rounding of V has no residual, and yet is no answer.
+            distance = step.reducible if policy is proposed else np.inf
+            is_closer = distance < 0.9 * least
+            if distance <= max(enough, least):
+                best, least = (V, policy), distance
+            if distance <= enough:
                 break
 
-            bold = rounds < BOLD_ROUNDS
-            chosen = step.policy if bold else in_turn(table, step, policy)
-            chosen = repair(chosen) if repair else chosen
-            idle = 0 if closer or (_differ(chosen, policy) and not solver.failed) else idle + 1
-            if idle == IDLE_ROUNDS:
+            switched = np.count_nonzero(policy.differs(held, by=1e-4)) / len(V)
+            stalled = 0 if is_closer or (switched and not solver.failed) else stalled + 1
+            if stalled == STALLED_ROUNDS:
                 break
 
-            held, policy, chain = policy, chosen, follow(table, chosen, solver.room)
-            residual = step.residual
-            if chosen is not step.policy:
-                residual = improve(chain, V, np.zeros(len(V), dtype=np.int64)).residual
-            share = _forcing(table, step.switched, rounds) if bold else 1e-9
-            accuracy = max(0.6 * goal, share * float(np.ptp(residual)))
-            before, V = V, V + solver.solve(chain.but(R=residual[:, None]), accuracy, guide=V)
-            if bold and rounds > 2 and step.switched and table.gamma == 1:
-                sweeps.back_and_forth(table, V)  # with no discount to fade it, news travels far
-            if not bold and rounds.bit_count() == 1 and table.sign.min() >= 0:
-                sweeps.settle(table, V, goal / 2)  # news may be moving one state a round
-                if rounds > BOLD_ROUNDS:
-                    V = _leap(table, V, held, policy, repair)
-            lead = step.lead_after(table, V - before) if chosen is step.policy else None
-    return best._replace(iterations=rounds)
+            chain = T.restrict(policy)
+            residual = step.residual if policy is step.policy else chain.residual(V)
+            share = _forcing(T, switched, rounds) if is_inexact else 1e-9
+            accuracy = max(0.6 * enough, share * float(np.ptp(residual)))
+            before, V = V, V + solver.solve(chain.replace(R=residual[:, None]), accuracy, guide=V)
+
+            # An improvement travels one state a round, and a sweep can carry it much further.
+            if is_inexact and rounds > 2 and switched and T.gamma == 1:
+                symmetric_sweep(T, V)
+            if not is_inexact and rounds.bit_count() == 1 and T.sign.min() >= 0:
+                ordered_sweeps(T, V, enough / 2)
+                if rounds > INEXACT_ROUNDS:
+                    V = _extrapolate_switches(T, V, held, policy)
+            gaps = _gaps_after(T, gaps, V - before) if policy is step.policy else np.zeros(len(V))
+    return Candidate(*best, rounds, "policy iteration")
 
 
-def _leap(
-    table: Table, V: Values, held: np.ndarray, policy: np.ndarray, repair: Repair | None
-) -> Values:
-    """V, raised by a guess: that all poorer states should switch as the last few have."""
-    A, usual = table.R.shape[1], policy if policy.ndim == 1 else policy.argmax(axis=1)
-    change = as_probabilities(policy, A) - as_probabilities(held, A)
+def _forcing(T: Operator, switched: float, rounds: int) -> float:
+    """The factor by which an evaluation cuts the residual: the forcing term of inexact Newton.
+
+    It cuts little while a large share of the states has ``switched``, and more where there are
+    many actions, which make a round dear.
+    """
+    if T.R.shape[1] == 1:
+        return 0.0
+    if T.reduction is not MAX:
+        return 0.1**rounds
+    return float(min(0.1, switched**0.5) * min(1, 4 / T.R.shape[1]) ** 2)
+
+
+def _gaps_after(T: CompiledOperator, gaps: Values, change: Values) -> Values:
+    """The action gaps once V has changed. No two Qs move apart by more than the change's span."""
+    lowest, highest = T.extremes(change)
+    gaps -= highest - lowest + 4 * EPS * max(highest, -lowest)
+    return gaps
+
+
+def _extrapolate_switches(T: Operator, V: Values, held: Policy, policy: Policy) -> Values:
+    """V, raised by a guess: that every poorer state should switch as the last few have."""
+    A = T.R.shape[1]
+    change = policy.probabilities(A) - held.probabilities(A)
     states, actions = np.nonzero(change >= change.max() / 2)
     action, solver = np.bincount(actions).argmax(), ChainSolver()
-    trial = np.where(table.available[:, action] & (V <= V[states].max()), action, usual)
-    values = solver.solve(follow(table, repair(trial) if repair else trial), 0.0, guide=V)
+    poorer = T.available[:, action] & (V <= V[states].max())
+    guess = T.make_proper(Policy(np.where(poorer, action, policy.actions)))
+    values = solver.solve(T.restrict(guess), 0.0, guide=V)
     return V if solver.failed else np.maximum(V, values)
 
 
-def _forcing(table: Table, switched: int, rounds: int) -> float:
-    """By what factor to cut the residual: little while much of the policy is still changing."""
-    if table.R.shape[1] == 1:
-        return 0.0
-    if table.temperature > 0:
-        return 0.1**rounds
-    changing = switched / len(table.sign)
-    return min(0.1, changing**0.5) * min(1, 4 / table.R.shape[1]) ** 2  # rounds cost with actions
-
-
-def _differ(policy: np.ndarray, other: np.ndarray) -> bool:
-    if policy.ndim == 1 or other.ndim == 1:
-        return not np.array_equal(policy, other)
-    return bool(np.abs(policy - other).max() > 1e-4)
-
-
-def in_turn(table: Table, step: Step, held: np.ndarray) -> np.ndarray:
-    """Player 1 waits until player 0 has a best response. Improving both at once can cycle."""
-    waits = table.sign < 0
-    if waits.all() or not waits.any() or held.shape != step.policy.shape:
-        return step.policy
-    if not _differ(step.policy[~waits], held[~waits]):
-        return step.policy
-    policy = step.policy.copy()
-    policy[waits] = held[waits]
-    return policy
-
-
 @compiled
-def survey(table: Table) -> tuple[Actions, float, bool]:
+def _survey(T: Arrays) -> tuple[Actions, float, bool]:
     """The myopic policy, its least reward, and whether value has to spread from a few states."""
-    S, A = table.R.shape
-    policy, least, undecided, stops = np.zeros(S, np.int64), np.inf, 0, table.ending.size > 0
+    S, A = T.R.shape
+    policy, least, ties, absorbs = np.zeros(S, np.int64), np.inf, 0, T.ending.size > 0
     for s in range(S):
-        sign, best, second, choice = float(table.sign[s] or 1), -np.inf, -np.inf, 0
+        side, best, second, choice = float(T.sign[s] or 1), -np.inf, -np.inf, 0
         for a in range(A):
-            reward = sign * table.R[s, a]
+            reward = side * T.R[s, a]
             runner_up = best if reward > best else reward
             second = runner_up if runner_up > second else second
             choice, best = (a, reward) if reward > best else (choice, best)
-        policy[s], least = choice, sign * best if sign * best < least else least
-        undecided += second == best
-        i, end = table.first[s * A], table.first[(s + 1) * A]
-        while not stops and i < end and table.successor[i] == s:
+        policy[s], least = choice, side * best if side * best < least else least
+        ties += second == best
+        i, end = T.indptr[s * A], T.indptr[(s + 1) * A]
+        while not absorbs and i < end and T.next_state[i] == s:
             i += 1
-        stops |= i == end
-    return policy, least, stops or undecided > S // 2
+        absorbs |= i == end
+    return policy, least, absorbs or ties > S // 2

@@ -1,137 +1,110 @@
 """Policy iteration: evaluate a policy, improve it, and repeat."""
 
-from typing import Unpack
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
-from mdp_envs.options import check_int
-from mdp_envs.policies import Policy, as_probabilities
-from planners.fast.search import in_turn, survey
-from planners.policies import policy_for, values_for
-from planners.progress import Progress
-from planners.proofs.optimum import Tolerance, finite_optimum
+from mdp_envs.policies import Policy as PolicyLike
+from planners.arguments import policies_for
+from planners.operator.arrays import Values
+from planners.operator.bellman import Operator
+from planners.operator.players import in_turn
+from planners.operator.policy import Policy
+from planners.operator.solver import Candidate, Goal
 from planners.results import Solution
-from planners.tables.backups import backups
-from planners.tables.derived import binding, follow
-from planners.tables.residuals import improve
-from planners.tables.table import Table, Values
-from planners.task import Keywords, Problem, Task, task_of
-from planners.textbook.referee import Referee
+from planners.task import Problem, task_of
+from planners.textbook.linear_systems import factorized
+from planners.textbook.monitor import Monitor, StoppingRule, first_policy, until_stalled
 
-MAX_ITERATIONS = 100_000
+REFINEMENTS = 8  # each gains ten digits or more, and values may span 1e-30 to 1e30
+
+
+def policy_iteration_rounds(T: Operator, policy: Policy) -> Iterator[tuple[Values, Policy]]:
+    """Evaluate a policy, then improve it, until no state changes its action."""
+    while True:
+        V = policy_value(T, policy)
+        yield V, policy
+        improved = T.improve(V, policy).policy  # argmax_a R + gamma * P V; a tie keeps its action
+        if not improved.differs(policy).any():
+            return
+        improved = in_turn(T, improved, policy)  # in a game, one player improves at a time
+        policy = T.make_proper(improved)  # with no discount, rounding must not make it endless
+
+
+def policy_value(T: Operator, policy: Policy) -> Values:
+    """The V with V = R + gamma * P V, for the policy's own R and P."""
+    T_pi = T.restrict(policy)
+    P, R = T_pi.P, T_pi.R[:, 0]  # (S, S) and (S,)
+    solve = factorized(scipy.sparse.eye_array(len(R)) - T.gamma * P)
+    V = solve(R)  # (I - gamma * P) V = R
+
+    # Iterative refinement: what V still lacks solves the same system, with the residual for R.
+    residual = T_pi.advantages(V)[0][:, 0]
+    for _ in range(REFINEMENTS):
+        V = V + solve(residual)
+        residual = T_pi.residual(V)  # 0 wherever only rounding is left
+        if not residual.any():
+            break
+    return V
 
 
 def policy_iteration(
     problem: Problem,
     *,
     tol: float | None = None,
-    policy0: Policy | None = None,
+    policy0: PolicyLike | None = None,
     history: bool = False,
-    **objective: Unpack[Keywords],
+    gamma: float | None = None,
+    horizon: int | None = None,
+    temperature: float = 0.0,
+    reference: ArrayLike | None = None,
 ) -> Solution:
-    """V <- V^pi, then pi <- greedy(V), until the policy stays the same.
+    """Solve `(I - gamma * P^pi) V = R^pi`, make pi greedy for V, and repeat until pi is stable.
 
     An action gives way only to one that is surely better, so ties cannot make it cycle. In a game
     this is strategy iteration: player 1 improves whenever player 0 has found a best response.
-    It starts from ``policy0``, by default the best for one step. ``history`` keeps each V^pi.
+
+    Args:
+        problem: An `MDP`, or an environment that has a model.
+        tol: The error bound to prove in every state. By default, 1e-8 of each state's own scale.
+        policy0: The policy to start from. By default the best for one step, or at gamma = 1 one
+            that heads for the end.
+        history: Whether to keep the values of every policy.
+        gamma: The discount. By default the model's.
+        horizon: Must be None.
+        temperature: The weight of entropy, or the price of KL from `reference`.
+        reference: `(S, A)` or `(A,)` weights. By default the model's own, or all 1.
+
+    Returns:
+        The last policy and its values, with their proved `error_bounds`.
+
+    Raises:
+        NotConverged: If the bound cannot be proved.
+
+    Example:
+        >>> from mdp_envs import MDP
+        >>> loop = MDP.from_arrays([[[1.0], [1.0]]], [[1, 3]], gamma=0.5)
+        >>> policy_iteration(loop, policy0=[0], history=True).history.ravel()
+        array([2., 6.])
     """
-    task = _stationary(problem, "policy_iteration", objective)
-    referee = Referee(task, task.table, tol, history)
-    table, exact = referee.table, Tolerance(None, task.tolerance(None).reward_scale, share=1e-4)
-    policy = referee.finishing(_first_policy(task, table, policy0))
-    improver = Improver(referee)
-    with Progress("policy iteration", "policies") as progress:
-        while not improver.is_stable:
-            V = finite_optimum(follow(table, policy), exact).V  # a chain's optimum is its value
-            policy = improver.improved(policy, V)
-            referee.record(V)
-            progress.advance()
-    return referee.accepted(referee.result(V, progress.done, "policy iteration", policy))
+    task = task_of(problem, gamma, horizon, temperature, reference).plain_if_small()
+    task.refuse("policy_iteration", "simultaneous moves", remedy="planners.shapley_iteration")
+    monitor = Monitor("policy iteration", task, task.T, StoppingRule(tol), history, plain_solver)
+    policy = monitor.start_policy(None if policy0 is None else policies_for(task, policy0)[0])
+    return monitor.finish(until_stalled(monitor.T, policy_iteration_rounds(monitor.T, policy)))
 
 
-def modified_policy_iteration(
-    problem: Problem,
-    *,
-    tol: float | None = None,
-    evaluation_sweeps: int = 20,
-    V0: ArrayLike = 0,
-    history: bool = False,
-    **objective: Unpack[Keywords],
-) -> Solution:
-    """pi <- greedy(V), then V <- (T^pi)^m V, with m = ``evaluation_sweeps``.
-
-    With m = 1 it is value iteration, and as m grows it becomes policy iteration. In a game only
-    player 0 is held to pi during the sweeps, because holding both can cycle.
-    """
-    task = _stationary(problem, "modified_policy_iteration", objective)
-    m = check_int("evaluation_sweeps", evaluation_sweeps)
-    referee = Referee(task, task.table, tol, history)
-    table = referee.table
-    V, policy = referee.start(values_for(task, "V0", V0, table.sign.shape)), survey(table)[0]
-    with Progress("modified policy iteration", "policies") as progress:
-        for k in range(MAX_ITERATIONS + 1):
-            step = improve(table, V, policy)
-            policy, change = step.policy, float(np.abs(step.residual).max())
-            progress.advance(residual=change)
-            if referee.should_stop(V, change) or k == MAX_ITERATIONS:
-                break
-            held = binding(table, policy, table.sign > 0) if task.is_game else follow(table, policy)
-            for _ in range(m):
-                V = backups(held, V)
-            referee.record(V)
-    solution = referee.result(V, k, "modified policy iteration", policy)
-    return referee.accepted(solution, "its sweeps stalled or ran out, but planners.solve may do")
-
-
-class Improver:
-    """The greedy step of policy iteration, and the test of whether to take another."""
-
-    def __init__(self, referee: Referee) -> None:
-        self.referee, self.is_stable = referee, False
-        self.seen: set[int] = set()  # the hash of each policy so far
-        self.least = np.inf  # the smallest residual so far
-
-    def improved(self, held: np.ndarray, V: Values) -> np.ndarray:
-        table = self.referee.table
-        self.seen.add(hash(held.tobytes()))
-        step = improve(table, V, held if held.ndim == 1 else held.argmax(axis=1))
-        policy = self.referee.finishing(in_turn(table, step, held))
-        if self._repeats(policy) and policy.ndim == held.ndim == 1:
-            # Only rounding moved player 0, and player 1 must not wait for that to stop.
-            policy = np.where(table.sign < 0, step.policy, held)
-        # A soft policy never repeats exactly: it is done when only rounding is left.
-        stalled = len(self.seen) > 50 and step.worst >= self.least
-        soft_done = table.temperature > 0 and (step.settled or stalled)
-        self.is_stable = self._repeats(policy) or soft_done or len(self.seen) == MAX_ITERATIONS
-        self.least = min(self.least, step.worst)
-        return policy
-
-    def _repeats(self, policy: np.ndarray) -> bool:
-        return hash(policy.tobytes()) in self.seen
-
-
-def _stationary(problem: Problem, method: str, objective: Keywords) -> Task:
-    task = task_of(problem, **objective)
-    task.refuse(method, "a horizon", remedy="planners.backward_induction")
-    task.refuse(method, "simultaneous moves", remedy="planners.shapley_iteration")
-    return task
-
-
-def _first_policy(task: Task, table: Table, given: Policy | None) -> np.ndarray:
-    myopic = survey(table)[0]
-    if given is None:
-        return myopic
-    policy, A = policy_for(task, given)[0], task.mdp.n_actions
-    used = (as_probabilities(policy, A) > 0) & table.live[:, None]
-    illegal = used & ~task.table.available
-    if illegal.any():
-        pair = task.mdp.describe(*np.argwhere(illegal)[0])
-        raise ValueError(f"policy0 may choose {pair}, which a planner may not")
-    # The core of an undiscounted problem lacks the actions that risk -inf, or only idle.
-    usable = (used <= table.available[:, :A]).all(axis=1) & table.live
-    if policy.ndim == 1:
-        return np.where(usable, policy, myopic)
-    width = table.R.shape[1]
-    padded = np.pad(policy, ((0, 0), (0, width - A)))
-    return np.where(usable[:, None], padded, as_probabilities(myopic, width))
+def plain_solver(
+    T: Operator, goal: Goal, policy: Policy | None = None, max_rounds: int | None = None
+) -> Candidate:
+    """Policy iteration as the ``Solver`` that the textbook methods lend to the certificate."""
+    rounds = policy_iteration_rounds(T, first_policy(T) if policy is None else policy)
+    found = Candidate(np.zeros(len(T.sign)), T.greedy(T.R), 0, "policy iteration")
+    for V, policy in islice(until_stalled(T, rounds), max_rounds):
+        found = Candidate(V, policy, found.iterations + 1, found.method)
+        if T.improve(V, policy).reducible <= goal(V):
+            break
+    return found

@@ -1,15 +1,28 @@
 """Value iteration: apply the Bellman operator until the values stop changing."""
 
-from typing import Unpack
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planners.horizon import solve_horizon
+from planners.operator.arrays import Values
+from planners.operator.bellman import Operator
 from planners.results import Solution
-from planners.tables.backups import backups, backups_in_place
-from planners.task import Keywords, Problem, task_of
-from planners.textbook.stops import Stop, Watch
+from planners.task import Problem, task_of
+from planners.textbook.backward_induction import solve_horizon
+from planners.textbook.monitor import Monitor, StoppingRule
+from planners.textbook.policy_iteration import plain_solver
+
+
+def value_iteration_sweeps(T: Operator, V: Values, in_place: bool = False) -> Iterator[Values]:
+    """V, T V, T T V, and so on. Each is closer to V* than the last, by a factor of gamma."""
+    while True:
+        yield V
+        if in_place:
+            V = T.in_place(V)  # the two lines below, for one state after another
+        else:
+            Q = T.lookahead(V)  # Q(s, a) = R(s, a) + gamma * sum_s' P(s' | s, a) V(s')
+            V = T.reduce(Q)  # V(s) = max_a Q(s, a)
 
 
 def value_iteration(
@@ -21,32 +34,49 @@ def value_iteration(
     V0: ArrayLike = 0,
     in_place: bool = False,
     history: bool = False,
-    **objective: Unpack[Keywords],
+    gamma: float | None = None,
+    horizon: int | None = None,
+    temperature: float = 0.0,
+    reference: ArrayLike | None = None,
+    terminal_values: ArrayLike | None = None,
 ) -> Solution:
-    """V <- T V, where (T V)(s) = max_a R(s, a) + gamma * sum_s' P(s' | s, a) V(s').
+    """Repeat `V(s) <- max_a R(s, a) + gamma * sum_s' P(s' | s, a) V(s')`.
 
-    It stops once ``max |V - V*| <= tol`` is proved. Or it stops as the textbook does, when a
-    sweep changes no value by ``until_change`` or after so many ``sweeps``, and reports the bound
-    that it reached. ``in_place`` uses each new value at once. ``history`` keeps every iterate.
-    With a horizon, this is backward induction.
+    It stops once V is proved to be within the tolerance of V*. Or it stops as the textbook does,
+    and reports the bound that it reached. With a horizon, this is backward induction.
 
-    >>> from mdp_envs import MDP
-    >>> loop = MDP.from_arrays([[[1.0]]], [1], gamma=0.5)
-    >>> value_iteration(loop, sweeps=3, history=True).history.ravel()
-    array([0.  , 1.  , 1.5 , 1.75])
+    Args:
+        problem: An `MDP`, an environment that has a model, or a list of models, one a step.
+        tol: The error bound to prove in every state. By default, 1e-8 of each state's own scale.
+        until_change: Stop when a sweep changes no value by this much.
+        sweeps: Stop after so many sweeps.
+        V0: `(S,)`, or one number: the values to start from.
+        in_place: Whether to use each new value at once, as Gauss-Seidel does.
+        history: Whether to keep every iterate.
+        gamma: The discount. By default the model's.
+        horizon: The number of steps. By default the model's own, if it has one.
+        temperature: The weight of entropy, or the price of KL from `reference`.
+        reference: `(S, A)` or `(A,)` weights. By default the model's own, or all 1.
+        terminal_values: `(S,)`: with a horizon, the value of each state after the last step.
+
+    Returns:
+        The last iterate, with its greedy policy and its proved `error_bounds`.
+
+    Raises:
+        NotConverged: If the sweeps stall or run out first.
+
+    Example:
+        >>> from mdp_envs import MDP
+        >>> loop = MDP.from_arrays([[[1.0]]], [1], gamma=0.5)
+        >>> value_iteration(loop, sweeps=3, history=True).history.ravel()
+        array([0.  , 1.  , 1.5 , 1.75])
     """
-    task, stop = task_of(problem, **objective), Stop(tol, until_change, sweeps)
+    task = task_of(
+        problem, gamma, horizon, temperature, reference, terminal_values
+    ).plain_if_small()
     task.refuse("value_iteration", "simultaneous moves", remedy="planners.shapley_iteration")
-    if task.objective.horizon is not None and not (stop.is_textbook or in_place or np.any(V0)):
+    rule = StoppingRule(tol, until_change, sweeps)
+    if task.objective.horizon is not None and not (rule.is_textbook or in_place or np.any(V0)):
         return solve_horizon(task, task.tolerance(tol), history)
-    return iterate(Watch("value iteration", task, task.table, stop, history), V0, in_place)
-
-
-def iterate(watch: Watch, V0: ArrayLike, in_place: bool) -> Solution:
-    """The whole algorithm. T is ``backup`` in tables/kernels.py, applied to every state."""
-    T = backups_in_place if in_place else backups
-    with watch:
-        V = watch.start(V0)
-        while not watch.is_done(V):
-            V = T(watch.table, V)
-    return watch.result(V)
+    monitor = Monitor("value iteration", task, task.T, rule, history, plain_solver)
+    return monitor.follow(value_iteration_sweeps(monitor.T, monitor.start(V0), in_place))

@@ -16,8 +16,11 @@ UNDEFINED = None
 GAMMAS = 0.0, 0.5, 0.999999, 1.0, 1.0, 1.0
 
 
-def tiny_model(seed, game=False):
-    """Up to 4 states and 3 actions, with ties, zero rewards, masks, dead ends and endings."""
+def tiny_model(seed, game=False, wide=False):
+    """Up to 4 states and 3 actions, with ties, zero rewards, masks, dead ends and endings.
+
+    The rewards of a ``wide`` one span 1e-12 to 1e12.
+    """
     rng = np.random.default_rng(seed)
     S, A = int(rng.integers(1, 5)), int(rng.integers(1, 4))
     scale = 10.0 ** rng.integers(-12, 13) if rng.random() < 0.6 else 1.0
@@ -25,6 +28,11 @@ def tiny_model(seed, game=False):
     palette = np.array(palettes[rng.integers(len(palettes))], dtype=float)
     if rng.random() < 0.15:
         palette = palette * 10.0 ** rng.integers(-6, 7, len(palette))
+    if wide:
+        scale, signs = 1.0, rng.choice(np.sign(palette), 6)
+        palette = (
+            signs * rng.choice([1, 0.3, 7], 6) * 10.0 ** np.r_[-12, 12, rng.integers(-12, 13, 4)]
+        )
     ends, by_pair = rng.choice([0, 0.15, 0.5]), rng.random() < 0.6
     chances = [1], [1], [0.5, 0.5], [0.7, 0.3], [1 / 3] * 3, [0.1, 0.2, 0.7], [1 - 1e-4, 1e-4]
     terminal = (rng.random(S) < 0.2) & (np.arange(S) > 0)
@@ -72,9 +80,9 @@ class Exact:
             rule = {policy[s]: 1} if np.ndim(policy[s]) == 0 else dict(enumerate(policy[s]))
             rule = {a: Fraction(weight) for a, weight in rule.items() if weight}
             for a, weight in rule.items():
-                first, *columns = self.outcomes
+                indptr, *columns = self.outcomes
                 row = s * self.mdp.n_actions + a
-                successors, chances, *rest = (c[first[row] : first[row + 1]] for c in columns)
+                successors, chances, *rest = (c[indptr[row] : indptr[row + 1]] for c in columns)
                 total = sum(map(Fraction, chances)) * sum(rule.values())
                 for successor, p, reward, done in zip(successors, chances, *rest, strict=True):
                     chance = weight * Fraction(p) / total
@@ -103,6 +111,15 @@ class Exact:
             fates = {worth[t] for t in reach[s] if t in worth} - {0}
             V.append(UNDEFINED if len(fates) > 1 else fates.pop() if fates else finite.get(s, 0))
         return V
+
+    def scale(self, policy):
+        """The expected discounted sum of |reward|, and at least the least that it collects."""
+        sizes = Exact(self.mdp)
+        sizes.outcomes[3] = [abs(reward) for reward in self.outcomes[3]]
+        taken = (np.eye(self.mdp.n_actions)[policy] if np.ndim(policy) == 1 else policy) > 0
+        paid = np.abs(self.mdp.outcomes.reward[taken.ravel()[self.mdp.outcomes.rows()]])
+        least = paid.min(initial=np.inf, where=paid > 0) if paid.any() else 0
+        return np.array([max(float(total), least) for total in sizes.value(policy)])
 
     def _worth_of_staying(self, members, P, R, size):
         self.endless = True
@@ -175,12 +192,16 @@ def _solve(matrix, b):
     return [row[-1] for row in rows]
 
 
-def assert_within(V, truth, bound):
-    """Every entry of V is within ``bound`` of the truth, and infinite exactly where that is."""
-    for s, (value, true) in enumerate(zip(V, truth, strict=True)):
+def assert_within(V, truth, bounds):
+    """Each entry of V is within its bound of the truth, and infinite exactly where that is."""
+    for s, (value, true, bound) in enumerate(
+        zip(V, truth, np.broadcast_to(bounds, len(V)), strict=True)
+    ):
         assert true is not UNDEFINED, f"state {s} has no value, but got {value}"
         if math.isinf(value) or true in (math.inf, -math.inf):
             assert value == true, f"state {s}"
         else:
-            error = abs(Fraction(value) - true)
-            assert error <= bound, f"state {s} is off by {float(error)}, over the bound {bound}"
+            error = abs(Fraction(value) - Fraction(true))
+            assert error <= float(bound), (
+                f"state {s} is off by {float(error)}, over the bound {bound}"
+            )

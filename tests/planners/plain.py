@@ -21,6 +21,16 @@ def go(state, reward=0):
     return [(1, state, reward)]
 
 
+def corridor(S, p, step=-1.0, prize=0.0, pit=False):
+    """Walk left or right, as meant with chance p, to an exit on the right and perhaps a pit."""
+    s, a, _ = np.ogrid[:S, :2, :1]
+    to = np.clip(s + np.array([[-1, 1], [1, -1]]), 0, S - 1)
+    terminal = (np.arange(S) == S - 1) | (np.arange(S) == 0) & pit
+    reward = (step + prize * (to == S - 1)) * ~terminal[s]
+    options = {"gamma": 1, "terminal": terminal, "initial": int(pit)}
+    return MDP.from_outcomes((S, 2), s, a, to, [p, 1 - p], reward, **options)
+
+
 def random_model(seed, S=8, A=3, gamma=0.9, game=False, **options):
     rng = np.random.default_rng(seed)
     P = rng.dirichlet(np.full(S, 0.3), (S, A))

@@ -1,12 +1,14 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+from scipy import sparse
 from scipy.optimize import linprog, minimize_scalar
 
 import planners
 from mdp_envs import MDP, model_of
 from tests.planners import plain
-from tests.planners.plain import end, go, random_model, toy
+from tests.planners.plain import corridor, end, go, random_model, toy
 
 
 def with_reward(mdp, R):
@@ -114,14 +116,71 @@ def test_infeasible_is_said_where_dawdling_for_ever_would_be_free():
         planners.constrained(toy([go(0, -1), end(0)]), [[0, 1]], 0.5)
 
 
-def test_the_closer_of_two_failures_is_kept(monkeypatch):
-    def lost(*arguments):
-        raise planners.NotConverged("lost", None)
-
-    monkeypatch.setattr("planners.constraints.constrained.by_mixing", lost)
+def test_an_unreachable_bound_raises_with_the_best_solution():
     with pytest.raises(planners.NotConverged) as caught:
         planners.constrained(random_model(0), np.ones((8, 3)), 11, tol=1e-30)
     assert caught.value.solution.error_bound < 1e-9
+
+
+@pytest.mark.parametrize("small", [1e-9, 1e-15, 1e-30])
+@pytest.mark.parametrize("share", [0, 0.25])
+def test_a_small_cost_beside_a_large_one_still_counts(small, share):
+    best = planners.constrained(toy([end(0), end(1), end(2)]), [[0, small, 1]], share * small)
+    assert best.policy[0] == pytest.approx([1 - share, share, 0], abs=1e-15)
+    with pytest.raises(planners.Infeasible):
+        planners.constrained(toy([end(1), end(2)]), [[small, 1]], share * small)
+
+
+def whole_program(mdp, costs, budgets):
+    live = np.flatnonzero(~mdp.terminal)
+    pairs = (live[:, None] * mdp.n_actions + np.arange(mdp.n_actions)).ravel()
+    leaving = sparse.kron(sparse.eye(mdp.n_states), np.ones((1, mdp.n_actions)))
+    flow = (leaving - mdp.gamma * mdp.sparse_P.T).tocsr()[live][:, pairs]
+    C = np.reshape(costs, (np.size(budgets), -1))[:, pairs]
+    return -linprog(-mdp.R.ravel()[pairs], C, budgets, flow, mdp.initial[live]).fun
+
+
+def test_a_budget_on_a_long_corridor():
+    mdp, costs = corridor(900, 0.9), np.tile([0.0, 1.0], (900, 1))
+    best = planners.constrained(mdp, costs, 1130)
+    assert best.start_value == pytest.approx(whole_program(mdp, costs, [1130]))
+
+
+@pytest.mark.parametrize("step_reward", [-1, 0])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_binding_budget_on_an_undiscounted_slippery_maze(seed, step_reward):
+    lake = gym.make(
+        "FrozenLake-v1",
+        desc=generate_random_map(30, 0.95, seed),
+        success_rate=0.8,
+        reward_schedule=(10, 100 * step_reward, step_reward),
+    )
+    mdp = model_of(lake)
+    costs = 0.1 + np.random.default_rng(seed).random(mdp.mask.shape)
+    taken = planners.occupancy(mdp, planners.solve(mdp).policy)
+    budget = 0.9 * min((costs * taken).sum(), 100)
+    best = planners.constrained(mdp, costs, budget)
+    assert best.multipliers[0] > 0
+    assert best.start_value == pytest.approx(whole_program(mdp, costs, [budget]), 1e-6)
+
+
+@pytest.mark.parametrize("K", [5, 25])
+def test_many_budgets(K):
+    mdp, costs = random_model(K, S=40, A=4), np.random.default_rng(K).random((K, 40, 4))
+    budgets = (costs * planners.occupancy(mdp, plain.uniform(mdp))).sum(axis=(1, 2))
+    best = planners.constrained(mdp, costs, budgets)
+    assert best.start_value == pytest.approx(whole_program(mdp, costs, budgets))
+
+
+def test_a_goal_that_absorbs_for_free_counts_as_the_end():
+    best = planners.constrained(toy([go(1, 1), go(1, 3)], [go(1), go(1)]), [[0, 1], [0, 0]], 0.5)
+    assert best.start_value == pytest.approx(2)
+
+
+def test_terminal_values_are_part_of_the_reward():
+    mdp = toy([go(0), go(1)], [go(1), go(1)], gamma=0.5)
+    best = planners.constrained(mdp, [[0, 1], [0, 0]], 0.25, horizon=2, terminal_values=[0, 8])
+    assert best.start_value == pytest.approx(0.5 * 8 * 0.5**2)  # moving late costs 0.5
 
 
 def test_an_empty_list_of_budgets_is_refused():

@@ -10,7 +10,7 @@ from scipy import sparse
 
 import planners
 from mdp_envs import MDP
-from tests.planners.plain import end, go, toy
+from tests.planners.plain import corridor, end, go, toy
 
 GAME_METHODS = [
     planners.solve,
@@ -212,3 +212,34 @@ def test_a_backup_of_q_ignores_the_policy_in_a_terminal_state(policy):
     P, mask = np.tile([0, 1], (2, 2, 1)), [[True, True], [False, True]]
     mdp = MDP.from_arrays(P, [[1, 2], [0, 0]], gamma=0.9, terminal=[False, True], mask=mask)
     assert planners.bellman_q(mdp, [[1, 2], [-np.inf, 0]], policy).tolist() == [[1, 2], [0, 0]]
+
+
+@pytest.mark.parametrize("method", [planners.solve, planners.policy_iteration])
+@pytest.mark.parametrize(("S", "p"), [(500, 0.9), (502, 0.9), (10_000, 0.6)])
+def test_a_corridor_in_which_the_wrong_way_takes_all_but_for_ever(S, p, method):
+    ratio = (1 - p) / p
+    steps = np.sum((1 - ratio ** np.arange(1, S)) / (2 * p - 1))
+    safe = (1 - ratio) / (1 - ratio ** (S - 1))  # the gambler's chance of escaping ruin
+    for options, truth in (
+        ({}, -steps),
+        ({"step": 0, "prize": 1}, 1),
+        ({"step": 0, "prize": -1}, -1),
+        ({"step": 0, "prize": 1, "pit": True}, safe),
+    ):
+        mdp = corridor(S, p, **options)
+        best = method(mdp)
+        assert best.start_value == pytest.approx(truth, 1e-9)
+        assert planners.evaluate(mdp, best.policy).start_value == pytest.approx(truth, 1e-9)
+
+
+def test_values_that_fade_to_nothing_do_not_keep_the_search_going():
+    n = 4000
+    s, a, move = np.ogrid[:n, :2, :3]
+    to = np.where(a == 0, s - 1, s + 1 - move).clip(0, n - 1)
+    reward = a * (s == n - 1) + 0.005 * (1 - a) * (s == 0)
+    river = MDP.from_outcomes(
+        (n, 2), s, a, to, np.array([0.35, 0.6, 0.05])[move], reward, gamma=0.9
+    )
+    best = planners.solve(river)
+    assert best.iterations < 200
+    assert planners.bellman(river, best.V) == pytest.approx(best.V, abs=1e-15)

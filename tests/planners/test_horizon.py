@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import planners
-from mdp_envs import with_horizon
+from mdp_envs import MDP, with_horizon
 from tests.planners import plain
 from tests.planners.plain import go, random_model, toy, uniform
 
@@ -76,3 +76,57 @@ def test_the_history_of_a_horizon_runs_from_its_last_step(method):
 def test_backward_induction_mixes_where_both_players_move_at_once():
     pennies = toy([go(0, 3), go(0, 0), go(0, 0), go(0, 1)], joint_actions=(2, 2))
     assert planners.backward_induction(pennies, horizon=4).start_value == pytest.approx(4 * 3 / 4)
+
+
+@pytest.mark.parametrize("soft", [{}, {"temperature": 0.3}])
+@pytest.mark.parametrize("game", [False, True])
+def test_terminal_values_follow_the_last_step(game, soft):
+    mdp, last = random_model(0, game=game), np.arange(8.0)
+    objective, V = {"horizon": 3, "terminal_values": last, **soft}, last
+    for _ in range(3):
+        V = plain.backup(mdp, V, **soft)
+    for method in planners.solve, planners.backward_induction, planners.value_iteration:
+        best = method(mdp, **objective)
+        assert best.V[0] == pytest.approx(V)
+    assert best.Q[2] == pytest.approx(mdp.R + 0.9 * mdp.P @ last)
+    assert planners.evaluate(mdp, best.policy, **objective).V == pytest.approx(best.V)
+    if game:
+        assert planners.exploitability(mdp, best.policy, **objective) == 0
+    else:
+        result = planners.score(mdp, np.zeros(8, int), **objective)
+        assert result.optimal_value == pytest.approx(V.mean())
+        assert result.regret_by_state.sum() == pytest.approx(result.regret)
+        assert planners.score(mdp, best.policy, horizon=3, **soft).regret > 0
+
+
+def test_a_final_state_can_be_forbidden():
+    mdp = toy([go(0), go(1, 5)], [go(1, 5), go(0)])
+    best = planners.solve(mdp, horizon=3, terminal_values=[0, -np.inf])
+    assert (best.start_value, best.policy[2].tolist()) == (10, [0, 1])
+    assert best.error_bound < 1e-12
+
+
+@pytest.mark.parametrize(
+    ("objective", "message"),
+    [
+        ({"terminal_values": [1, 0]}, "need a `horizon`"),
+        ({"horizon": 2, "terminal_values": [1, 1]}, "not 0 at state 1"),
+        ({"horizon": 2, "terminal_values": [np.nan, 0]}, "nan at state 0"),
+        ({"horizon": 2, "terminal_values": [1]}, "shape"),
+    ],
+)
+def test_bad_terminal_values_are_refused(objective, message):
+    with pytest.raises(ValueError, match=message):
+        planners.solve(toy([go(0), go(1)], []), **objective)
+
+
+@pytest.mark.parametrize("soft", [{}, {"temperature": 0.3}])
+def test_a_model_may_carry_its_horizon_and_a_weight_for_each_steps_reward(soft):
+    plain_model, weights = random_model(0), [1, 0.5, 0, 2]
+    mdp = plain_model.replace(horizon=4, reward_weights=weights)
+    steps = [MDP.from_arrays(mdp.P, w * mdp.R, gamma=0.9) for w in weights]
+    assert planners.solve(mdp, **soft).V == pytest.approx(planners.solve(steps, **soft).V)
+    got, want = (planners.score(problem, uniform(mdp), **soft) for problem in (mdp, steps))
+    assert got.regret_by_state == pytest.approx(want.regret_by_state)
+    with pytest.raises(ValueError, match="ends after 4 steps"):
+        planners.solve(mdp, horizon=5)

@@ -1,4 +1,5 @@
 import re
+from decimal import Decimal
 
 import gymnasium as gym
 import numpy as np
@@ -26,3 +27,12 @@ def test_a_printed_bound_is_still_a_bound(seed):
 def test_each_side_of_a_simultaneous_game_prints_its_own_mix():
     best = planners.solve(gym.make("BellmanInspection-v0", nights=2, patrols=1))
     assert "rest 67%, patrol 33% against wait 67%, sail 33%" in repr(best)  # [[1, -1], [-1, 0]]
+
+
+@pytest.mark.parametrize("tol", [1, 1e-2, 1e-5])
+def test_a_headline_shows_only_the_digits_that_are_proved(tol):
+    found = planners.value_iteration(gym.make("BellmanSlipGrid-v0"), tol=tol)
+    printed = re.search(r"start_value +(\S+)", repr(found))[1]
+    last_place = 10.0 ** Decimal(printed).as_tuple().exponent
+    assert found.start_value_bound <= last_place <= 100 * tol
+    assert abs(float(printed) - 29.97083255) <= 1.5 * last_place

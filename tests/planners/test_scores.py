@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import planners
+from mdp_envs import MDP
 from tests.planners import plain
 from tests.planners.plain import end, go, random_model, toy, uniform
 
@@ -34,10 +35,44 @@ def test_a_policy_that_never_finishes_is_charged_where_it_is_stuck(cost, lost):
     assert planners.score(mdp, [0, 0]).regret_by_state.tolist() == [0, lost]
 
 
-def test_equal_infinities_have_no_regret():
-    result = planners.score(toy([go(0, 1), go(0, 2)]), [0])
-    assert (result.value, result.regret) == (np.inf, 0)
-    assert np.isnan(result.normalized)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_same_infinity_from_every_start_has_no_regret_to_give(sign):
+    mdp = toy([go(0, sign), go(0, 2 * sign)])
+    with pytest.raises(planners.UndefinedValue, match=r"gamma.*horizon.*average_reward") as caught:
+        planners.score(mdp, [0])
+    assert pickle.loads(pickle.dumps(caught.value)).states.tolist() == [0]
+    assert "average_reward" in str(planners.solve(mdp))
+
+
+def test_a_start_that_is_lost_whatever_one_does_adds_no_regret():
+    mdp = toy([go(0, -1), go(0, -2)], [end(1), end(3)], initial=[0.5, 0.5])
+    assert planners.score(mdp, [0, 0]).regret == 1
+
+
+@pytest.mark.parametrize("S", [3, 20_001])
+def test_a_small_regret_beside_large_values_does_not_read_zero(S):
+    s, a, move = np.ogrid[:S, :2, :3]
+    to = np.random.default_rng(0).integers(S, size=(S, 1, 3))
+    mdp = MDP.from_outcomes((S, 2), s, a, to, 1 / 3, 1e9 * (1 + s % 3) + a + 0 * move, gamma=0.9)
+    result = planners.score(mdp, np.zeros(S, int))
+    assert abs(result.regret - 10) <= result.regret_bound < 0.1
+    assert planners.score(mdp, np.ones(S, int)).regret == 0
+
+
+def test_tol_bounds_the_regret():
+    mdp, policy = random_model(0, gamma=0.99), np.zeros(8, int)
+    truth = (plain.optimum(mdp) - plain.value(mdp, policy)).mean()
+    result = planners.score(mdp, policy, tol=1e-3)
+    assert abs(result.regret - truth) <= result.regret_bound + 1e-11 <= 1e-3
+    with pytest.raises(planners.NotConverged):
+        planners.score(mdp, policy, tol=1e-30)
+
+
+def test_a_solution_may_stand_for_its_policy():
+    mdp = toy([end(1), end(0)], [end(0), end(1)])
+    for horizon in None, 2:
+        best = planners.solve(mdp, horizon=horizon)
+        assert planners.score(mdp, best, horizon=horizon).regret == 0
 
 
 def test_an_illegal_move_is_scored_as_what_really_happens():
@@ -60,11 +95,16 @@ def test_remembered_optima_are_kept_apart_and_do_not_keep_the_model_alive():
     assert alive() is None
 
 
-def test_integers_are_actions_and_floats_are_probabilities():
-    mdp, table = random_model(0, S=2, A=2), np.array([[0, 1], [1, 0]])
-    assert planners.evaluate(mdp, table, horizon=2).policy.shape == (2, 2)
-    assert planners.evaluate(mdp, 1.0 * table, horizon=2).policy.shape == (2, 2, 2)
-    assert planners.evaluate(mdp, table).V == pytest.approx(plain.value(mdp, [1, 0]))
+def test_where_shapes_coincide_the_numbers_decide_or_it_is_refused():
+    mdp, one_hot = random_model(0, S=2, A=2), np.array([[0, 1], [1, 0]])
+    for kind in float, bool:
+        assert planners.evaluate(mdp, one_hot.astype(kind), horizon=2).policy.shape == (2, 2, 2)
+    for kind in float, int:
+        by_step = np.array([[1, 1], [1, 0]], kind)
+        assert planners.evaluate(mdp, by_step, horizon=2).policy.tolist() == by_step.tolist()
+    with pytest.raises(ValueError, match="argmax"):
+        planners.evaluate(mdp, one_hot, horizon=2)
+    assert planners.evaluate(mdp, one_hot).V == pytest.approx(plain.value(mdp, [1, 0]))
 
 
 @pytest.mark.parametrize(

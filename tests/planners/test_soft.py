@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import planners
-from mdp_envs import MDP
+from mdp_envs import MDP, model_of
 from tests.planners import plain
 from tests.planners.exact import tiny_model
 from tests.planners.plain import end, go, random_model, toy
@@ -114,7 +114,7 @@ def test_quadrature_weights_give_the_integral_over_continuous_actions():
 def test_free_loops_are_finite_under_kl_and_not_under_entropy():
     lake = gym.make("FrozenLake-v1")
     objective = {"temperature": 0.1, "reference": np.full(4, 0.25)}
-    truth = plain.optimum(planners.solve(lake).task.mdp, **objective)
+    truth = plain.optimum(model_of(lake), **objective)
     assert planners.solve(lake, **objective).V == pytest.approx(truth, abs=1e-12)
     with pytest.raises(ValueError, match="unbounded"):
         planners.solve(toy([go(0), end(0)]), temperature=1)

@@ -70,7 +70,7 @@ def test_a_game_is_scored_by_exploitability(bellman):
 def test_the_error_bound_covers_the_episode_returns(bellman):
     env, up = gym.make(GRID), np.zeros(25, dtype=int)
     np.save("up.npy", up)
-    episode = planners.score(env, up, gamma=1, horizon=1000).error_bound
+    episode = planners.score(env, up, gamma=1, horizon=1000).value_bound
     assert episode > planners.score(env, up).error_bound
     assert bellman(f"score {GRID} up.npy --time-limit 1000 --json").json["error_bound"] >= episode
     assert "for all but normalized" in bellman(f"score {GRID} up.npy").out
@@ -79,8 +79,25 @@ def test_the_error_bound_covers_the_episode_returns(bellman):
 def test_the_error_bound_covers_exploitability(bellman):
     game, uniform = gym.make("BellmanInspection-v0"), np.full((13, 4), 1 / 4)
     np.save("uniform.npy", uniform)
-    both = sum(planners.best_response(game, uniform, side).error_bound for side in (0, 1))
-    assert bellman("score BellmanInspection-v0 uniform.npy --json").json["error_bound"] >= both
+    high, low = (planners.best_response(game, uniform, side) for side in (0, 1))
+    starts = game.unwrapped.mdp.initial
+    report = bellman("score BellmanInspection-v0 uniform.npy --json").json
+    mean = starts @ (high.error_bounds + low.error_bounds) / 2
+    assert report["error_bound"] >= report["exploitability_bound"] >= mean > 0
+
+
+def test_a_gate_passes_only_if_the_regret_plus_its_bound_does(bellman):
+    np.save("up.npy", np.zeros(25, dtype=int))
+    report = bellman(f"score {GRID} up.npy --json").json
+    regret, bound = report["regret"], report["regret_bound"]
+    doubtful = bellman(f"score {GRID} up.npy --max-regret {regret + bound / 2!r}")
+    assert doubtful.status == 1 and "proved only to within" in doubtful.err
+    assert bellman(f"score {GRID} up.npy --max-regret {regret + 2 * bound!r}").status == 0
+
+
+def test_a_planners_remedies_are_given_as_they_are_typed(bellman):
+    refusal = bellman("solve BellmanGrid-v0 --tol 1e-30").err
+    assert "larger --tol" in refusal and "`" not in refusal
 
 
 def test_an_infinite_regret_is_explained(bellman):

@@ -1,0 +1,96 @@
+"""The gain of each end component: the best mean reward per step that staying in it can earn.
+
+For any h, no policy gains more than the greatest of T h - h over the component, and a policy gains
+at least the least of T^pi h - h. Sum either along an episode, and the terms in h cancel.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from planners.operator import graph
+from planners.operator.arrays import EPS, ZEROS, Indices, Values, finite_part
+from planners.operator.bellman import Operator
+from planners.operator.policy import Policy
+from planners.operator.solver import Solver
+
+DISCOUNTS = 1 - np.repeat([1e-3, 1e-6, 1e-9, 1e-12], [2, 3, 3, 4])
+
+Suffices = Callable[[Values, Values], bool]  # whether bounds below and above are close enough
+
+
+class Gains(NamedTuple):
+    """Each array has an entry for each state."""
+
+    low: Values  # proved bounds on the gain of the state's component
+    high: Values
+    h: Values  # relative values
+    policy: Policy  # earns at least `low`
+
+
+def bound_gains(T: Operator, label: Indices, solver: Solver, suffices: Suffices) -> Gains:
+    """Bound the gains of the components in ``label``, which no action of ``T`` may leave."""
+    component = np.unique(label, return_inverse=True)[1]
+    above = _relative_values(T, component, np.zeros(len(label)), +1, solver, suffices)
+    if suffices(above.low, above.high):
+        return above
+    below = _relative_values(
+        T.restrict(above.policy),
+        component,
+        above.h,
+        -1,
+        solver,
+        lambda low, _: suffices(low, above.high),
+    )
+    return above._replace(low=np.maximum(above.low, below.low))
+
+
+def _relative_values(
+    T: Operator, component: Indices, h: Values, side: int, solver: Solver, suffices: Suffices
+) -> Gains:
+    """Improve h until T h - h is as even as rounding allows, by the vanishing discount method.
+
+    What h lacks is found by a discounted problem, so periodic chains need no special care. Each
+    reward is moved to one ``side`` by its own rounding. A state with a vast h then stays clear of
+    the bound on that side, which it loosens only as often as it is visited.
+    """
+    sizes, gain = T.reward_size, np.zeros(len(h))
+    goal = EPS * float(sizes.min(initial=1.0, where=sizes > 0))
+    anchor: Indices = np.arange(len(h))
+    for round_, gamma in enumerate([*DISCOUNTS, None]):
+        advantage, error = T.advantages(h)
+        margin = 4 * error + 4 * EPS * np.abs(h)[:, None]
+        shifted = advantage + side * margin
+        policy, residual = T.greedy(shifted), T.reduce(shifted)
+        own, own_error = T.reduction.attained(T, policy, advantage, error)
+        low = _over(component, np.minimum, own - own_error)
+        high = _over(component, np.maximum, T.enclose(advantage, error)[1])
+        gain, rounding = residual[anchor] * (round_ > 0), policy.mean(margin) / 2 + own_error
+        is_even = (np.abs(residual - gain) <= rounding + rounding[anchor]).all()
+        if gamma is None or is_even or suffices(low, high):
+            break
+        rest = T.replace(R=shifted - gain[:, None], R_error=ZEROS, gamma=float(gamma))
+        correction, greedy, _, _ = solver(rest, lambda _: goal)
+        correction = finite_part(correction) * T.live
+        anchor = _anchors(T, greedy, component, h + correction)
+        h = (h - h[anchor]) + (correction - correction[anchor])
+    return Gains(low, high, h, policy)
+
+
+def _anchors(T: Operator, policy: Policy, component: Indices, h: Values) -> Indices:
+    """For each state, where h is 0 in its component: the policy's best recurrent state."""
+    chain = T.restrict(policy)
+    label = graph.strong_components(chain).label
+    is_transient = np.bincount(label, graph.leaving(chain, label)[:, 0])[label] > 0
+    rank = np.where(is_transient, -np.inf, h)
+    is_best = rank == _over(component, np.maximum, rank)
+    return _over(component, np.maximum, np.arange(len(h)) * is_best)
+
+
+def _over(component: Indices, combine: np.ufunc, values: np.ndarray) -> np.ndarray:
+    """For each state, the min or the max of ``values`` over its component."""
+    result = np.empty(component.max() + 1, values.dtype)
+    result[component] = values
+    combine.at(result, component, values)
+    return result[component]

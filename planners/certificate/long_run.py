@@ -1,0 +1,92 @@
+"""The best long-run reward per step from each state, for any chain structure.
+
+All play that does not end settles in some end component, and from then on earns at most that
+component's gain. So the best gain is the optimum of a shortest path problem, in which moving is
+free and settling in a component pays its gain once. An episode that ends earns 0 a step.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from planners.certificate.collapse import collapse
+from planners.certificate.gain import bound_gains
+from planners.certificate.optimum import prove_finite_optimum
+from planners.certificate.tolerance import ROUNDING, Tolerance
+from planners.operator import graph
+from planners.operator.arrays import EPS, ZEROS, Flags, Indices, Values
+from planners.operator.bellman import Operator
+from planners.operator.end_components import end_components, with_proper_policies
+from planners.operator.policy import Policy
+from planners.operator.solver import Solver
+
+
+class LongRun(NamedTuple):
+    """Each array has an entry for each state."""
+
+    gains: Values
+    error_bounds: Values  # proved, both for the best gain and for that of `policy`
+    policy: Policy
+    h: Values  # gains + h = R^policy + P^policy h
+
+
+def prove_gains(T: Operator, tolerance: Tolerance, solver: Solver) -> LongRun:
+    """The best gains of ``T``, which has gamma = 1 and one player."""
+    into = graph.predecessors(T)
+    label, inside = end_components(T, into, T.available)
+
+    def suffices(low: Values, high: Values) -> bool:
+        rounding = ROUNDING * np.maximum(np.abs(low), tolerance.floor)
+        return bool((high - low <= np.minimum(rounding, tolerance.allowed(low) / 10)).all())
+
+    low, high, h, within = bound_gains(T.restrict_actions(inside), label, solver, suffices)
+    own = (low + high) / 2  # each component's own gain
+    own_error = (high - low) / 2 + 2 * EPS * np.abs(own)
+    moving = T.replace(R=np.where(np.isfinite(T.R), 0.0, T.R), R_error=ZEROS)
+    precise = tolerance.part(0.1)._replace(to_rounding=True)
+    gains, bounds = _best_gains(moving, into, label, inside, own, own_error, precise, solver)
+
+    settled = (label >= 0) & (high >= gains - bounds)  # where no other component is surely better
+    if (settled == T.live).all():
+        return LongRun(gains, np.maximum(bounds, np.abs(gains - own) + own_error), within, h)
+
+    # Elsewhere, of the actions that keep the gain, take those that earn most on the way.
+    advantage, error = moving.advantages(gains)
+    keeps = advantage + error + moving.lookahead_error(gains, bounds) + bounds[:, None] >= 0
+    on_the_way = T.replace(R=T.lookahead(h * settled) - gains[:, None], R_error=ZEROS)
+    on_the_way = with_proper_policies(
+        on_the_way.restrict_actions(keeps & T.available & ~settled[:, None])
+    )
+    extra, policy, _, _ = solver(on_the_way, lambda _: EPS * tolerance.floor)
+    policy = on_the_way.make_proper(policy).replace(~on_the_way.live, within)
+
+    # What that policy really gains is the mean gain of where it settles.
+    paid, error = own * settled, own_error * settled
+    arriving = moving.replace(R=moving.lookahead(paid), R_error=moving.lookahead_error(paid, error))
+    chain = arriving.restrict(policy).restrict_actions((T.live & ~settled)[:, None])
+    earned = prove_finite_optimum(chain, precise, solver)
+    shortfall = np.abs(gains - earned.V - paid) + earned.error_bounds + error
+    bounds = np.maximum(bounds, shortfall * (1 + 4 * EPS) + EPS * np.abs(gains))
+    return LongRun(gains, bounds, policy, np.where(settled, h, extra))
+
+
+def _best_gains(
+    moving: Operator,
+    into: graph.Predecessors,
+    label: Indices,
+    inside: Flags,
+    own: Values,
+    own_error: Values,
+    tolerance: Tolerance,
+    solver: Solver,
+) -> tuple[Values, Values]:
+    """The best gain from each state and its bound, given each end component's ``own``."""
+    members = np.flatnonzero(label >= 0)
+    if len(members) == 0:  # every episode ends
+        return np.zeros(len(label)), np.zeros(len(label))
+    can_end = moving.ending.any() or not moving.live.all()
+    if not can_end and (label[members] == label[members[0]]).all():  # all play settles in one
+        return np.full(len(label), own[members[0]]), np.full(len(label), own_error[members[0]])
+    collapsed = collapse(moving, into, label, inside, own, own_error)
+    found = prove_finite_optimum(collapsed.T, tolerance, solver)
+    return found.V[collapsed.root], found.error_bounds[collapsed.root]

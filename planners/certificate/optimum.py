@@ -1,0 +1,133 @@
+"""A proved optimum: ask a solver, certify its answer, and refine it if the proof falls short."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from planners.certificate.bounds import certify, expected_steps
+from planners.certificate.direct import factorize
+from planners.certificate.shortest_path import reduce_to_shortest_path
+from planners.certificate.tolerance import ROUNDING, Tolerance
+from planners.errors import UndefinedValue, name_states
+from planners.operator import graph
+from planners.operator.arrays import EPS, ZEROS, Values, finite_part, largest
+from planners.operator.bellman import Operator
+from planners.operator.end_components import can_reach
+from planners.operator.policy import Policy
+from planners.operator.solver import Solver
+
+
+class Optimum(NamedTuple):
+    """A solution of T V = V. Each array has an entry for each state."""
+
+    V: Values
+    policy: Policy
+    error_bounds: Values  # proved, and 0 where V is infinite
+    scale: Values  # what the default tolerance is a share of, or V where that was enough
+    iterations: int
+    method: str
+
+
+def prove_optimum(T: Operator, tolerance: Tolerance, solver: Solver) -> Optimum:
+    """The optimum of any operator, infinite values included."""
+    if T.gamma < 1:
+        return prove_finite_optimum(T, tolerance, solver)
+    reduced = reduce_to_shortest_path(T, solver)
+    found = prove_finite_optimum(reduced.T, tolerance, solver)
+    return found._replace(
+        V=reduced.values(found.V),
+        policy=reduced.policy(found.policy),
+        error_bounds=reduced.bounds(found.error_bounds),
+        scale=reduced.expand(found.scale),
+    )
+
+
+def prove_policy_value(chain: Operator, tolerance: Tolerance, solver: Solver) -> Optimum:
+    """The optimum of a policy's operator. Its KL, and so its reward, may be infinite."""
+    if np.isfinite(chain.R).all():
+        return prove_optimum(chain, tolerance, solver)
+    found = prove_optimum(chain.replace(R=finite_part(chain.R)), tolerance, solver)
+    into, everything = graph.predecessors(chain), np.ones(chain.R.shape, dtype=bool)
+    with np.errstate(invalid="ignore"):
+        for infinity in -np.inf, np.inf:
+            found.V[can_reach(chain, into, everything, chain.R[:, 0] == infinity)] += infinity
+    if (undefined := np.isnan(found.V)).any():
+        where = name_states(chain.labels, undefined)
+        raise UndefinedValue(f"the value is inf - inf at {where}", undefined)
+    return found._replace(error_bounds=np.where(np.isinf(found.V), 0.0, found.error_bounds))
+
+
+def prove_finite_optimum(
+    T: Operator, tolerance: Tolerance, solver: Solver, policy: Policy | None = None
+) -> Optimum:
+    """The same where T is discounted, or all its play that never ends is worth -inf."""
+    share = (EPS if tolerance.to_rounding else 0.99) / expected_steps(T)
+    V, policy, iterations, method = solver(T, lambda V: share * tolerance.strictest(V), policy)
+    policy, bounds = certify(T, V, policy, tolerance, solver)
+    if not bounds.max() < np.inf:  # nothing is proved, so V may be anything
+        V = np.where(T.live & (np.abs(V) < 1e290), V, 0.0)
+    best = Optimum(V, policy, bounds, V, iterations, method)
+    if tolerance.accepts(bounds, V) and not (
+        tolerance.to_rounding and bounds.max() > ROUNDING * max(largest(V), tolerance.floor)
+    ):
+        return best
+
+    best = _better(best, _refined(T, best, tolerance, solver), tolerance)
+    if not tolerance.accepts(best.error_bounds, best.V) and T.R.shape[1] == 1:
+        best = _better(best, _eliminated(T, best), tolerance)
+    if not tolerance.accepts(best.error_bounds, best.V) and tolerance.tol is None:
+        best = best._replace(scale=scale_of(T, best, solver))
+    return best
+
+
+def _refined(T: Operator, found: Optimum, tolerance: Tolerance, solver: Solver) -> Optimum:
+    """Iterative refinement. What V lacks is the optimum of the problem relative to V.
+
+    That problem's numbers are so much smaller than V that their rounding no longer matters.
+    """
+    V = found.V
+    rest, strictest = T.relative_to(V), tolerance.strictest(V)
+    goal = EPS * strictest / expected_steps(T)
+    correction, policy, iterations, _ = solver(rest, lambda _: goal, found.policy)
+    policy, bounds = certify(rest, correction, policy, Tolerance(strictest / 2), solver)
+    V = V + finite_part(correction)
+    bounds = (bounds + EPS * np.abs(V)) * (1 + 2 * EPS)  # the sum rounds
+    return Optimum(V, policy, bounds, V, found.iterations + iterations, found.method)
+
+
+def _eliminated(chain: Operator, found: Optimum) -> Optimum:
+    """The values of a chain whose episodes are too long for any residual to vouch for them."""
+    if (factors := factorize(chain)) is None:
+        return found
+    V, bounds = factors.values()
+    return Optimum(V, found.policy, bounds, V, 1, "elimination")
+
+
+def _better(first: Optimum, second: Optimum, tolerance: Tolerance) -> Optimum:
+    """The one whose worst bound is the smaller share of what is allowed."""
+    allowed = tolerance.allowed(np.minimum(np.abs(first.V), np.abs(second.V)))
+    with np.errstate(over="ignore"):
+        shares = [np.max(found.error_bounds / allowed) for found in (first, second)]
+    return second if shares[1] < shares[0] else first
+
+
+def scale_of(T: Operator, found: Optimum, solver: Solver) -> Values:
+    """The expected discounted sum of |reward| from each state, under the policy that was found.
+
+    Where other actions tie with the policy's, any of them might have been returned, so it is the
+    most that they collect. It only sets the tolerance, so it needs no proof.
+    """
+    V, policy, bounds = found.V, found.policy, found.error_bounds
+    if not np.isfinite(bounds).all():
+        return V
+    if policy.is_deterministic:
+        shortfall = -T.side * T.advantages(V)[0]
+        tied = T.available & (shortfall <= T.lookahead_error(V, bounds) + bounds[:, None])
+        tied |= policy.probabilities(T.R.shape[1]) > 0
+    else:
+        T = T.restrict(policy)
+        tied, policy = np.isfinite(T.R), T.greedy(T.R)
+    size = np.maximum(np.abs(finite_part(T.R)), T.reward_size / 8)  # KL's errors overstate it
+    sizes = T.replace(R=np.where(tied, size, -np.inf), R_error=ZEROS, sign=np.abs(T.sign))
+    scale = solver(sizes, lambda _: 0.0, policy, max_rounds=50).V
+    return np.maximum(np.abs(V), finite_part(scale))

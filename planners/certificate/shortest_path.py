@@ -1,0 +1,181 @@
+"""Reducing a problem with gamma = 1 to a stochastic shortest path problem.
+
+The graph shows which states are worth +inf or -inf. In what is left, some policy surely ends, and
+all play that does not is worth -inf. Its Bellman equation has exactly one solution (Bertsekas and
+Tsitsiklis, 1991), so it can be solved and certified.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from planners.certificate.collapse import Collapsed, collapse
+from planners.certificate.gain import bound_gains
+from planners.errors import Remedy, UndefinedValue, name_states
+from planners.operator import graph
+from planners.operator.arrays import Actions, Flags, Indices, Values, any_action
+from planners.operator.bellman import MAX, Operator
+from planners.operator.end_components import can_reach, end_components, make_proper, surely_reach
+from planners.operator.graph import Predecessors
+from planners.operator.players import as_maximiser
+from planners.operator.policy import Policy
+from planners.operator.solver import Solver
+
+FINITE = Remedy.DISCOUNT, Remedy.HORIZON  # either gives every problem a value
+
+
+@dataclass(frozen=True)
+class ShortestPath:
+    """An operator whose values are finite, and the way from its answers to the whole problem's."""
+
+    T: Operator  # the states that need no solving are terminal in it
+    side: int = 1  # -1 if rewards were negated, because only player 1 has choices
+    infinities: Values | float = 0.0  # (S,): +inf, -inf or 0, to add to its values
+    elsewhere: Policy | None = None  # what to do in its terminal states
+    collapsed: Collapsed | None = None
+
+    def expand(self, array: Values) -> Values:
+        """For each state of the whole problem, the entry of the state that stands for it."""
+        return array if self.collapsed is None else array[self.collapsed.root]
+
+    def bounds(self, bounds: Values) -> Values:
+        """The error bounds of the whole problem. What the graph settled has none."""
+        return self.expand(np.where(self.T.live, bounds, 0.0))
+
+    def values(self, V: Values) -> Values:
+        """The values of the whole problem."""
+        return self.side * self.expand(V + self.infinities) + 0.0
+
+    def reduced_values(self, V: Values) -> Values:
+        """The inverse of ``values``, for any V."""
+        V = np.where(self.T.live & np.isfinite(V), self.side * V, 0.0)
+        return V if self.collapsed is None else self.collapsed.tree_values(V)
+
+    def policy(self, policy: Policy) -> Policy:
+        """The policy of the whole problem."""
+        if self.elsewhere is not None:
+            policy = policy.replace(~self.T.live, self.elsewhere)
+        return policy if self.collapsed is None else self.collapsed.policy(policy)
+
+
+def reduce_to_shortest_path(T: Operator, solver: Solver, must_end: bool = False) -> ShortestPath:
+    """The finite part of ``T``. Raises ``UndefinedValue`` where some state has no value.
+
+    To go on for ever at no reward is worth 0, or -inf if play ``must_end``.
+    """
+    if T.gamma < 1:
+        return ShortestPath(T)
+    into = graph.predecessors(T)
+    if not end_components(T, into, T.available)[1].any():
+        return ShortestPath(T)
+
+    # 1. An episode is as good as over once nothing more can be earned or lost.
+    elsewhere = T.greedy(T.R)
+    T = T if must_end else until_nothing_is_at_stake(T, into, _is_free(T))
+    label, inside = end_components(T, into, T.available)
+    if not inside.any():
+        return ShortestPath(T, elsewhere=elsewhere)
+
+    # 2. Collapse the loops that are free. At a temperature, staying beside an exit has a price.
+    side = _sign_of_the_one_who_chooses(T)
+    if side == 0:
+        check_game_ends(T)
+    T, collapsed = as_maximiser(T, side), None
+    if T.reduction is MAX:
+        free_label, free_inside = end_components(T, into, inside & _is_free(T))
+        if free_inside.any():
+            collapsed = collapse(T, into, free_label, free_inside, -np.inf if must_end else 0.0)
+            T, into = collapsed.T, graph.predecessors(collapsed.T)
+            elsewhere = elsewhere.replace(T.live, T.greedy(T.R))
+            label, inside = end_components(T, into, T.available)
+
+    # 3. Every loop that is left gains or loses. Find the states that are worth +inf and -inf.
+    gaining, earning = _gaining_loops(T, into, label, inside, solver)
+    proper, safe = surely_reach(T, into, gaining | ~T.live)
+    infinities = np.where(T.live & ~gaining & (proper < 0), -np.inf, 0.0)
+    if gaining.any():
+        towards = graph.attractor(T, into, safe, gaining, False)
+        infinities[gaining | (towards >= 0)] = np.inf
+        both = can_reach(T, into, T.available, gaining) & (infinities < np.inf)
+        if both.any():
+            cause = "play from there may gain for ever or lose for ever"
+            where = name_states(T.labels, both)
+            raise UndefinedValue(f"the value is inf - inf at {where}: {cause}", both, *FINITE)
+        elsewhere = elsewhere.replace(towards >= 0, Policy(towards))
+        elsewhere = elsewhere.replace(gaining, Policy(earning))
+    if infinities.any():
+        T = T.restrict_actions(safe & (infinities == 0)[:, None])
+    if (inside & T.available).any():
+        T = T.replace(make_proper=partial(make_proper, T, into, Policy(proper)))
+    return ShortestPath(T, side, infinities, elsewhere, collapsed)
+
+
+def check_game_ends(T: Operator) -> None:
+    """Refuse an undiscounted game in which some play never ends. It may have no value."""
+    if T.gamma == 1:
+        into = graph.predecessors(T)
+        T = until_nothing_is_at_stake(T, into, _is_free(T))
+        endless = end_components(T, into, T.available)[0] >= 0
+        if endless.any():
+            cause = f"this game can go on for ever, at {name_states(T.labels, endless)}"
+            raise UndefinedValue(cause, endless, *FINITE)
+
+
+def until_nothing_is_at_stake(T: Operator, into: Predecessors, free: Flags) -> Operator:
+    """The problem in which a state is terminal if only ``free`` actions can follow it."""
+    at_stake = can_reach(T, into, T.available, any_action(T.available & ~free))
+    if (at_stake == T.live).all():
+        return T
+    return T.restrict_actions(T.available & at_stake[:, None])
+
+
+def _is_free(T: Operator) -> Flags:
+    """``(S, A)``: the actions that earn exactly nothing."""
+    return (T.R == 0) & (T.full(T.R_error) == 0)
+
+
+def _sign_of_the_one_who_chooses(T: Operator) -> int:
+    """+1 or -1 if only that player has choices, and 0 if both do."""
+    signs = T.sign[T.available.sum(axis=1) > 1]
+    return 1 if (signs > 0).all() else -1 if (signs < 0).all() else 0
+
+
+def _gaining_loops(
+    T: Operator, into: Predecessors, label: Indices, inside: Flags, solver: Solver
+) -> tuple[Flags, Actions]:
+    """States in which play can stay for ever at a positive mean reward, and actions that do."""
+    error, free = T.full(T.R_error), _is_free(T)
+    gaining, earning = np.zeros_like(T.live), np.zeros(len(label), dtype=np.int64)
+    may_gain = any_action(inside & ~free & (-error <= T.R))
+    if not may_gain.any():
+        return gaining, earning
+
+    if T.reduction is MAX:  # no free loop is left, so a loop without a loss has a gain
+        _, lossless = end_components(T, into, inside & (free | (error < T.R)))
+        gaining, earning = any_action(lossless), lossless.argmax(axis=1)
+    mixed = np.isin(label, np.setdiff1d(label[may_gain], label[gaining]))
+    if not mixed.any():
+        return gaining, earning
+
+    low, high, _, policy = bound_gains(
+        T.restrict_actions(inside & mixed[:, None]),
+        np.where(mixed, label, -1),
+        solver,
+        lambda low, high: bool(((low > 0) | (high < 0))[mixed].all()),
+    )
+    if T.reduction is not MAX and (unbounded := mixed & (high >= 0)).any():
+        raise UndefinedValue(
+            f"the soft value is unbounded (+inf) or undefined at {name_states(T.labels, unbounded)}"
+            ": play can loop there, and its entropy outweighs its cost",
+            unbounded,
+            *(Remedy.LOWER_TEMPERATURE, Remedy.REFERENCE, Remedy.TERMINAL, Remedy.DISCOUNT),
+        )
+    if (cancelling := mixed & (low <= 0) & (high >= 0)).any():
+        raise UndefinedValue(
+            f"the total reward is undefined at {name_states(T.labels, cancelling)}: play can loop "
+            "there with gains and losses that cancel, within rounding",
+            cancelling,
+            *(*FINITE, Remedy.AVERAGE_REWARD),
+        )
+    return gaining | (mixed & (low > 0)), np.where(mixed, policy.actions, earning)

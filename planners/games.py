@@ -1,0 +1,141 @@
+"""Best responses in zero-sum games, and what they gain against a policy."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mdp_envs.options import check_int
+from mdp_envs.policies import Policy as PolicyLike
+from planners.arguments import Policies, at_step, by_step, policies_for
+from planners.certificate.optimum import prove_optimum
+from planners.certificate.tolerance import Tolerance
+from planners.fast.search import search
+from planners.operator.bellman import Operator
+from planners.operator.players import both_sides, fix_player
+from planners.operator.policy import Policy
+from planners.results import Evaluation, accepted
+from planners.scores import proved_gap
+from planners.task import Problem, Task, task_of
+from planners.textbook.backward_induction import proved_backwards
+
+
+def best_response(
+    game: Problem,
+    policy: PolicyLike,
+    player: int,
+    *,
+    tol: float | None = None,
+    gamma: float | None = None,
+    horizon: int | None = None,
+    temperature: float = 0.0,
+    reference: ArrayLike | None = None,
+    terminal_values: ArrayLike | None = None,
+) -> Evaluation:
+    """The best that `player` can do while the other side follows `policy`.
+
+    Args:
+        game: The model of a two-player game, or an environment that has one.
+        policy: `(S,)` actions, `(S, A)` probabilities or a dict of labels. With a horizon,
+            an array may have a leading axis of steps.
+        player: 0, who maximises, or 1, who minimises.
+        tol: The error bound to prove in every state. By default, 1e-8 of each state's own scale.
+        gamma: The discount. By default the model's.
+        horizon: The number of steps. By default the model's own, if it has one.
+        temperature: The weight of entropy, or the price of KL from `reference`.
+        reference: `(S, A)` or `(A,)` weights. By default the model's own, or all 1.
+        terminal_values: `(S,)`: with a horizon, the value of each state after the last step.
+
+    Returns:
+        The values, which are player 0's as always. The result's `policy` plays both sides.
+
+    Example:
+        >>> from mdp_envs import MDP
+        >>> pennies = MDP.from_arrays([[[1.0]] * 4], [[3, 0, 0, 1]], gamma=0, joint_actions=(2, 2))
+        >>> best_response(pennies, [[0.25] * 4], 0).V
+        array([1.5])
+    """
+    task = _game(task_of(game, gamma, horizon, temperature, reference, terminal_values))
+    player = check_int("player", player, 0, 1)
+    return _respond(task, policies_for(task, policy), player, task.tolerance(tol))
+
+
+def exploitability(
+    game: Problem,
+    policy: PolicyLike,
+    *,
+    gamma: float | None = None,
+    horizon: int | None = None,
+    temperature: float = 0.0,
+    reference: ArrayLike | None = None,
+    terminal_values: ArrayLike | None = None,
+) -> float:
+    """The mean of what each side gains by a best response, as OpenSpiel defines it.
+
+    Args:
+        game: The model of a two-player game, or an environment that has one.
+        policy: It plays both sides, and is given as to `evaluate`.
+        gamma: The discount. By default the model's.
+        horizon: The number of steps. By default the model's own, if it has one.
+        temperature: The weight of entropy, or the price of KL from `reference`.
+        reference: `(S, A)` or `(A,)` weights. By default the model's own, or all 1.
+        terminal_values: `(S,)`: with a horizon, the value of each state after the last step.
+
+    Returns:
+        A number that is 0, to rounding, exactly when the policy is an equilibrium.
+
+    Example:
+        >>> from mdp_envs import MDP
+        >>> pennies = MDP.from_arrays([[[1.0]] * 4], [[3, 0, 0, 1]], gamma=0, joint_actions=(2, 2))
+        >>> exploitability(pennies, [[0.25] * 4])
+        0.5
+    """
+    return proved_exploitability(
+        task_of(game, gamma, horizon, temperature, reference, terminal_values), policy
+    )[0]
+
+
+def proved_exploitability(task: Task, policy: PolicyLike) -> tuple[float, float]:
+    """The exploitability, and a proved bound on its error."""
+    policies = policies_for(_game(task), policy)
+    tolerance = task.tolerance(None)._replace(to_rounding=True)
+    high, low = (_respond(task, policies, player, tolerance) for player in (0, 1))
+    most, least, most_bounds, least_bounds = map(
+        high._first, (high._V, low._V, high._bounds, low._bounds)
+    )
+    gap, bounds = proved_gap(most, least, most_bounds + least_bounds, tolerance.floor)
+    return task.start_value(gap) / 2, task.start_bound(gap, bounds) / 2
+
+
+def _game(task: Task) -> Task:
+    if not task.is_game:
+        raise ValueError("this model has only one player: use planners.solve or planners.score")
+    return task
+
+
+def _respond(task: Task, policies: Policies, player: int, tolerance: Tolerance) -> Evaluation:
+    """The optimum of the problem that ``player`` faces, with a policy for both sides."""
+    T_at = by_step(task, policies, lambda step, policy: _facing(step, policy, 1 - player))
+    if task.objective.horizon is None:
+        found = prove_optimum(T_at(0), tolerance, search)
+        both = both_sides(task.T, policies[0], found.policy, 1 - player)
+        return accepted(Evaluation._of(task, found._replace(policy=both)), found, tolerance)
+    result, played = proved_backwards(Evaluation, task, T_at, policies, tolerance), []
+    for h in range(task.objective.horizon):
+        reply = T_at(h).greedy(T_at(h).lookahead(result._after(h)[0]))
+        played.append(both_sides(task.at(h).T, at_step(policies, h), reply, 1 - player))
+    return replace(result, _policies=played)
+
+
+def _facing(task: Task, policy: Policy, opponent: int) -> Operator:
+    """The problem that is left once ``opponent`` follows ``policy``, illegal moves and all."""
+    T = task.T_all
+    theirs = (task.mdp.player == opponent) & T.live
+    if (paid := T.reduction.penalty(T, policy)) is not None and np.isinf(paid[0][theirs]).any():
+        raise ValueError(
+            f"at {task.name(theirs & np.isinf(paid[0]))} the policy takes actions that are illegal "
+            "or have no weight in the reference, so its KL is infinite"
+        )
+    if task.mdp.joint_actions is None:
+        T = T.restrict_actions(np.where(theirs[:, None], task.mdp.defined, np.isfinite(task.T.R)))
+    return fix_player(T, policy, opponent)

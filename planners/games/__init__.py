@@ -1,1 +1,0 @@
-"""Best responses, and games in which both players move at once."""

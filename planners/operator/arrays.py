@@ -1,0 +1,53 @@
+"""The kinds of array that the planners pass around, and the constants of floating point."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Values = NDArray[np.float64]
+Actions = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.integer]
+
+EPS = float(np.finfo(float).eps)
+UNDERFLOW = 1e-300  # more than all that a sum can lose to numbers too small for a float
+ZEROS = np.zeros((0, 0))  # stands for an (S, A) array of zeros, which need not be stored
+
+
+class Arrays(NamedTuple):
+    """The numbers of an ``Operator`` and of its reduction, as compiled loops take them."""
+
+    indptr: NDArray[np.uint32]
+    next_state: NDArray[np.uint32]
+    probability: Values
+    R: Values
+    ending: Values
+    R_error: Values
+    reference: Values
+    sign: NDArray[np.int8]
+    gamma: float
+    temperature: float
+    precision: float
+
+
+def any_action(flags: Flags) -> Flags:
+    """From ``(S, A)`` flags, the ``(S,)`` states at which any is set."""
+    return np.einsum("sa->s", flags)  # several times faster than any(axis=1) on short rows
+
+
+def largest(V: Values) -> float:
+    """The largest finite magnitude."""
+    size = max(V.max(initial=0), -V.min(initial=0))
+    return float(size if size < np.inf else np.abs(V).max(initial=0, where=np.isfinite(V)))
+
+
+def finite_part(V: Values) -> Values:
+    """``V``, with 0 in place of each infinity."""
+    return np.where(np.isfinite(V), V, 0.0)
+
+
+def difference(first: Values, second: Values) -> Values:
+    """first - second, where equal infinities differ by 0."""
+    unequal = first != second
+    return np.subtract(first, second, out=np.zeros(unequal.shape), where=unequal)

@@ -1,0 +1,328 @@
+"""The Bellman operator T, in plain NumPy and SciPy.
+
+    Q(s, a)  = R(s, a) + gamma * sum_s' P(s' | s, a) V(s')      lookahead
+    (T V)(s) = max_a Q(s, a)                                    reduce
+
+A policy's operator is one of these too, with a single action: see ``Operator.restrict``.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+
+from planners.operator.arrays import EPS, ZEROS, Arrays, Flags, Indices, Values, any_action
+from planners.operator.policy import Policy
+
+
+class Max:
+    """The reduction from Q to V for a player who takes the best action.
+
+    ``Softmax`` and ``MatrixGame`` are the others. Each is monotone, and adding a constant to every
+    Q adds it to V. Each maximises: the operator turns the signs round where player 1 moves.
+    """
+
+    temperature = 0.0
+    reference = ZEROS
+    rounding = 1.0  # a backup's relative error, in multiples of the operator's precision
+
+    def value(self, Q: Values) -> Values:
+        """V(s) = max_a Q(s, a)"""
+        return Q.max(axis=1)
+
+    def policy(self, Q: Values) -> Policy:
+        """pi(s) = argmax_a Q(s, a)"""
+        return Policy(Q.argmax(axis=1))
+
+    def improve(self, Q: Values, error: Values, held: Policy) -> Policy:
+        """The same, but an action of ``held`` gives way only to one that is surely better."""
+        held, best = Policy(held.actions), self.policy(Q - error)
+        return held.replace(best.mean(Q - error) > held.mean(Q + error), best)
+
+    def enclose(self, T: "Operator", Q: Values, error: Values) -> tuple[Values, Values]:
+        """Proved bounds below and above ``T.reduce`` of any Q within ``error`` of this one."""
+        return T.reduce(Q - error), T.reduce(Q + error)
+
+    def attained(
+        self, T: "Operator", policy: Policy, Q: Values, error: Values
+    ) -> tuple[Values, Values]:
+        """What a greedy ``policy`` makes of Q, and a bound on the error of that."""
+        return policy.mean(Q), policy.mean(error)
+
+    def penalty(self, T: "Operator", policy: Policy) -> tuple[Values, Values] | None:
+        """What ``policy`` pays at each step beside its reward, with its error. Here, nothing."""
+        return None
+
+    def at(self, state: int) -> "Max":
+        """The reduction of one state alone."""
+        return self
+
+
+MAX = Max()
+
+
+class Improvement(NamedTuple):
+    """One step of policy improvement, and how far V is from satisfying the Bellman equation."""
+
+    policy: Policy  # greedy for V
+    residual: Values  # (S,): T^policy V - V, or 0 where that is only rounding
+    bound: float  # proved: neither |T V - V| nor |T^policy V - V| is more, in any state
+    reducible: float  # the same, over the states whose residual is more than rounding
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Operator:
+    """The Bellman equation of S states and A actions, with the error already in its numbers.
+
+    P is laid out as the model's outcomes are: row ``s * A + a`` is ``indptr[row]:indptr[row + 1]``.
+    An unavailable action has an empty row, and its reward is the infinity that the state's player
+    likes least. A terminal state pays nothing, and is worth 0.
+    """
+
+    indptr: NDArray[np.uint32]  # (S * A + 1,)
+    next_state: NDArray[np.uint32]  # (N,)
+    probability: Values  # (N,), never 0
+    R: Values  # (S, A), the expected reward
+    ending: Values  # (S, A) or ZEROS: the chance that the episode ends with no next state
+    gamma: float
+    sign: NDArray[np.int8]  # (S,): +1 maximises, -1 minimises, 0 is terminal
+    R_error: Values  # (S, A) or ZEROS: how far R may be from the true expected reward
+    precision: float  # bounds the relative error of a row's probabilities, and of a sum over it
+    labels: Sequence[Hashable]  # of the states, for messages
+    reduction: Max = MAX
+    # Where gamma is 1 and some policies never end: from any policy to one that surely does.
+    make_proper: Callable[[Policy], Policy] = lambda policy: policy
+
+    is_compiled = False
+
+    # The operator itself
+
+    def __call__(self, V: Values) -> Values:
+        """One backup, T V."""
+        return self.reduce(self.lookahead(V))
+
+    def lookahead(self, V: Values) -> Values:
+        """Q = R + gamma * P V, ``(S, A)``."""
+        return self.R + self.gamma * (self.P @ V).reshape(self.R.shape)
+
+    def reduce(self, Q: Values) -> Values:
+        """V from Q: the max over actions, or the min where player 1 moves."""
+        return self.side[:, 0] * self.reduction.value(self.side * Q)
+
+    def greedy(self, Q: Values) -> Policy:
+        """The policy that attains ``reduce(Q)``."""
+        # An available action goes before an unavailable one, even if it too is worth -inf.
+        Q = np.where(np.isfinite(self.R), np.fmax(self.side * Q, -1e300), -np.inf)
+        return self.reduction.policy(np.minimum(Q, 1e300))
+
+    def restrict(self, policy: Policy) -> Self:
+        """T^pi, the operator of a policy. It has one action, and its P is ``(S, S)``.
+
+        P^pi(s' | s) = sum_a pi(a | s) P(s' | s, a),   R^pi(s) = sum_a pi(a | s) R(s, a)
+        """
+        S, A = self.R.shape
+        if policy.is_deterministic:
+            rows = np.arange(0, S * A, A) + policy.actions
+            if not self.live.all():
+                rows[~self.live] = -1
+            chain = self.take_rows(rows[:, None], sign=np.abs(self.sign), reduction=MAX)
+        else:
+            weights = policy.probabilities(A) * self.live[:, None]
+            rows = np.flatnonzero(weights)
+            chain = self.mix_rows(rows // A, rows, weights.take(rows), n_actions=1)
+            chain = chain.replace(sign=np.abs(self.sign), reduction=MAX)
+        if (paid := self.reduction.penalty(self, policy)) is None:
+            return chain
+        penalty, error = (np.where(self.live, part, 0.0)[:, None] for part in paid)
+        R_error = chain.full(chain.R_error) + error
+        return chain.replace(R=chain.R - self.side * penalty, R_error=R_error)
+
+    def in_place(self, V: Values) -> Values:
+        """A Gauss-Seidel backup, in which each state sees the new values of those before it."""
+        V, (S, A) = V.copy(), self.R.shape
+        for s in range(S):
+            outcomes = slice(self.indptr[s * A], self.indptr[(s + 1) * A])
+            weighted = self.probability[outcomes] * V[self.next_state[outcomes]]
+            Q = self.R[s] + self.gamma * np.bincount(self._row[outcomes] - s * A, weighted, A)
+            V[s] = self.side[s, 0] * self.reduction.at(s).value(self.side[s] * Q[None])[0]
+        return V
+
+    # Its rounding
+
+    def advantages(self, V: Values) -> tuple[Values, Values]:
+        """Q - V and a proved bound on its error, both ``(S, A)``. ``V`` must be finite.
+
+        It is computed in differences, so its rounding grows with the rewards and not with the
+        values, which may be a million times larger:
+
+            Q - V = R + gamma * sum_s' P(s' | s, a) (V(s') - V(s)) - (1 - gamma + gamma * ending) V
+        """
+        changes = self.probability * (V[self.next_state] - V[self._row // self.R.shape[1]])
+        change, spread = (
+            np.bincount(self._row, terms, self.R.size).reshape(self.R.shape)
+            for terms in (changes, np.abs(changes))
+        )
+        lost = (1 - self.gamma + self.gamma * self.full(self.ending)) * V[:, None]
+        advantage = self.R + self.gamma * change - lost
+        error = self.precision * (np.abs(self.R) + spread + np.abs(lost)) + self.full(self.R_error)
+        return np.where(self.live[:, None], advantage, 0.0), np.where(self.available, error, 0.0)
+
+    def enclose(self, Q: Values, error: Values) -> tuple[Values, Values]:
+        """Proved bounds below and above ``reduce`` of any Q within ``error`` of this one."""
+        return self.reduction.enclose(self, Q, error)
+
+    def lookahead_error(self, V: Values, V_error: Values) -> Values:
+        """``(S, A)``: how far ``lookahead(V)`` may be from that of any V within ``V_error``."""
+        rounding = self.precision * np.abs(np.where(np.isfinite(self.R), self.R, 0.0))
+        errors = self.replace(R=rounding + self.full(self.R_error))
+        size = np.abs(np.where(np.isfinite(V), V, 0.0))
+        return errors.lookahead(V_error + self.precision * size) * (1 + self.precision)
+
+    def improve(self, V: Values, policy: Policy) -> Improvement:
+        """Policy improvement that rounding cannot mislead: ties keep the actions of ``policy``."""
+        advantage, error = self.advantages(V)
+        rounding = 2 * EPS * np.abs(V)  # V is a float, so its residual may never be less
+        policy = self.reduction.improve(
+            self.side * advantage, error + rounding[:, None] / 2, policy
+        )
+        residual, residual_error = self.reduction.attained(self, policy, advantage, error)
+        low, high = self.enclose(advantage, error)
+        bounds = np.maximum(np.abs(residual) + residual_error, np.maximum(high, -low))
+        reducible = np.abs(residual) > residual_error + rounding
+        worst = float(bounds.max()), float(bounds.max(initial=0, where=reducible))
+        return Improvement(policy, np.where(reducible, residual, 0.0), *worst)
+
+    def residual(self, V: Values) -> Values:
+        """T V - V, or 0 where that is only rounding."""
+        return self.improve(V, Policy(np.zeros(len(V), dtype=np.int64))).residual
+
+    # Other operators made from it
+
+    def replace(self, **changes: Any) -> Self:
+        """This operator with some fields changed."""
+        return replace(self, **changes)
+
+    def relative_to(self, V: Values) -> Self:
+        """The problem whose rewards are the advantages Q - V. Its optimal values are V* - V."""
+        advantage, error = self.advantages(V)
+        return self.replace(R=advantage, R_error=error)
+
+    def restrict_actions(self, allowed: Flags) -> Self:
+        """The problem with only the actions ``allowed``. A state with none is terminal."""
+        rows = np.where(allowed, np.arange(allowed.size).reshape(allowed.shape), -1)
+        return self.take_rows(rows, sign=self.sign * any_action(allowed))
+
+    def take_rows(self, rows: Indices, **changes: Any) -> Self:
+        """The problem whose action ``a`` in state ``s`` is the row ``rows[s, a]`` of this one.
+
+        Where that is -1, the action is unavailable.
+        """
+        fields = {"R": self.R, "ending": self.ending, "R_error": self.R_error}
+        fields = {name: field.take(rows) for name, field in fields.items() if field.size}
+        if rows.min() < 0:
+            sign = changes.get("sign", self.sign)
+            unavailable = np.where(sign < 0, np.inf, np.where(any_action(rows >= 0), -np.inf, 0.0))
+            fields = {name: np.where(rows < 0, 0.0, field) for name, field in fields.items()}
+            fields["R"] = np.where(rows < 0, unavailable[:, None], fields["R"])
+        return self._with_outcomes(self._gather(rows.ravel(), np.ones(1)), **fields, **changes)
+
+    def mix_rows(self, new: Indices, old: Indices, weights: Values, n_actions: int) -> Self:
+        """The problem whose row ``new[i]`` plays the row ``old[i]`` with the chance ``weights[i]``.
+
+        ``new`` is sorted. An action that mixes no row is unavailable.
+        """
+        S, A = self.R.shape
+
+        def mixed(field: Values) -> Values:
+            total = np.bincount(new, weights * field.take(old), S * n_actions)
+            return total.astype(float).reshape(S, n_actions)
+
+        indptr, *outcomes = self._gather(old, weights)
+        starts = np.searchsorted(new, np.arange(S * n_actions + 1))
+        used = np.diff(starts).reshape(S, n_actions) > 0
+        unavailable = np.where(any_action(used)[:, None], self.forbidden, 0.0)
+        return self._with_outcomes(
+            (indptr[starts], *outcomes),
+            R=np.where(used, mixed(self.R), unavailable),
+            ending=mixed(self.ending) if self.ending.size else ZEROS,
+            R_error=mixed((A + 2) * EPS * np.abs(self.R) + self.full(self.R_error)),
+            precision=self.precision + (int(np.diff(indptr[starts]).max()) + A + 2) * EPS / 2,
+        )
+
+    def _gather(self, rows: Indices, weights: Values) -> tuple[NDArray, NDArray, Values]:
+        """The outcomes of ``rows``, each scaled by its weight. Row -1 is empty."""
+        begin, end = self.indptr[rows].astype(int), self.indptr[rows + 1].astype(int)
+        counts = np.where(rows < 0, 0, end - begin)
+        indptr = np.append(0, np.cumsum(counts))
+        entries = np.arange(indptr[-1]) + np.repeat(begin - indptr[:-1], counts)
+        scaled = self.probability[entries] * np.repeat(np.broadcast_to(weights, len(rows)), counts)
+        # What is possible stays possible, however unlikely.
+        return indptr.astype(np.uint32), self.next_state[entries], np.maximum(scaled, 5e-324)
+
+    def _with_outcomes(self, outcomes: Sequence[NDArray], **changes: Any) -> Self:
+        P = dict(zip(("indptr", "next_state", "probability"), outcomes, strict=True))
+        return self.replace(**P, **changes, make_proper=Operator.make_proper)
+
+    # Views of its fields
+
+    @cached_property
+    def P(self) -> "scipy.sparse.csr_array":
+        """``(S * A, S)``: the transition probabilities."""
+        layout = self.probability, self.next_state.view(np.int32), self.indptr.view(np.int32)
+        return scipy.sparse.csr_array(layout, (self.R.size, len(self.sign)))
+
+    @cached_property
+    def live(self) -> Flags:
+        """``(S,)``: the states that are not terminal."""
+        return self.sign != 0
+
+    @cached_property
+    def side(self) -> Values:
+        """``(S, 1)``: -1 where player 1 moves, and +1 elsewhere."""
+        return np.where(self.sign < 0, -1.0, 1.0)[:, None]
+
+    @property
+    def forbidden(self) -> Values:
+        """``(S, 1)``: the value of an unavailable action."""
+        return -np.inf * self.side
+
+    @property
+    def available(self) -> Flags:
+        """``(S, A)``: the actions that may be chosen in live states."""
+        return np.isfinite(self.R) & self.live[:, None]
+
+    @property
+    def exits(self) -> Values:
+        """``(S, A)``: the chance that the episode is over after this step."""
+        chances = self.replace(R=np.zeros(self.R.shape), gamma=1.0).lookahead(
+            np.where(self.live, 0.0, 1.0)
+        )
+        return chances + self.full(self.ending)
+
+    @property
+    def reward_size(self) -> Values:
+        """``(S, A)``: the expected |reward|. It is more than |R| where gains and losses cancel."""
+        size = np.maximum(np.abs(self.R), self.full(self.R_error) / self.precision)
+        return np.where(self.available, size, 0.0)
+
+    def full(self, field: Values) -> Values:
+        """A field that may be ``ZEROS``, as an ``(S, A)`` array."""
+        return field if field.size else np.zeros(self.R.shape)
+
+    @cached_property
+    def arrays(self) -> Arrays:
+        """Its numbers for compiled loops. All are read-only, or Numba would compile each mix."""
+        fields = self.indptr, self.next_state, self.probability, self.R, self.ending, self.R_error
+        arrays: Any = (*fields, self.reduction.reference, self.sign)
+        for array in arrays:
+            array.setflags(write=False)
+        return Arrays._make((*arrays, self.gamma, self.reduction.temperature, self.precision))
+
+    @cached_property
+    def _row(self) -> Indices:
+        """``(N,)``: the row that each outcome belongs to."""
+        return np.repeat(np.arange(self.R.size), np.diff(self.indptr))

@@ -1,0 +1,75 @@
+"""The fast form of the operator: the same methods, by the compiled loops of ``kernels.py``."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planners.operator import kernels
+from planners.operator.arrays import Indices, Values
+from planners.operator.bellman import MAX, Improvement, Operator
+from planners.operator.matrix_games import MatrixGame
+from planners.operator.policy import Policy
+from planners.operator.threads import in_parallel
+
+
+class CompiledOperator(Operator):
+    """An ``Operator`` for large models. Matrix games have a compiled loop of their own."""
+
+    is_compiled = True
+
+    def __call__(self, V: Values) -> Values:
+        if isinstance(self.reduction, MatrixGame):
+            return super().__call__(V)
+        TV = np.empty(len(V))
+        self._over_states(kernels.fill_backups, V, TV)
+        return TV
+
+    def lookahead(self, V: Values) -> Values:
+        Q = np.empty(self.R.shape)
+        self._over_states(kernels.fill_lookaheads, V, Q)
+        return Q
+
+    def reduce(self, Q: Values) -> Values:
+        if isinstance(self.reduction, MatrixGame):
+            return super().reduce(Q)
+        V = np.empty(len(Q))
+        self._over_states(kernels.fill_reductions, Q, V)
+        return V
+
+    def in_place(self, V: Values) -> Values:
+        V = V.copy()
+        kernels.fill_backups(self.arrays, V, V, 0, len(V))
+        return V
+
+    def advantages(self, V: Values) -> tuple[Values, Values]:
+        advantage, error = np.empty(self.R.shape), np.empty(self.R.shape)
+        self._over_states(kernels.fill_advantages, V, advantage, error)
+        return advantage, error
+
+    def improve(self, V: Values, policy: Policy, gaps: Values | None = None) -> Improvement:
+        """As the plain one. A search may keep ``gaps``, which ``kernels.improve`` explains."""
+        if self.reduction is not MAX:
+            return super().improve(V, policy)
+        actions, residual = policy.actions.astype(np.int64), np.empty(len(V))
+        gaps = np.zeros(len(V)) if gaps is None else gaps
+        parts = self._over_states(kernels.improve, V, self.extremes(V), actions, residual, gaps)
+        bounds, reducible = zip(*parts, strict=True)
+        return Improvement(Policy(actions), residual, max(bounds), max(reducible))
+
+    def extremes(self, V: Values) -> tuple[float, float]:
+        """The least and the greatest value that a step may lead to. An ending is worth 0."""
+        lowest, highest = float(V[V.argmin()]), float(V[V.argmax()])  # quicker than min and max
+        return (min(lowest, 0.0), max(highest, 0.0)) if self.ending.size else (lowest, highest)
+
+    def _gather(self, rows: Indices, weights: Values) -> tuple[NDArray, NDArray, Values]:
+        indptr = kernels.row_pointers(self.arrays, rows)
+        size = int(indptr[-1])
+        outcomes = indptr, np.empty(size, np.uint32), np.empty(size)
+        work = size + len(rows)
+        in_parallel(kernels.copy_rows, len(rows), work, self.arrays, rows, weights, *outcomes)
+        return outcomes
+
+    def _over_states(self, kernel: Callable[..., Any], *args: Any) -> list[Any]:
+        return in_parallel(kernel, len(self.sign), len(self.next_state), self.arrays, *args)

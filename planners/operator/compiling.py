@@ -1,0 +1,100 @@
+"""What compiled loops are written with. Each of these also runs as plain Python.
+
+Numba's disk cache notices a change only in the file that a function is written in. So a
+compiled function calls compiled functions of its own file, and the hints below, and no others.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic, overload, register_jitable
+
+from mdp_envs.jit import compiled
+from planners.operator.arrays import Arrays
+from planners.operator.bellman import Operator
+
+F = TypeVar("F", bound=Callable[..., Any])
+Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+
+Index = Any  # an integer of any of Numba's types
+
+# Without Numba's runtime a helper counts no references, which would cost more than its arithmetic.
+INLINE: Any = {"forceinline": True, "error_model": "numpy", "_nrt": False}
+
+
+def inlined(function: F) -> F:
+    """Compile a helper into the loops that call it. It may not allocate arrays."""
+    return register_jitable(**INLINE)(function)
+
+
+def loop_over(
+    function: Callable[Concatenate[Arrays, Arguments], Result],
+) -> Callable[Concatenate[Operator, Arguments], Result]:
+    """Let a loop take an operator. It is compiled for a compiled one, and else runs as Python."""
+    fast = compiled(function)
+
+    @wraps(function)
+    def run(T: Operator, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return in_form_of(T, fast)(T.arrays, *args, **kwargs)
+
+    return run
+
+
+def in_form_of(T: Operator, loop: F) -> F:
+    """A compiled ``loop`` for a compiled operator, and otherwise the Python it is made from."""
+    return loop if T.is_compiled else getattr(loop, "py_func", loop)
+
+
+def unsigned(index: Index) -> Any:
+    """``index``, marked as not negative. That spares each array access a test of its sign."""
+    return int(index)
+
+
+@overload(unsigned, jit_options=INLINE)
+def _unsigned_compiled(index: Index) -> Callable[..., Any]:
+    def convert(index: Index) -> Any:
+        return numba.uint64(index)
+
+    return convert
+
+
+def prefetch(array: Any, index: Index) -> None:
+    """Ask the processor to bring ``array[index]`` into its cache. A bad index is harmless."""
+
+
+@overload(prefetch, jit_options=INLINE)
+def _prefetch_compiled(array: Any, index: Index) -> Callable[..., Any]:
+    def hint(array: Any, index: Index) -> None:
+        _llvm_prefetch(array, index)
+
+    return hint
+
+
+def _emit_prefetch(_: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.gep(data, [context.cast(builder, args[1], index, numba.intp)])
+        pointer, int32 = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, int32, int32, int32])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", fnty=kind)
+        builder.call(hint, [builder.bitcast(address, pointer), int32(0), int32(3), int32(1)])
+
+    return numba.void(array, index), emit
+
+
+_llvm_prefetch: Any = intrinsic(_emit_prefetch)
+
+
+@inlined
+def prefetch_rows(T: Arrays, begin: Index, end: Index) -> None:
+    """Ask for the outcomes of a few short rows."""
+    low, high = unsigned(T.indptr[unsigned(begin)]), unsigned(T.indptr[unsigned(end)])
+    prefetch(T.next_state, low)
+    prefetch(T.next_state, high)
+    prefetch(T.probability, low)
+    prefetch(T.probability, (low + high) // unsigned(2))
+    prefetch(T.probability, high)

@@ -1,0 +1,235 @@
+"""Gaussian elimination for x = b + P x, where P is a chain that sooner or later leaks.
+
+Eliminating a state replaces each move into it by where the chain goes next, so every number is
+a probability. As Grassmann, Taksar and Heyman noticed, nothing then needs subtracting: a pivot
+is the sum of the chances of moving on. That keeps it accurate however slowly the chain leaks,
+which SciPy's LU does not, and which ``certificate/direct.py`` rests on.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mdp_envs.jit import compiled
+from planners.operator.arrays import Arrays, Indices, Values
+from planners.operator.compiling import inlined
+from planners.operator.graph import Components
+
+ALWAYS_EXACT = 100  # states; a component this small is eliminated whatever that costs
+EXACT_EFFORT = 16  # steps of elimination for each transition that are cheaper than iterating
+MAX_FILL = 2**26  # entries of a factor beyond those of the chain
+
+
+class CSR(NamedTuple):
+    """A sparse matrix in SciPy's layout, as compiled loops take it."""
+
+    indptr: Indices
+    indices: Indices
+    data: Values
+
+
+class Block(NamedTuple):
+    """One component's equations: (leak + sum_j P_ij) x_i = b_i + sum_j P_ij x_j, with j != i."""
+
+    P: CSR
+    leak: Values
+    b: Values
+
+
+class Factors(NamedTuple):
+    lower: CSR
+    upper: CSR
+    scale: Values  # one over each pivot; empty if elimination was given up
+
+
+@compiled
+def block_of(chain: Arrays, x: Values, states: Indices, position: Indices) -> Block:
+    """The equations of ``states``, given ``x`` wherever they lead. ``position`` is scratch."""
+    n, size = len(states), 0
+    for j, s in enumerate(states):
+        position[s] = j
+        size += chain.indptr[s + 1] - chain.indptr[s]
+    P = CSR(np.zeros(n + 1, np.uint32), np.empty(size, np.uint32), np.empty(size))
+    leak, b, to = np.empty(n), np.empty(n), 0
+    for j, s in enumerate(states):
+        leak[j], b[j] = _leak(chain, s), chain.R[s, 0]
+        for i in range(chain.indptr[s], chain.indptr[s + 1]):
+            t, p = chain.next_state[i], chain.gamma * chain.probability[i]
+            if position[t] < 0:
+                leak[j] += p
+                b[j] += p * x[t]
+            elif t != s:
+                P.indices[to], P.data[to] = position[t], p
+                to += 1
+        P.indptr[j + 1] = to
+    for s in states:
+        position[s] = -1
+    return Block(P, leak, b)
+
+
+@inlined
+def _leak(chain: Arrays, s: int) -> float:
+    return 1 - chain.gamma + chain.gamma * (chain.ending[s, 0] if chain.ending.size else 0.0)
+
+
+@compiled
+def factor(block: Block, drop: float, stays: float, effort: int) -> Factors:
+    """The LU factors, row by row. It gives up after about ``effort`` steps for each transition.
+
+    With ``drop`` above 0 they are incomplete, as in a modified ILU with a threshold. A new move
+    whose chance is below ``drop`` times the mean of its row is left out: the share ``stays`` of
+    that chance is taken to stay where it is, and the rest to leak.
+    """
+    P, n = block.P, len(block.leak)
+    capacity = (
+        len(P.indices) + n + min(len(P.indices) * effort // 4 + ALWAYS_EXACT**2, n * n, MAX_FILL)
+    )
+    lower = CSR(np.zeros(n + 1, np.uint32), np.empty(capacity, np.uint32), np.empty(capacity))
+    upper = CSR(np.zeros(n + 1, np.uint32), np.empty(capacity, np.uint32), np.empty(capacity))
+    scale, leaks = np.empty(n), np.empty(n)
+    row, owner = np.empty(n), np.full(n, -1, np.int32)  # row[j] is in use where owner[j] == i
+    before, after = np.empty(n, np.uint32), np.empty(n, np.uint32)  # the columns in use
+    budget = ALWAYS_EXACT**3 if n <= ALWAYS_EXACT else 50_000
+    n_lower = n_upper = 0
+    for i in range(n):
+        if budget < 0 or max(n_lower + i, n_upper + n - i) > capacity:
+            return Factors(lower, upper, scale[:0])
+        n_before = n_after = 0
+        leak, dropped, mean = block.leak[i], 0.0, 0.0
+        for e in range(P.indptr[i], P.indptr[i + 1]):
+            j = P.indices[e]
+            if owner[j] != i:
+                owner[j], row[j], before[n_before], after[n_after] = i, 0.0, j, j
+                n_before, n_after = n_before + (j < i), n_after + (j > i)
+            row[j] += P.data[e]
+            mean += P.data[e]
+        budget += effort * (n_before + n_after)
+        negligible = drop * mean / max(n_before + n_after, 1)
+        owner[i], row[i] = i, 0.0
+
+        while n_before > 0:  # replace the move to the earliest state by where that one leads
+            earliest = 0
+            for m in range(1, n_before if drop < np.inf else 0):
+                earliest = m if before[m] < before[earliest] else earliest
+                budget -= m % 4 == 0
+            k = before[earliest]
+            n_before -= 1
+            before[earliest], chance = before[n_before], row[k]
+            lower.indices[n_lower], lower.data[n_lower] = k, chance
+            n_lower += 1
+            leak += chance * leaks[k]
+            if chance < negligible:
+                dropped += chance * (1 - leaks[k])
+                continue
+            budget -= upper.indptr[k + 1] - upper.indptr[k]
+            for e in range(upper.indptr[k], upper.indptr[k + 1]):
+                j, onward = upper.indices[e], chance * upper.data[e]
+                if owner[j] == i:
+                    row[j] += onward
+                elif onward < negligible:
+                    dropped += onward
+                else:
+                    owner[j], row[j], before[n_before], after[n_after] = i, onward, j, j
+                    n_before, n_after = n_before + (j < i), n_after + (j > i)
+
+        pivot = leak = leak + (1 - stays) * dropped
+        for m in range(n_after):
+            pivot += row[after[m]]
+        scale[i], leaks[i] = 1 / pivot, leak / pivot
+        for m in range(n_after):
+            upper.indices[n_upper], upper.data[n_upper] = after[m], row[after[m]] * scale[i]
+            n_upper += 1
+        lower.indptr[i + 1], upper.indptr[i + 1] = n_lower, n_upper
+    return Factors(lower, upper, scale)
+
+
+@inlined
+def _product(rows: CSR, i: int, x: Values) -> float:
+    total = 0.0
+    for e in range(rows.indptr[i], rows.indptr[i + 1]):
+        total += rows.data[e] * x[rows.indices[e]]
+    return total
+
+
+@compiled
+def substitute(factors: Factors, b: Values) -> Values:
+    """Solve with the factors: forwards, then backwards."""
+    x = np.empty(len(b))
+    for i in range(len(b)):
+        x[i] = (b[i] + _product(factors.lower, i, x)) * factors.scale[i]
+    for i in range(len(b) - 1, -1, -1):
+        x[i] += _product(factors.upper, i, x)
+    return x
+
+
+@compiled
+def substitute_transposed(factors: Factors, b: Values) -> Values:
+    """Solve x = b + x P with the same factors."""
+    (lower, upper, scale), x = factors, b.copy()
+    for i in range(len(b)):
+        for e in range(upper.indptr[i], upper.indptr[i + 1]):
+            x[upper.indices[e]] += upper.data[e] * x[i]
+    for i in range(len(b) - 1, -1, -1):
+        x[i] *= scale[i]
+        for e in range(lower.indptr[i], lower.indptr[i + 1]):
+            x[lower.indices[e]] += lower.data[e] * x[i]
+    return x
+
+
+@compiled
+def left_side(block: Block, x: Values) -> Values:
+    """(I - P) x"""
+    P, result = block.P, np.empty(len(x))
+    for i in range(len(x)):
+        total = block.leak[i] * x[i]
+        for e in range(P.indptr[i], P.indptr[i + 1]):
+            total += P.data[e] * (x[i] - x[P.indices[e]])
+        result[i] = total
+    return result
+
+
+@inlined
+def _within(b: Values, accuracy: float) -> bool:
+    close = True
+    for i in range(len(b)):
+        close &= abs(b[i]) <= accuracy
+    return close
+
+
+@compiled
+def solve_components(
+    chain: Arrays,
+    x: Values,
+    parts: Components,
+    component: int,
+    position: Indices,
+    largest: int,
+    accuracy: float,
+) -> int:
+    """Block back substitution: fill ``x`` for each strongly connected component in turn.
+
+    It starts at ``component``, and returns the first that is over ``largest`` states or fills in.
+    """
+    for c in range(component, len(parts.starts) - 1):
+        s = parts.order[parts.starts[c]]
+        if parts.starts[c + 1] - parts.starts[c] == 1:
+            leak, b = _leak(chain, s), chain.R[s, 0]
+            for i in range(chain.indptr[s], chain.indptr[s + 1]):
+                if chain.next_state[i] != s:
+                    leak += chain.gamma * chain.probability[i]
+                    b += chain.gamma * chain.probability[i] * x[chain.next_state[i]]
+            x[s] = b / leak if chain.sign[s] else 0.0
+            continue
+        states = parts.order[parts.starts[c] : parts.starts[c + 1]]
+        if len(states) > largest:
+            return c
+        block = block_of(chain, x, states, position)
+        if _within(block.b, accuracy):  # x = 0 will do, as it does where a policy has settled
+            continue
+        factors = factor(block, 0.0, 0.0, EXACT_EFFORT)
+        if len(factors.scale) == 0:
+            return c
+        solved = substitute(factors, block.b)
+        for j, s in enumerate(states):
+            x[s] = solved[j]
+    return len(parts.starts) - 1

@@ -1,0 +1,246 @@
+"""Graph searches: questions that depend only on which transitions are possible."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from planners.operator.arrays import Actions, Arrays, Flags, Indices
+from planners.operator.compiling import loop_over, prefetch
+
+
+class Components(NamedTuple):
+    """Strongly connected components, each listed after every one that it can reach."""
+
+    label: Indices  # (S,), the component of each state
+    order: Indices  # (S,), the states, component by component
+    starts: Indices  # component c is order[starts[c]:starts[c + 1]]
+
+
+class Predecessors(NamedTuple):
+    """The transitions backwards: the rows ``row[indptr[s]:indptr[s + 1]]`` lead to s."""
+
+    indptr: Indices
+    row: Indices
+
+
+@loop_over
+def strong_components(T: Arrays) -> Components:
+    """Tarjan's algorithm, without recursion.
+
+    SciPy's promises no order of the components, and needs a copy of P with no repeated entry.
+    """
+    S, A = T.R.shape
+    done = np.int32(S)  # as a depth, it is above that of any state still on the stack
+    depth = np.full(S, -1, np.int32)  # a state's place on the stack; -1 until it is first seen
+    label, order = np.empty(S, np.int32), np.empty(S, np.int32)
+    stack, starts = np.empty(S, np.int32), np.empty(S + 1, np.int32)
+    path = np.empty((S, 3), np.int32)  # the suspended searches: state, next outcome, lowest depth
+    starts[0] = found = placed = height = length = 0
+    for root in range(S):
+        if depth[root] >= 0:
+            continue
+        s, i, low = root, np.int64(T.indptr[root * A]), 0
+        depth[s], stack[0], height = 0, s, 1
+        while True:
+            end = T.indptr[(s + 1) * A]
+            while i < end and depth[T.next_state[i]] >= 0:
+                low = min(low, depth[T.next_state[i]])
+                i += 1
+            if i < end:  # descend to a new state
+                path[length, 0], path[length, 1], path[length, 2] = s, i + 1, low
+                length += 1
+                for sibling in range(i + 1, min(i + 4, end)):  # memory is slow: ask early
+                    prefetch(T.indptr, T.next_state[sibling] * A)
+                prefetch(T.next_state, T.indptr[T.next_state[min(i + 1, end - 1)] * A])
+                s = int(T.next_state[i])
+                i, low = np.int64(T.indptr[s * A]), height
+                depth[s], stack[height] = height, s
+                height += 1
+                continue
+            if low == depth[s]:  # nothing above s on the stack leads below it
+                while height > low:
+                    height -= 1
+                    member = stack[height]
+                    label[member], depth[member], order[placed] = found, done, member
+                    placed += 1
+                found += 1
+                starts[found] = placed
+            if length == 0:
+                break
+            length -= 1
+            s, i, low = path[length, 0], path[length, 1], min(low, path[length, 2])
+    return Components(label, order, starts[: found + 1])
+
+
+@loop_over
+def predecessors(T: Arrays) -> Predecessors:
+    """For each state, the rows of other states that lead to it."""
+    S, A = T.R.shape
+    indptr = np.zeros(S + 2, np.uint32)
+    for s in range(S):
+        for i in range(T.indptr[s * A], T.indptr[(s + 1) * A]):
+            indptr[T.next_state[i] + 2] += T.next_state[i] != s
+    for s in range(S):
+        indptr[s + 2] += indptr[s + 1]
+    rows = np.empty(indptr[-1], np.uint32)
+    for s in range(S):
+        for row in range(s * A, (s + 1) * A):
+            for i in range(T.indptr[row], T.indptr[row + 1]):
+                if T.next_state[i] != s:
+                    rows[indptr[T.next_state[i] + 1]] = row
+                    indptr[T.next_state[i] + 1] += 1
+    return Predecessors(indptr[:-1], rows)
+
+
+@loop_over
+def reachable(T: Arrays, start: Flags) -> Flags:
+    """The states that some play can reach from those in ``start``."""
+    S, A = T.R.shape
+    seen, queue, tail = start.copy(), np.empty(S, np.int64), 0
+    for s in range(S):
+        queue[tail] = s
+        tail += start[s]
+    head = 0
+    while head < tail:
+        s = queue[head]
+        head += 1
+        for i in range(T.indptr[s * A], T.indptr[(s + 1) * A]):
+            if not seen[T.next_state[i]]:
+                seen[T.next_state[i]], queue[tail] = True, T.next_state[i]
+                tail += 1
+    return seen
+
+
+@loop_over
+def distances(T: Arrays, into: Predecessors, target: Flags) -> Indices:
+    """The fewest moves in which each state may reach ``target``; S if it cannot."""
+    S, A = T.R.shape
+    distance, queue, tail = np.full(S, S), np.empty(S + 1, np.int64), 0
+    for s in range(S):
+        if target[s]:
+            distance[s], queue[tail] = 0, s
+            tail += 1
+    head = 0
+    while head < tail:
+        s = queue[head]
+        head += 1
+        for row in into.row[into.indptr[s] : into.indptr[s + 1]]:
+            if distance[row // A] == S:
+                distance[row // A], queue[tail] = distance[s] + 1, row // A
+                tail += 1
+    return distance
+
+
+@loop_over
+def attractor(T: Arrays, into: Predecessors, allowed: Flags, target: Flags, end: bool) -> Actions:
+    """For each state, an ``allowed`` action that may lead closer to ``target``, or -1.
+
+    It is a breadth-first search backwards from the target. With ``end``, an ending counts as a
+    target. Of the actions that may lead closer, it takes the likeliest to.
+    """
+    S, A = T.R.shape
+    action, arrived = np.full(S, -1), target.copy()
+    seen, queue, tail = target.copy(), np.empty(S + 1, np.int64), 0
+    end = end and T.ending.size > 0
+    for s in range(S):
+        for a in range(A if end else 0):
+            seen[s] |= allowed[s, a] and T.ending[s, a] > 0
+        queue[tail] = s
+        tail += seen[s]
+    head = 0
+    while head < tail:
+        s, likeliest = queue[head], 0.0
+        head += 1
+        for a in range(0 if target[s] else A):
+            chance = T.ending[s, a] if end else 0.0
+            for i in range(T.indptr[s * A + a], T.indptr[s * A + a + 1]):
+                chance += T.probability[i] * arrived[T.next_state[i]]
+            if allowed[s, a] and chance > likeliest:
+                action[s], likeliest = a, chance
+        arrived[s] = True
+        for row in into.row[into.indptr[s] : into.indptr[s + 1]]:
+            if not seen[row // A] and allowed[row // A, row % A]:
+                seen[row // A], queue[tail] = True, row // A
+                tail += 1
+    return action
+
+
+@loop_over
+def avoid(T: Arrays, into: Predecessors, allowed: Flags, bad: Flags, safe: Flags) -> None:
+    """Strike from ``allowed`` each action that may lead into another state that is ``bad``.
+
+    A state that is not ``safe`` turns bad once it can only stay where it is, and so on backwards.
+    """
+    S, A = T.R.shape
+    exits, queue, tail = np.zeros(S, np.int32), np.empty(S + 1, np.int64), 0
+    for s in range(S):
+        for a in range(A):
+            moves = T.ending.size > 0 and T.ending[s, a] > 0
+            for i in range(T.indptr[s * A + a], T.indptr[s * A + a + 1]):
+                moves |= T.next_state[i] != s
+            exits[s] += moves and allowed[s, a]
+        bad[s] |= exits[s] == 0 and not safe[s]
+        queue[tail] = s
+        tail += bad[s]
+    head = 0
+    while head < tail:
+        for row in into.row[into.indptr[queue[head]] : into.indptr[queue[head] + 1]]:
+            s, a = divmod(row, np.uint32(A))
+            if allowed[s, a]:
+                allowed[s, a] = False
+                exits[s] -= 1
+                if exits[s] == 0 and not bad[s] and not safe[s]:
+                    bad[s], queue[tail] = True, s
+                    tail += 1
+        head += 1
+
+
+@loop_over
+def avoid_closed_sets(
+    T: Arrays, into: Predecessors, allowed: Flags, suspects: Flags, safe: Flags, size: int
+) -> None:
+    """Strike from ``allowed`` each action that may enter a small closed set, and so on backwards.
+
+    Such a set is up to ``size`` states, none ``safe``, that ``allowed`` actions never leave.
+    They are looked for from the ``suspects``, and from each state that loses an action.
+    """
+    S, A = T.R.shape
+    waiting, stack, height = suspects.copy(), np.empty(S + 1, np.int64), 0
+    for s in range(S):
+        stack[height] = s
+        height += waiting[s]
+    found, search, searches = np.empty(S, np.int64), np.zeros(S, np.int64), 0
+    while height > 0:
+        height, searches = height - 1, searches + 1
+        found[0], head, tail, closed = stack[height], 0, 1, True
+        waiting[found[0]], search[found[0]] = False, searches
+        while closed and head < tail:
+            s, head = found[head], head + 1
+            for a in range(A):
+                if allowed[s, a]:
+                    closed &= T.ending.size == 0 or T.ending[s, a] == 0
+                    for t in T.next_state[T.indptr[s * A + a] : T.indptr[s * A + a + 1]]:
+                        if search[t] != searches:
+                            search[t], found[tail] = searches, t
+                            tail += 1
+            closed &= tail <= size and not safe[s]
+        for t in found[: tail if closed else 0]:
+            for row in into.row[into.indptr[t] : into.indptr[t + 1]]:
+                s, a = row // A, row % A
+                if allowed[s, a] and search[s] != searches:
+                    allowed[s, a], stack[height] = False, s
+                    height += not waiting[s]
+                    waiting[s] = True
+
+
+@loop_over
+def leaving(T: Arrays, label: Indices) -> Flags:
+    """``(S, A)``: the actions that may end, or lead to a state with another label."""
+    S, A = T.R.shape
+    leaves = np.zeros((S, A), np.bool_)
+    for s in range(S):
+        for a in range(A):
+            leaves[s, a] = T.ending.size > 0 and T.ending[s, a] > 0
+            for i in range(T.indptr[s * A + a], T.indptr[s * A + a + 1]):
+                leaves[s, a] |= label[T.next_state[i]] != label[s]
+    return leaves

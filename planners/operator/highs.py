@@ -1,0 +1,50 @@
+"""The Bellman equation as the constraints of a linear program, and HiGHS to solve those."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from threading import Thread
+from typing import Any
+
+import numpy as np
+import scipy
+
+from planners.operator.arrays import Values
+from planners.operator.bellman import Operator
+
+TIGHTEST = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+INTERIOR_POINT = "highs-ipm", TIGHTEST | {"presolve": False, "maxiter": 300}  # or it may circle
+SIMPLEX = "highs", {"presolve": False}
+LARGE = 5000  # entries; past this, the interior-point method beats the simplex method
+
+
+def minimise(cost: Values, **constraints: Any) -> Any:
+    """SciPy's ``linprog``. The simplex method takes over where the interior-point one stalls."""
+    matrix = constraints["A_eq" if "A_eq" in constraints else "A_ub"]
+    for method, options in [INTERIOR_POINT, SIMPLEX] if matrix.size > LARGE else [SIMPLEX]:
+        solve = partial(scipy.optimize.linprog, cost, method=method, options=options, **constraints)
+        if (result := _interruptible(solve)).success:
+            break
+    return result
+
+
+def _interruptible(work: Callable[[], Any]) -> Any:
+    """``work()``, on another thread: HiGHS is deaf to Ctrl-C, but a thread that waits is not."""
+    future: Future = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()  # an executor's thread would hold up Python's exit
+    return future.result()
+
+
+def flow_matrix(T: Operator) -> "scipy.sparse.csr_array":
+    """V(s) - gamma * P V, with a row for each available pair and a column for each live state."""
+    (S, A), pairs = T.R.shape, np.flatnonzero(T.available)
+    layout = np.ones(len(pairs)), pairs // A, np.arange(len(pairs) + 1)
+    own = scipy.sparse.csr_array(layout, (len(pairs), S))
+    return (own - T.gamma * T.P[pairs])[:, np.flatnonzero(T.live)]

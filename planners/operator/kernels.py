@@ -1,0 +1,294 @@
+"""The compiled Bellman operator: one lookahead, one reduction, and the loops made from them.
+
+``bellman.py`` has the same in NumPy, and is the one to read first. A loop with ``begin`` and
+``end`` works on that range of states, so that threads can share the states out.
+"""
+
+import numpy as np
+
+from mdp_envs.jit import compiled
+from planners.operator.arrays import EPS, Actions, Arrays, Indices, Values
+from planners.operator.compiling import Index, inlined, prefetch_rows, unsigned
+
+LONG_ROW = 32  # outcomes; skipping a shorter row costs more than reading it
+
+
+@inlined
+def rows_of(T: Arrays, s: Index) -> range:
+    """The rows ``s * A + a`` of a state's actions."""
+    A = unsigned(T.R.shape[1])
+    return range(unsigned(s) * A, unsigned(s) * A + A)
+
+
+@inlined
+def outcomes_of(T: Arrays, row: Index) -> range:
+    return range(T.indptr[row], T.indptr[row + unsigned(1)])
+
+
+@inlined
+def entry(field: Values, row: Index) -> float:
+    """One entry of a field that may be ``ZEROS``."""
+    return float(field.flat[row]) if field.size else 0.0
+
+
+@inlined
+def larger(a: float, b: float) -> float:
+    """max, as one instruction. A NaN in ``a`` is kept, and one in ``b`` is passed over."""
+    return b if b > a else a
+
+
+@inlined
+def lookahead(T: Arrays, V: Values, row: Index) -> float:
+    """Q(s, a) = R(s, a) + gamma * sum_s' P(s' | s, a) V(s')"""
+    future = 0.0
+    for i in outcomes_of(T, row):
+        future += T.probability[i] * V[T.next_state[i]]
+    return float(T.R.flat[row] + T.gamma * future)
+
+
+@inlined
+def reduce(T: Arrays, s: Index, Q: Values) -> float:
+    """V(s) from Q(s, .): the max, the min, or at a temperature as ``Softmax.value`` has it."""
+    side, best = T.sign[s] or 1, -np.inf
+    for a in range(len(Q)):
+        best = larger(best, side * Q[a])
+    if T.temperature > 0 and T.sign[s] and abs(best) < np.inf:
+        total = shortfall = 0.0
+        for a in range(len(Q)):
+            x = (side * Q[a] - best) / T.temperature
+            change = np.expm1(x) if x > -0.5 else 0.0
+            term = 1 + change if x > -0.5 else np.exp(x)
+            total += T.reference[s, a] * term
+            shortfall += T.reference[s, a] * (change if x > -0.5 else term - 1)
+        best += T.temperature * (np.log1p(shortfall) if total > 0.5 else np.log(total))
+    return float(side * best)
+
+
+@inlined
+def backup(T: Arrays, V: Values, s: Index, Q: Values) -> float:
+    """(T V)(s). ``Q`` is scratch space, with an entry for each action."""
+    if len(Q) == 1:
+        return lookahead(T, V, unsigned(s))
+    if T.sign[s] > 0 and T.temperature == 0:  # the usual case needs no scratch space
+        best = -np.inf
+        for row in rows_of(T, s):
+            best = larger(best, lookahead(T, V, row))
+        return best
+    for a, row in enumerate(rows_of(T, s)):
+        Q[a] = lookahead(T, V, row)
+    return reduce(T, s, Q)
+
+
+@inlined
+def advantage(T: Arrays, V: Values, s: Index, row: Index) -> tuple[float, float]:
+    """Q(s, a) - V(s) and a bound on its error, as ``Operator.advantages`` has them."""
+    here, R, change, spread = float(V[s]), float(T.R.flat[row]), 0.0, 0.0
+    for i in outcomes_of(T, row):
+        term = T.probability[i] * (V[T.next_state[i]] - here)
+        change += term
+        spread += abs(term)
+    lost = (1 - T.gamma + T.gamma * entry(T.ending, row)) * here
+    error = T.precision * (abs(R) + spread + abs(lost)) + entry(T.R_error, row)
+    return R + T.gamma * change - lost, error if abs(R) < np.inf else 0.0
+
+
+@compiled
+def fill_lookaheads(T: Arrays, V: Values, Q: Values, begin: int, end: int) -> None:
+    for s in range(begin, end):
+        for row in rows_of(T, s):
+            Q.flat[row] = lookahead(T, V, row)
+
+
+@compiled
+def fill_reductions(T: Arrays, Q: Values, V: Values, begin: int, end: int) -> None:
+    for s in range(unsigned(begin), unsigned(end)):
+        V[s] = reduce(T, s, Q[s])
+
+
+@compiled
+def fill_backups(T: Arrays, V: Values, TV: Values, begin: int, end: int) -> None:
+    """A sweep, in place if ``TV`` is ``V``."""
+    Q = np.empty(T.R.shape[1])
+    for s in range(unsigned(begin), unsigned(end)):
+        TV[s] = backup(T, V, s, Q)
+
+
+@compiled
+def fill_advantages(
+    T: Arrays, V: Values, advantages: Values, errors: Values, begin: int, end: int
+) -> None:
+    for s in range(unsigned(begin), unsigned(end)):
+        for row in rows_of(T, s):
+            found = advantage(T, V, s, row) if T.sign[s] else (0.0, 0.0)
+            advantages.flat[row], errors.flat[row] = found
+
+
+@compiled
+def improve(
+    T: Arrays,
+    V: Values,
+    V_range: tuple[float, float],
+    policy: Actions,
+    residual: Values,
+    gaps: Values,
+    begin: int,
+    end: int,
+) -> tuple[float, float]:
+    """``Operator.improve``: updates ``policy``, fills ``residual``, and returns its two bounds.
+
+    An action whose Q is below the held action's by more than all rounding changes none of these,
+    so its advantage is not computed. Nor is its row read, if its reward would fall short even with
+    the best of V to follow. ``gaps`` is, before and after, a margin by which each state's action
+    beats its others. Where that is positive, the others are passed over altogether.
+    """
+    A, (lowest, highest) = T.R.shape[1], V_range
+    Q_error = 2 * T.precision * max(highest, -lowest)
+    long_rows = len(T.next_state) >= LONG_ROW * T.R.size
+    far_apart = len(T.next_state) >= LONG_ROW * len(V)  # the policy's rows, in memory
+    Q, bound, reducible = np.empty(A), 0.0, 0.0
+    for s in range(unsigned(begin), unsigned(end)):
+        if far_apart:
+            ahead = min(s + unsigned(12), unsigned(end - 1))
+            soon = ahead * unsigned(A) + unsigned(policy[ahead])
+            prefetch_rows(T, soon, soon + unsigned(1))
+
+        side, rows = float(T.sign[s]), rows_of(T, s)
+        if side == 0:
+            residual[s] = 0.0
+            continue
+        held = chosen = rows.start + unsigned(policy[s])
+        own, own_error = advantage(T, V, s, held)
+        own *= side  # from here on, more is better
+        high, rounding = own + own_error, 2 * EPS * abs(V[s])
+        if not gaps[s] > 0 and A > 1:
+            cutoff = side * V[s] + own - 2 * (own_error + Q_error + T.precision * abs(own))
+            best_future, runner_up = T.gamma * (highest if side > 0 else -lowest), -np.inf
+            for row in rows:
+                if long_rows and side * T.R.flat[row] + best_future < cutoff:
+                    at_most = float(side * T.R.flat[row] + best_future)
+                else:
+                    at_most = side * lookahead(T, V, row)
+                Q[row - rows.start] = at_most + entry(T.R_error, row)
+            Q[held - rows.start] = -np.inf
+            for a in range(A):
+                runner_up = larger(runner_up, Q[a])
+            for row in rows if runner_up >= cutoff else range(held, held):
+                if Q[row - rows.start] >= cutoff:
+                    other, other_error = advantage(T, V, s, row)
+                    high = larger(high, side * other + other_error)
+                    if side * other - other_error > own + own_error + rounding:
+                        chosen, own, own_error = row, side * other, other_error
+            gaps[s] = (cutoff - runner_up) * (1 - 2 * T.precision)
+        worst = larger(high, own_error - own) if abs(own) < np.inf else np.inf
+        is_reducible = abs(own) > own_error + rounding
+        policy[s], residual[s] = chosen - rows.start, side * own if is_reducible else 0.0
+        bound, reducible = larger(bound, worst), larger(reducible, worst if is_reducible else 0.0)
+    return bound, reducible
+
+
+@inlined
+def _update(T: Arrays, V: Values, s: Index, Q: Values) -> float:
+    """Back up V(s) in place, and return how far beyond rounding it moved."""
+    old, new = float(V[s]), backup(T, V, s, Q)
+    V[s] = new
+    return abs(new - old) - EPS * abs(old)
+
+
+@compiled
+def sweep_ranges(T: Arrays, V: Values, starts: Indices, threshold: float, sweeps: int) -> bool:
+    """Symmetric Gauss-Seidel on each range of states, until no value moves by ``threshold``.
+
+    Returns whether so many ``sweeps`` were enough. After a range where not, the rest get two.
+    """
+    Q, converged = np.empty(T.R.shape[1]), True
+    for c in range(len(starts) - 1):
+        begin, end = starts[c] - starts[0], starts[c + 1] - starts[0]
+        for sweep in range(sweeps if converged else 2):
+            moved = 0.0
+            for i in range(begin, end):
+                s = unsigned(begin + end - 1 - i if sweep % 2 else i)
+                moved = larger(moved, _update(T, V, s, Q))
+            if moved <= threshold or (end - begin == 1 and T.temperature == 0):
+                break
+        else:
+            converged = False
+    return converged
+
+
+@compiled
+def sweep_blocks(
+    T: Arrays,
+    V: Values,
+    size: int,
+    dependents: tuple[Indices, Indices],
+    pending: Values,
+    begin: int,
+    fronts: Indices,
+    threshold: float,
+) -> tuple[int, int]:
+    """Gauss-Seidel on blocks of ``size`` states: one sweep from ``begin`` up to each front.
+
+    ``pending`` sums how far the values that a block reads have moved since its last update, and a
+    block is skipped while that is within ``threshold``. ``dependents`` lists the blocks that read
+    each block. Returns the first block that is still pending, and the number of updates made.
+    """
+    Q, updates = np.empty(T.R.shape[1]), 0
+    indptr, dependent = dependents
+    for front in fronts:
+        blocks, begin = range(unsigned(begin), unsigned(front)), front
+        for block in blocks:
+            if pending[block] <= threshold:
+                continue
+            pending[block] = moved = 0.0
+            low = block * unsigned(size)
+            for s in range(low, min(low + unsigned(size), unsigned(len(V)))):
+                moved = larger(moved, _update(T, V, s, Q))
+            updates += size
+            for i in range(indptr[block], indptr[block + unsigned(1)]):
+                pending[dependent[i]] += moved
+                if dependent[i] <= block and pending[dependent[i]] > threshold:
+                    begin = min(begin, int(dependent[i]))
+    return begin, updates
+
+
+@compiled
+def row_pointers(T: Arrays, rows: Indices) -> Indices:
+    """The ``indptr`` of a copy of ``rows``. Row -1 is empty."""
+    indptr, total = np.zeros(len(rows) + 1, np.uint32), 0
+    for j in range(len(rows)):
+        if rows[j] >= 0:
+            total += int(T.indptr[unsigned(rows[j] + 1)] - T.indptr[unsigned(rows[j])])
+        indptr[j + 1] = total
+    if total >= 2**31:
+        raise ValueError("this problem has too many outcomes for 32-bit indices")
+    return indptr
+
+
+@compiled
+def copy_rows(
+    T: Arrays,
+    rows: Indices,
+    weights: Values,
+    indptr: Indices,
+    next_state: Indices,
+    probability: Values,
+    begin: int,
+    end: int,
+) -> None:
+    """Copy the outcomes of ``rows``, each scaled by its weight, or all by the only one."""
+    far_apart = len(T.next_state) >= LONG_ROW * len(rows)
+    for j in range(max(begin, 0), end):
+        if far_apart:
+            soon = max(rows[min(j + 12, end - 1)], 0)
+            prefetch_rows(T, soon, soon + 1)
+        i, weight = unsigned(T.indptr[unsigned(max(rows[j], 0))]), weights[min(j, len(weights) - 1)]
+        to, stop = unsigned(indptr[j]), unsigned(indptr[j + 1])
+        if stop - to >= 16 and weight == 1:  # this loop is vectorised, which slows short rows
+            for k in range(stop - to):
+                next_state[to + k] = T.next_state[i + k]
+                probability[to + k] = T.probability[i + k]
+            continue
+        while to < indptr[j + 1]:
+            next_state[to], p = T.next_state[i], weight * T.probability[i]
+            probability[to] = p if p > 0 else 5e-324  # what is possible stays possible
+            i, to = i + unsigned(1), to + unsigned(1)

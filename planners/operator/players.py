@@ -1,0 +1,76 @@
+"""Fixing one player's policy, which leaves an ordinary problem for the other."""
+
+import numpy as np
+
+from planners.operator.bellman import MAX, Operator
+from planners.operator.matrix_games import MatrixGame
+from planners.operator.policy import Policy
+from planners.operator.soft import Softmax
+
+
+def fix_player(T: Operator, policy: Policy, player: int) -> Operator:
+    """The problem in which ``player`` follows ``policy``. Values are still player 0's."""
+    if isinstance(T.reduction, MatrixGame):
+        return _fix_strategy(T, T.reduction, policy, player)
+    return _fix_turns(T, policy, T.sign == 1 - 2 * player)
+
+
+def both_sides(T: Operator, policy: Policy, reply: Policy, player: int) -> Policy:
+    """The policy of ``T`` in which ``player`` follows ``policy``, and the other its ``reply``."""
+    if not isinstance(T.reduction, MatrixGame):
+        return reply.replace(T.sign == 1 - 2 * player, policy)
+    fixed = _strategy(T.reduction, policy, player)
+    free = reply.probabilities(T.R.shape[1] // fixed.shape[1])
+    x, y = (fixed, free) if player == 0 else (free, fixed)
+    return Policy((x[:, :, None] * y[:, None, :]).reshape(T.R.shape))
+
+
+def as_maximiser(T: Operator, side: int) -> Operator:
+    """The problem in which one player has every choice, and maximises ``side`` times the reward."""
+    R = np.where(T.available, side * T.R, np.where(T.live, -np.inf, 0.0)[:, None])
+    return T.replace(R=R, sign=np.abs(T.sign))
+
+
+def in_turn(T: Operator, improved: Policy, held: Policy) -> Policy:
+    """Player 1 keeps to ``held`` until player 0 has a best response. Both at once can cycle."""
+    waits = T.sign < 0
+    if not waits.any() or not improved.differs(held, by=1e-4)[~waits].any():
+        return improved
+    return improved.replace(waits, held)
+
+
+def _fix_turns(T: Operator, policy: Policy, fixed: np.ndarray) -> Operator:
+    """The ``fixed`` states are left with their first action, which is to follow ``policy``."""
+    A = T.R.shape[1]
+    weights = np.where(fixed[:, None], policy.probabilities(A), np.isfinite(T.R))
+    old = np.flatnonzero(weights)
+    left = T.mix_rows(np.where(fixed[old // A], old - old % A, old), old, weights.take(old), A)
+    if not isinstance(T.reduction, Softmax):
+        return left
+    first = fixed[:, None] & (np.arange(A) == 0)
+    penalty, error = (np.where(first, part[:, None], 0) for part in T.reduction.penalty(T, policy))
+    reference = np.where(fixed[:, None], first, T.reduction.reference)
+    return left.replace(
+        R=left.R - T.side * penalty,
+        R_error=left.R_error + error,
+        reduction=Softmax(T.reduction.temperature, reference),
+    )
+
+
+def _fix_strategy(T: Operator, game: MatrixGame, policy: Policy, player: int) -> Operator:
+    """Each action of the other player is averaged over the mixed strategy of ``player``."""
+    legal = (game.columns, game.rows)[player]  # the other player's actions
+    weights = legal[:, :, None] * _strategy(game, policy, player)[:, None, :]
+    state, free, fixed = np.nonzero(weights * T.live[:, None, None])
+    i, j = (fixed, free) if player == 0 else (free, fixed)
+    old = state * T.R.shape[1] + i * game.columns.shape[1] + j
+    T = T.replace(sign=T.sign * np.int8(2 * player - 1), reduction=MAX)
+    return T.mix_rows(
+        state * legal.shape[1] + free, old, weights[state, free, fixed], legal.shape[1]
+    )
+
+
+def _strategy(game: MatrixGame, policy: Policy, player: int) -> np.ndarray:
+    """The chance of each of the player's own actions, from a policy over joint actions."""
+    m, n = game.rows.shape[1], game.columns.shape[1]
+    return policy.probabilities(m * n).reshape(-1, m, n).sum(axis=2 - player)

@@ -1,0 +1,32 @@
+"""What the certificate asks of a method that solves T V = V. It trusts nothing that comes back."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from planners.operator.arrays import Values
+from planners.operator.bellman import Operator
+from planners.operator.policy import Policy
+
+Goal = Callable[[Values], float]  # from a V to a residual that would be small enough for it
+
+
+class Candidate(NamedTuple):
+    """A method's answer."""
+
+    V: Values
+    policy: Policy
+    iterations: int
+    method: str
+
+
+class Solver(Protocol):
+    """``fast.search`` is one, and ``textbook.policy_iteration.plain_solver`` is another."""
+
+    def __call__(
+        self, T: Operator, goal: Goal, policy: Policy | None = None, max_rounds: int | None = None
+    ) -> Candidate:
+        """A V whose residual in each state is within ``goal(V)``, or is only rounding.
+
+        ``T`` is discounted, or all its play that never ends is worth -inf. A ``policy`` is a good
+        one to start from. ``max_rounds`` limits the work where there may be no solution.
+        """

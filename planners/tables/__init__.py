@@ -1,1 +1,0 @@
-"""The Bellman equation as flat arrays: its compiled operators, and the graph beneath it."""

@@ -1,0 +1,40 @@
+"""Solving (I - gamma * P) V = R with SciPy."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy
+
+from planners.operator.arrays import Values
+
+SMALL = 1000  # states; so few are soon factorized, however the factors fill in
+QUICK = 150  # iterations
+
+
+def factorized(matrix: Any) -> Callable[[Values], Values]:
+    """The function from b to the x with ``matrix @ x = b``. It gives 0 if there is none in floats.
+
+    It is a sparse LU. That fills in where every state is close to every other, and those are the
+    chains on which BiCGSTAB converges at once, so a large chain tries that first.
+    """
+    S = matrix.shape[0]
+    if S > SMALL and _bicgstab(matrix, np.random.default_rng(0).random(S), QUICK)[1]:
+        return lambda b: _bicgstab(matrix, b, 4 * QUICK)[0]
+    try:
+        # With pivots on the diagonal, no state picks up the rounding of one that it cannot reach.
+        factors = scipy.sparse.linalg.splu(matrix.tocsc(), diag_pivot_thresh=0)
+    except RuntimeError:  # singular, as the policy takes too long to end
+        return np.zeros_like
+    return lambda b: _finite(factors.solve(b))
+
+
+def _bicgstab(matrix: Any, b: Values, iterations: int) -> tuple[Values, bool]:
+    size = np.abs(b).max() or 1.0  # SciPy's tests for a breakdown assume numbers of about 1
+    with np.errstate(all="ignore"):
+        x, _ = scipy.sparse.linalg.bicgstab(matrix, b / size, rtol=1e-11, maxiter=iterations)
+        return _finite(size * x), bool(np.abs(matrix @ x - b / size).max() < 1e-8)
+
+
+def _finite(x: Values) -> Values:
+    return x if np.abs(x).max() < 1e250 else np.zeros_like(x)
