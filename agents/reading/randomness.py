@@ -7,11 +7,11 @@ pass. But it must draw on every call to decide whether to explore, and the draw 
 import gc
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from itertools import compress
 from typing import Any
 
 import numpy as np
-from numba import _helperlib as numba_runtime
 
 # The built-in functions through which Python's `random`, the operating system and torch draw.
 DRAWS = {
@@ -57,6 +57,7 @@ def _numpy_generators() -> list[np.random.BitGenerator]:
 
 def _states(generators: list[np.random.BitGenerator]) -> list[Any]:
     states: list[Any] = [_plain(generator.state) for generator in generators]
+    numba_runtime = import_module("numba._helperlib")
     for pointer in numba_runtime.rnd_get_np_state_ptr(), numba_runtime.rnd_get_py_state_ptr():
         states.append(numba_runtime.rnd_get_state(pointer))  # compiled code has its own two
     if torch := sys.modules.get("torch"):  # dropout draws without a call in DRAWS
