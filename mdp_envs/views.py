@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 from weakref import WeakKeyDictionary
 
 import gymnasium as gym
+import numpy as np
 
 from mdp_envs.errors import ModelUnknown
 from mdp_envs.model import MDP
@@ -92,7 +93,10 @@ def _shown(sandbox: Sandbox, given: Observations) -> tuple[Any, Any]:
                 raise Unexplorable("it answered in two ways")
     if sandbox.dealer.script.refusal is not None:
         raise sandbox.dealer.script.refusal
-    return shown, given.ids
+    is_array = isinstance(wrapper.observation_space, gym.spaces.Box) and isinstance(
+        shown[0], np.ndarray
+    )
+    return np.stack(shown) if is_array else shown, given.ids
 
 
 def _copy(observation: Any) -> Any:

@@ -7,6 +7,7 @@ hold copies for as long as the simulator's copy runs.
 """
 
 import dis
+import site
 import sys
 import sysconfig
 import types
@@ -25,7 +26,7 @@ from mdp_envs.simulators.generators import Dealer, GeneratorStandIn
 from mdp_envs.simulators.watching import GUARDED
 
 LARGE = 32  # a list or dict this long is guarded against writes, since comparing it would be slow
-INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+INSTALLED = sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
 TRUSTED = ("gymnasium", "minigrid", "mdp_envs")  # these keep no state and no chance in globals
 
 

@@ -135,6 +135,14 @@ class Heap:
         self.unread_at_first = [attribute.take() for attribute in self.unread]
         values = [place.take() for place in self.places]
         self._watch = Watch([*self._found.namespaces, *self._containers], self._arrays)
+        # An equal object in another's place is a change too, since it has other aliases.
+        held = [
+            (namespace, name, value)
+            for namespace in self._found.namespaces
+            for name, value in namespace.items()
+            if id(value) in self._found.names
+        ]
+        self._holders, self._keys, self._held = zip(*held, strict=True) if held else ((), (), ())
         self._owners = [binding.owner for binding in self._bindings]
         self._names = [binding.name for binding in self._bindings]
         self._bound = [binding.take() for binding in self._bindings]
@@ -157,6 +165,8 @@ class Heap:
         self.written = [attribute.take() for attribute in self.unread] if self.unread else []
         values = [place.take() for place in self.places]
         if self._is_stale or not self._watch.is_unchanged():
+            self._learn()
+        if not all(map(operator.is_, map(dict.get, self._holders, self._keys), self._held)):
             self._learn()
         if self._bound:
             bound = map(getattr, self._owners, self._names, repeat(ABSENT))

@@ -5,6 +5,7 @@ import random
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from threading import get_ident
 from typing import Any
 
@@ -16,10 +17,19 @@ from mdp_envs.simulators.chance import Unexplorable
 @contextmanager
 def watching_global_generators() -> Iterator[None]:
     """Refuse a simulator that draws, past the stand-ins, from a real global generator."""
-    accessors = {"random": (random.getstate, random.setstate)}
-    accessors["np.random"] = np.random.get_state, np.random.set_state  # type: ignore[assignment]
+    accessors: dict[str, tuple[Any, Any]] = {
+        "random": (random.getstate, random.setstate),
+        "np.random": (np.random.get_state, np.random.set_state),
+    }
     if torch := sys.modules.get("torch"):
         accessors["torch"] = torch.get_rng_state, torch.set_rng_state
+    if numba := sys.modules.get("numba._helperlib"):  # compiled code has generators of its own
+        pointers = numba.rnd_get_np_state_ptr(), numba.rnd_get_py_state_ptr()
+        for name, pointer in zip(("numba's np.random", "numba's random"), pointers, strict=True):
+            accessors[name] = (
+                partial(numba.rnd_get_state, pointer),
+                partial(numba.rnd_set_state, pointer),
+            )
     before = {name: get() for name, (get, _) in accessors.items()}
     try:
         yield

@@ -368,6 +368,22 @@ def test_state_that_changes_rarely_and_changes_back_is_found():
         assert backward_induction(MDP.from_env(Lamps(lamps)), 48) == 5
 
 
+def test_an_alias_that_reset_makes_anew_is_kept():
+    class Snake(Simple):
+        def reset(self, **options):
+            self.head = [0]
+            self.body = [self.head, [self.np_random.integers(9)]]
+            return super().reset(**options)
+
+    def crawl(env, action):
+        env.body[0][0] += 1
+        return env.head[0], env.body[0][0] == 3
+
+    env = Snake(crawl)
+    env.reset(seed=0)
+    assert backward_induction(MDP.from_env(env), 9) == pytest.approx(6)
+
+
 def test_state_outside_the_attributes_is_found():
     calls = [0]
 

@@ -58,6 +58,14 @@ def test_observations_of_any_space_survive(space, tmp_path):
     assert not mdp.same_as(mdp.replace(observations=None))
 
 
+def test_a_file_whose_observations_were_altered_is_called_damaged(tmp_path):
+    ring(observations=[0, 1, 0, 1]).save(tmp_path / "ring.npz")
+    arrays = dict(np.load(tmp_path / "ring.npz"))
+    np.savez(tmp_path / "ring.npz", **arrays | {"observation_ids": np.array([0, 1, 0, 2])})
+    with pytest.raises(ValueError, match="damaged"):
+        load(tmp_path / "ring.npz")
+
+
 def test_an_agent_cannot_change_the_models_observations():
     mdp = ring(observations=np.eye(4), observation_space=spaces.Box(0, 1, (4,), float))
     MDPEnv(mdp).reset()[0][:] = 7
