@@ -3,6 +3,7 @@
 Read it in this order:
 
 - ``chance`` and ``generators`` list every way in which the draws of one call can fall.
+- ``leaks`` notices chance that comes from elsewhere.
 - ``copying`` and ``sandbox`` make a copy of the simulator to experiment on.
 - ``heap``, with ``freezing`` and ``watching``, takes snapshots of that copy and restores them.
 - ``simulator`` joins these into a function from a state and an action to all their outcomes.

@@ -99,9 +99,8 @@ def _explore(
     env: Any, seeds: list[int] | None, state: Callable | None, max_states: int, clock_is_state: bool
 ) -> tuple[dict[str, Any], bool]:
     """The model's keywords, and whether the simulator remembers something of earlier episodes."""
-    simulator = _family_of(layers_of(env)[-1], clock_is_state)(
-        env, state, max_states, clock_is_state
-    )
+    family = _family_of(layers_of(env)[-1], clock_is_state)
+    simulator = family(env, state, max_states, clock_is_state)
     bits = simulator.dealer.unused_bits.state
     with simulator.copier.installed():
         simulator.prepare()

@@ -13,7 +13,7 @@ from typing import Any
 
 from gymnasium.envs.toy_text import BlackjackEnv, blackjack
 
-from mdp_envs.simulators.simulator import Simulator
+from mdp_envs.simulators.simulator import Simulator, State
 
 Hand = tuple[int, ...]
 
@@ -88,3 +88,12 @@ class BlackjackSimulator(Simulator):
         self.inner.__class__ = DeferredBlackjack
         self.name_actions(Move)
         super().prepare()
+
+    def describe(self, state: State) -> str:
+        hands = dict(self.values(state.snapshot))
+        player, dealer = hands["player"], hands["dealer"]
+        kind = (
+            "natural " if blackjack.is_natural(player) else "soft " * blackjack.usable_ace(player)
+        )
+        hidden = "".join(f" and {card}" for card in dealer[1:])
+        return f"{kind}{blackjack.sum_hand(player)} against {dealer[0]}{hidden}"

@@ -121,7 +121,9 @@ class Heap:
         for container in found.guarded:
             container.before_write = self._before_write
         self._bindings = [Binding(name, owner, name) for owner, name, _ in variables]
-        self._bindings += [Binding(name, owner, name) for owner, name in found.slots]
+        self._bindings += [
+            Binding(f"{found.names[id(owner)]}.{name}", owner, name) for owner, name in found.slots
+        ]
         self._containers = list(found.containers)
         self._namespaces = [(namespace, dict(namespace)) for namespace in found.namespaces]
         self._originals = [(place, place.take()) for place in self._whole_places()]

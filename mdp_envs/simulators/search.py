@@ -57,9 +57,8 @@ class Search:
         try:
             self.starts = self.simulator.starts(seeds)
         except Unexplorable as error:
-            hint = "; or choose the starts with `seeds=`" * (
-                seeds is None and not isinstance(error, Failed)
-            )
+            seeds_may_help = seeds is None and not isinstance(error, Failed)
+            hint = "; or choose the starts with `seeds=`" if seeds_may_help else ""
             raise Unexplorable(f"in reset(), {error}{hint}") from error.__cause__
         row = self._record(self.starts, 0, self.simulator.heap.unread_at_first)
         self.graph.start = {successor: chance for (successor, _, _), chance in row}
@@ -79,8 +78,8 @@ class Search:
 
     def _expand_waiting(self, only_legal: bool) -> None:
         graph, expanded = self.graph, 0
-        may_grow = only_legal and self.simulator.may_grow and not self._is_named
-        checkpoints = growth.checkpoints(self.max_states) if may_grow else {}
+        may_grow = only_legal and self.simulator.may_grow
+        checkpoints = growth.checkpoints(self.max_states) if may_grow and not self._is_named else {}
         while self._waiting:
             s = self._waiting.popleft()
             state = graph.states[s]
