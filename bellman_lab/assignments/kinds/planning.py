@@ -118,7 +118,7 @@ def _tolerance(
     mdp, tol = instance.mdp, instance.given["tol"]
     if not instance.is_drawn:
         tol = tol + answers.FLOAT_ERROR * answers.reward_scale(mdp, policy)
-    return tol / (1 - mdp.gamma) + exact.error_bound
+    return tol / (1 - mdp.gamma) + exact.error_bounds
 
 
 def on_models(source: Source, make: Callable[[Instance], Case], game: bool = False) -> list[Case]:

@@ -50,7 +50,6 @@ def as_another_planner_might(solve):
             Q=best.Q * noise,
             policy=policy,
             start_value=best.start_value * noise[0, 0],
-            error_bound=1e-8 * np.abs(best.V).max(),
             error_bounds=1e-8 * np.abs(best.V),
         )
 
