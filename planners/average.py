@@ -16,6 +16,7 @@ from planners.operator.bellman import Operator
 from planners.operator.end_components import end_components
 from planners.printing import facts, first_numbers, to_proved_digits, upward
 from planners.results import fail
+from planners.scores import proved_gap
 from planners.task import Problem, Task, task_of
 from planners.visits import visits
 
@@ -134,6 +135,8 @@ def average_reward(
     else:
         [given] = policies_for(task, policy)
         found = prove_gains(task.T_all.restrict(given), tolerance, search)._replace(policy=given)
+    gains, bounds = proved_gap(found.gains, 0 * found.gains, found.error_bounds, tolerance.floor)
+    found = found._replace(gains=gains, error_bounds=bounds)  # what is only rounding reads 0
     result, scale = AverageSolution(task, found), found.gains
     if tol is None and not tolerance.accepts(found.error_bounds, scale):  # gains and losses cancel
         chain = result._chain

@@ -15,9 +15,10 @@ from planners.certificate.shortest_path import reduce_to_shortest_path
 from planners.certificate.tolerance import Tolerance
 from planners.errors import NotConverged, Remedy
 from planners.fast.search import search
-from planners.operator import highs, simplex
+from planners.operator import graph, highs, simplex
 from planners.operator.arrays import EPS, Indices, Values, finite_part
 from planners.operator.bellman import Operator
+from planners.operator.end_components import end_components
 from planners.operator.policy import Policy
 from planners.progress import counted
 from planners.visits import visits
@@ -69,8 +70,7 @@ def best_mixture(
         reward, size = (float(np.sum(x.take(pairs) * times)) for x in (T.R, T.reward_size))
         return Column(pairs, times, reward, size, overspend)
 
-    is_small = np.count_nonzero(T.available) <= FEW_PAIRS * K
-    if K > FEW_BUDGETS and is_small and (guess := _whole_program(T, C, budgets, start)):
+    if _needs_first_prices(T, K) and (guess := _whole_program(T, C, budgets, start)):
         columns, prices = [column_of(guess[0])], guess[1]
         is_feasible = columns[0].overspend.max() <= 0
 
@@ -93,6 +93,15 @@ def best_mixture(
     for weight, column in zip(weights, columns, strict=True):
         occupancy.flat[column.pairs] += weight * column.times
     return Mixture(occupancy, prices, bool(is_feasible))
+
+
+def _needs_first_prices(T: Operator, K: int) -> bool:
+    """Whether prices of 0 are a poor start: they are far off, or some loop would gain for ever."""
+    if K > FEW_BUDGETS and np.count_nonzero(T.available) <= FEW_PAIRS * K:
+        return True
+    return T.gamma == 1 and bool(
+        (T.R[end_components(T, graph.predecessors(T), T.available)[1]] > 0).any()
+    )
 
 
 def _best_occupancy(T: Operator, start: Values, tolerance: Tolerance) -> Values:

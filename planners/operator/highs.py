@@ -12,16 +12,15 @@ import scipy
 from planners.operator.arrays import Values
 from planners.operator.bellman import Operator
 
-TIGHTEST = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-INTERIOR_POINT = "highs-ipm", TIGHTEST | {"presolve": False, "maxiter": 300}  # or it may circle
-SIMPLEX = "highs", {"presolve": False}
+INTERIOR_POINT = "highs-ipm", {"presolve": False, "maxiter": 300}  # without a cap it may circle
+SIMPLEX = ("highs", {}), ("highs", {"presolve": False})  # near gamma = 1, each fails now and then
 LARGE = 5000  # entries; past this, the interior-point method beats the simplex method
 
 
 def minimise(cost: Values, **constraints: Any) -> Any:
     """SciPy's ``linprog``. The simplex method takes over where the interior-point one stalls."""
     matrix = constraints["A_eq" if "A_eq" in constraints else "A_ub"]
-    for method, options in [INTERIOR_POINT, SIMPLEX] if matrix.size > LARGE else [SIMPLEX]:
+    for method, options in [INTERIOR_POINT, *SIMPLEX] if matrix.size > LARGE else SIMPLEX:
         solve = partial(scipy.optimize.linprog, cost, method=method, options=options, **constraints)
         if (result := _interruptible(solve)).success:
             break

@@ -172,6 +172,11 @@ def test_many_budgets(K):
     assert best.start_value == pytest.approx(whole_program(mdp, costs, budgets))
 
 
+def test_a_budget_can_tame_a_loop_that_would_gain_for_ever():
+    mdp = toy([go(0, 1), end(0), end(10)])
+    assert planners.constrained(mdp, [[1, 0, 2]], 1).start_value == pytest.approx(5)
+
+
 def test_a_goal_that_absorbs_for_free_counts_as_the_end():
     best = planners.constrained(toy([go(1, 1), go(1, 3)], [go(1), go(1)]), [[0, 1], [0, 0]], 0.5)
     assert best.start_value == pytest.approx(2)
