@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from enum import Enum
 
 
 def printable(name: object) -> str:
@@ -10,6 +11,8 @@ def printable(name: object) -> str:
     >>> print(printable("café\x1b[2J"))
     café\x1b[2J
     """
+    if isinstance(name, Enum):  # as MiniGrid's actions are
+        return printable(name.name)
     if isinstance(name, tuple):
         return f"({', '.join(map(printable, name))})"
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(name))

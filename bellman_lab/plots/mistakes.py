@@ -13,7 +13,7 @@ import planners
 from agents.reading.problems import with_model
 from bellman_lab.boards import board_of
 from bellman_lab.plots.axes import literal, panels, room
-from bellman_lab.wording import choice, number, printable
+from bellman_lab.wording import number, printable
 from mdp_envs import MDP, model_of
 from mdp_envs.labels import Labels
 from mdp_envs.options import check_int
@@ -36,7 +36,8 @@ def worst_states(
 
     A state appears as its environment draws it, or by name if it has no picture. Its cost is its
     entry in the score's ``regret_by_state``. With a horizon the best action may depend on the
-    step, and the one shown is for the step at which the state costs most.
+    step, and the one shown is for the step at which the state costs most. Of a policy that
+    mixes actions, the costliest is shown, with its chance.
 
     Args:
         problem: An ``MDP`` or an environment, with one player.
@@ -72,34 +73,42 @@ def worst_states(
         return ax
 
     solution = planners.solve(mdp, gamma=gamma, horizon=horizon)
-    best, names = _best_actions(mdp, solution, chances, worst), _action_names(problem)
-    for card, s, a in zip(_cards(ax, len(worst)), worst, best, strict=True):
+    best, gaps = _best_actions_and_gaps(mdp, solution, chances, worst)
+    names = _action_names(problem)
+    for i, (card, s) in enumerate(zip(_cards(ax, len(worst)), worst, strict=True)):
+        taken = np.flatnonzero(chances[s])
+        a = taken[np.argmax(chances[s, taken] * gaps[i, taken])]
+        share = "" if len(taken) == 1 else f" ({chances[s, a]:.0%})"
         _draw_state(card, mdp, s)
         card.set_title(f"loses {number(lost[s], 3)}", size=10, pad=4)
-        _caption(card, 0, f"agent: {choice(chances[s].tolist(), names, 1)}", RED)
-        _caption(card, 1, f"best: {names[a]}", GREEN)
+        _caption(card, 0, f"agent: {names[a]}{share}", RED)
+        _caption(card, 1, f"best: {names[best[i]]}", GREEN)
     return ax
 
 
-def _best_actions(
+def _best_actions_and_gaps(
     mdp: MDP, solution: planners.Solution, chances: NDArray, states: list[int]
-) -> list[int]:
-    """An optimal action in each of ``states``; with a horizon, at its costliest step."""
+) -> tuple[NDArray, NDArray]:
+    """For each of ``states`` an optimal action, and V* - Q* of each action.
+
+    With a horizon, they are those of the step at which the state costs the policy most.
+    """
     gamma, H = solution.objective.gamma, solution.objective.horizon
     if H is None:
-        return solution.policy[states].tolist()
+        V, Q = solution.V[states, None], solution.Q[states]
+        return solution.policy[states], np.subtract(V, Q, out=np.zeros_like(Q), where=Q != V)
     P, A = mdp.sparse_P, mdp.n_actions
     rows = P[(A * np.array(states)[:, None] + np.arange(A)).ravel()]
     weights = np.ones(H) if mdp.reward_weights is None else mdp.reward_weights
-    present, costs, actions = mdp.initial, [], []  # the chance of being in each state at step h
+    present, costs, gaps = mdp.initial, [], []  # the chance of being in each state at step h
     for h in range(H):
         later = solution.V[h + 1] if h + 1 < H else np.zeros(mdp.n_states)
         Q = weights[h] * mdp.R[states] + gamma * (rows @ later).reshape(-1, A)
-        loss = solution.V[h, states] - (chances[states] * Q).sum(axis=1)
-        costs.append(gamma**h * present[states] * loss)
-        actions.append(np.where(mdp.mask[states], Q, -np.inf).argmax(axis=1))
+        gaps.append(solution.V[h, states, None] - Q)
+        costs.append(gamma**h * present[states] * (chances[states] * gaps[h]).sum(axis=1))
         present = (present[:, None] * chances).ravel() @ P
-    return np.array(actions)[np.argmax(costs, axis=0), range(len(states))].tolist()
+    at_worst = np.array(gaps)[np.argmax(costs, axis=0), range(len(states))]
+    return np.where(mdp.mask[states], at_worst, np.inf).argmin(axis=1), at_worst
 
 
 def _cards(ax: Axes, n: int) -> list[Axes]:
@@ -123,7 +132,7 @@ def _action_names(problem: Any) -> list[str]:
     """A word for each action, as on the problem's map if it has one."""
     if (board := board_of(problem)) is not None:
         return list(board.actions)
-    return [getattr(action, "name", str(action)) for action in model_of(problem).actions]
+    return [printable(action) for action in model_of(problem).actions]
 
 
 def _draw_state(card: Axes, mdp: MDP, state: int) -> None:

@@ -14,7 +14,7 @@ from bellman_lab import plots
 from bellman_lab.lab import check, save
 from mdp_envs import MDP
 
-STEPS = 4000  # few, so that there are mistakes left to see
+STEPS = 3000  # few, so that there are mistakes left to see
 
 env = ImgObsWrapper(gym.make("MiniGrid-Empty-Random-6x6-v0"))
 mdp = MDP.from_env(env)

@@ -231,6 +231,8 @@ def test_with_a_horizon_the_best_action_is_that_of_the_costliest_step():
     mdp = MDP.from_arrays(P, [[1, 0], [5, 5]], gamma=1, initial=0, horizon=3, **names)
     (card,) = plots.worst_states(mdp, [0, 0]).child_axes
     assert captions(card) == ["loses 7", "poor", "agent: cash", "best: invest"]
+    (card,) = plots.worst_states(mdp, [[0.1, 0.9], [1, 0]]).child_axes
+    assert captions(card)[2:] == ["agent: cash (10%)", "best: invest"]
 
 
 def test_a_vast_value_in_one_state_rounds_no_other_to_zero():
