@@ -154,11 +154,12 @@ def policy_in(answer: Any, mdp: MDP) -> NDArray[np.float64]:
 
 
 def losses(mdp: MDP, policy: NDArray, best: NDArray, **objective: Any) -> NDArray[np.float64]:
-    """``(S,)``: what ``policy`` loses. In a game, each side faces the best reply to it."""
+    """``(S,)``: what ``policy`` provably loses. In a game, each side faces the best reply to it."""
     if not mdp.is_game:
-        return best - planners.evaluate(mdp, policy, **objective).V
-    replies = [planners.best_response(mdp, policy, player=side).V for side in (0, 1)]
-    return np.abs(np.array(replies) - best).max(axis=0)
+        value = planners.evaluate(mdp, policy, **objective)
+        return best - value.V - value.error_bounds
+    replies = [planners.best_response(mdp, policy, player=side) for side in (0, 1)]
+    return np.max([np.abs(reply.V - best) - reply.error_bounds for reply in replies], axis=0)
 
 
 def judge_policy(

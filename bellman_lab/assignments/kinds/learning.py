@@ -115,7 +115,7 @@ def _training(source: Source) -> Case:
     def judge(answer: Any) -> None:
         policy = answers.policy_in(answer, mdp)
         score = planners.score(mdp, policy)
-        if score.regret > allowed:
+        if score.regret - score.regret_bound > allowed:
             s = score.regret_by_state.argmax()
             raise Wrong(
                 f"The policy is worth {score.value:.6g} and the optimum {score.optimal_value:.6g}; "
