@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable
+from enum import IntEnum
 from itertools import product
 from typing import Any
 
@@ -9,6 +10,13 @@ import numpy as np
 from gymnasium import spaces
 
 MAX_ACTIONS = 100_000
+
+
+class NamedAction(IntEnum):
+    """An environment's own number for an action, which prints as its name."""
+
+    def __str__(self) -> str:
+        return self.name
 
 
 def actions_of(space: spaces.Space) -> list[Any]:

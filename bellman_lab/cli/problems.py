@@ -106,8 +106,6 @@ class Problem:
         if names := [repr(state) for state in self.without_rows]:
             states = counted(len(names), "state")
             found.append(f"{states} with no rows, so terminal or misspelt: {listed(names, 20)}")
-        if self.mdp.is_aliased:
-            found.append("Some states look alike: the optimum is that of an agent who sees all.")
         return found
 
     def introduce(self, as_json: bool) -> None:

@@ -7,12 +7,12 @@ cannot tell apart are replaced by one of them. The scoring is the environment's 
 
 from collections import defaultdict
 from collections.abc import Hashable
-from enum import IntEnum
 from functools import cache
 from typing import Any
 
 from gymnasium.envs.toy_text import BlackjackEnv, blackjack
 
+from mdp_envs.actions import NamedAction
 from mdp_envs.simulators.simulator import Simulator, State
 
 Hand = tuple[int, ...]
@@ -20,7 +20,7 @@ Hand = tuple[int, ...]
 CHANCES = {card: blackjack.deck.count(card) / len(blackjack.deck) for card in blackjack.deck}
 
 
-class Move(IntEnum):
+class Move(NamedAction):
     stick = 0
     hit = 1
 

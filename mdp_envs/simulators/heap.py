@@ -144,7 +144,9 @@ class Heap:
             for name, value in namespace.items()
             if id(value) in self._found.names
         ]
-        self._holders, self._keys, self._held = zip(*held, strict=True) if held else ((), (), ())
+        self._holders = [namespace for namespace, _, _ in held]
+        self._keys = [name for _, name, _ in held]
+        self._held = [value for _, _, value in held]
         self._owners = [binding.owner for binding in self._bindings]
         self._names = [binding.name for binding in self._bindings]
         self._bound = [binding.take() for binding in self._bindings]

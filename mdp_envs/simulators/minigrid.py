@@ -16,11 +16,11 @@ from typing import Any, NoReturn
 
 import gymnasium as gym
 from minigrid import wrappers
-from minigrid.core.actions import Actions
 from minigrid.core.roomgrid import RoomGrid
 from minigrid.core.world_object import Wall, WorldObj
 from minigrid.minigrid_env import MiniGridEnv
 
+from mdp_envs.actions import NamedAction
 from mdp_envs.observations import Observations
 from mdp_envs.simulators.freezing import Freezer, Seen, thaw
 from mdp_envs.simulators.heap import Heap
@@ -53,6 +53,10 @@ VIEWS = {
     gym.wrappers.RescaleObservation,
     gym.wrappers.ReshapeObservation,
 }
+
+
+class Move(NamedAction):
+    left, right, forward, pickup, drop, toggle, done = range(7)
 
 
 def place_obj(
@@ -194,7 +198,7 @@ class WithClock(Simulator):
         *outer, _ = self.layers
         self.is_stock = _has_stock_rules(inner) and VIEWS.issuperset(map(type, outer))
         give_own_class(inner, members)
-        self.name_actions(Actions)
+        self.name_actions(Move)
         # Nothing that reset replaces need be watched.
         vars(inner).update(grid=None, carrying=None)
         super().prepare()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy, deepcopy
-from enum import IntEnum
+from enum import Enum, IntEnum
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from mdp_envs.observations import Observations, observation_key
 from mdp_envs.pictures.headless import headless
 from mdp_envs.simulators.chance import WAYS_BEFORE_ESTIMATE, Script, Unexplorable
 from mdp_envs.simulators.heap import ABSENT, Heap
+from mdp_envs.simulators.objects import attributes_of
 from mdp_envs.simulators.sandbox import Sandbox
 from mdp_envs.wrappers import ONE_FOR_ONE, is_recorder, layers_of, stepping_classes
 
@@ -240,7 +241,7 @@ class Simulator:
             (name, value) for name, value in self.values(state.snapshot) if value is not ABSENT
         ]
         return ", ".join(
-            f"{name}={as_label(value)!r:.80}"
+            f"{name}={_in_words(value):.80}"
             for name, value in named
             if not isinstance(value, np.random.Generator)
         )
@@ -292,6 +293,17 @@ def _time_limits(env: Any) -> list[Any]:
 
 def _steps_one_for_one(wrapper: Any) -> bool:
     return all(kind in ONE_FOR_ONE for kind in stepping_classes(type(wrapper)))
+
+
+def _in_words(value: Any, depth: int = 3) -> str:
+    """As ``repr``, but with an object's attributes in place of its address, which would vary."""
+    label = as_label(value)
+    if isinstance(label, tuple):
+        return f"({', '.join(_in_words(item, depth) for item in label)})"
+    if type(label).__repr__ is not object.__repr__:
+        return str(label) if isinstance(label, Enum) else repr(label)
+    attributes = attributes_of(label).values() if depth else ()
+    return f"{type(label).__name__}({', '.join(_in_words(item, depth - 1) for item in attributes)})"
 
 
 def _one_number(reward: Any) -> float:

@@ -55,8 +55,8 @@ def attempt(name: str, seeds: list[int] | None, seconds: float) -> list[str]:
 
 def listed() -> dict[str, bool]:
     """The ids in the manual's table, and whether each has figures for all layouts."""
-    rows = [line.split("|") for line in MANUAL.read_text("utf-8").splitlines()]
-    return {row[1].strip(): bool(row[5].strip()) for row in rows if len(row) == 9}
+    rows = [line.split("|") for line in MANUAL.read_text("utf-8").splitlines() if line[:1] == "|"]
+    return {row[1].strip(): bool(row[-2].strip()) for row in rows}
 
 
 def main() -> None:

@@ -51,10 +51,12 @@ def test_registered_environments_without_a_table(bellman):
     blackjack = bellman("solve Blackjack-v1 --json").json
     assert blackjack["start_value"] == pytest.approx(-0.0431131, abs=1e-7)
     fickle = bellman("solve Taxi-v4 --set fickle_passenger=true --json").json
-    assert fickle["time_limit"] == 200 and "look alike" in fickle["warnings"][0]
+    assert fickle["time_limit"] == 200 and fickle["n_states"] > 500
+    assert "stick" in bellman("solve Blackjack-v1 --csv best.csv").out
+    assert bellman("score Blackjack-v1 best.csv --json").json["regret"] < 1e-9
     pytest.importorskip("minigrid")
     one_layout = bellman("solve minigrid:MiniGrid-DoorKey-5x5-v0 --set seeds=[0] --json").json
-    assert one_layout["n_states"] < 540 and one_layout["time_limit"] == 250
+    assert (one_layout["start_value"], one_layout["time_limit"]) == (pytest.approx(0.9604), 250)
 
 
 @pytest.mark.parametrize(
