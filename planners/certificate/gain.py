@@ -71,9 +71,8 @@ def _relative_values(
         if gamma is None or is_even or suffices(low, high):
             break
         rest = T.replace(R=shifted - gain[:, None], R_error=ZEROS, gamma=float(gamma))
-        correction, greedy, _, _ = solver(rest, lambda _: goal)
-        correction = finite_part(correction) * T.live
-        anchor = _anchors(T, greedy, component, h + correction)
+        correction = finite_part(solver(rest, lambda _: goal).V) * T.live
+        anchor = _anchors(T, rest.greedy(rest.lookahead(correction)), component, h + correction)
         h = (h - h[anchor]) + (correction - correction[anchor])
     return Gains(low, high, h, policy)
 

@@ -12,7 +12,7 @@ import numpy as np
 from mdp_envs.jit import compiled
 from planners.fast.linear import ChainSolver
 from planners.fast.sweeps import ordered_sweeps, symmetric_sweep
-from planners.operator.arrays import EPS, Actions, Arrays, Values
+from planners.operator.arrays import EPS, Actions, Arrays, Values, largest
 from planners.operator.bellman import MAX, Operator
 from planners.operator.compiled import CompiledOperator
 from planners.operator.end_components import towards_the_end
@@ -34,34 +34,39 @@ def search(
         myopic, least, spreads = _survey(T.arrays)
         policy = Policy(myopic)
         if spreads:
-            V, policy = _swept(T, policy, least, goal, solver)
-            found = _policy_iteration(T, V, policy, goal, solver, max_rounds)
-            then = f", {found.method}" if found.iterations > 1 else ""
-            return found._replace(method=f"ordered sweeps{then}")
+            return _sweep_first(T, policy, least, goal, solver, max_rounds)
     chain = T.restrict(policy)
     V = solver.solve(chain, _forcing(T, 1.0, 1) * float(np.ptp(chain.R)))
     return _policy_iteration(T, V, policy, goal, solver, max_rounds)
 
 
-def _swept(
-    T: Operator, policy: Policy, least: float, goal: Goal, solver: ChainSolver
-) -> tuple[Values, Policy]:
-    """A start for policy iteration, given the myopic policy and its ``least`` reward.
+def _sweep_first(
+    T: Operator,
+    policy: Policy,
+    least: float,
+    goal: Goal,
+    solver: ChainSolver,
+    max_rounds: int | None,
+) -> Candidate:
+    """Ordered sweeps, then policy iteration if need be. ``least`` is the myopic policy's worst pay.
 
     From a lower bound, sweeps in place rise monotonically and spread value from the best states.
     """
     S, A = T.R.shape
     V = T.live * (least / (1 - T.gamma) if T.gamma < 1 else min(least, 0.0) * S)
     threshold = goal(np.zeros(1)) / 2
-    if ordered_sweeps(T, V, threshold) or T.gamma < 1 or A == 1 or T.sign.min() < 0:
-        return V, policy
-    # With no discount that start was a guess, and greedy for half-swept values, a policy may take
-    # exponentially long to end. The values of one that ends soon are a true lower bound.
-    policy = towards_the_end(T)
-    if least < 0:
-        V = solver.solve(T.restrict(policy), threshold, guide=V)
-        ordered_sweeps(T, V, threshold)
-    return V, policy
+    converged = ordered_sweeps(T, V, threshold)
+    if converged and T.gamma < 1 and threshold > EPS * largest(V):
+        return Candidate(V, policy, 1, "ordered sweeps")
+    if not converged and T.gamma == 1 and A > 1 and T.sign.min() >= 0:
+        # With no discount that start was a guess, and greedy for half-swept values, a policy may
+        # take exponentially long to end. The values of one that ends soon are a true lower bound.
+        policy = towards_the_end(T)
+        if least < 0:
+            V = solver.solve(T.restrict(policy), threshold, guide=V)
+            ordered_sweeps(T, V, threshold)
+    found = _policy_iteration(T, V, policy, goal, solver, max_rounds)
+    return found._replace(method="ordered sweeps" + f", {found.method}" * (found.iterations > 1))
 
 
 def _policy_iteration(

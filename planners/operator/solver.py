@@ -14,7 +14,7 @@ class Candidate(NamedTuple):
     """A method's answer."""
 
     V: Values
-    policy: Policy
+    policy: Policy  # with a discount it need not be greedy, since the certificate improves it
     iterations: int
     method: str
 
