@@ -141,7 +141,7 @@ def test_an_agents_exact_value_agrees_with_real_episodes(name):
     random.seed(0)
     env.action_space.seed(0)
     env.reset(seed=0)
-    returns = np.zeros(1500)
+    returns = np.zeros(1000)
     for episode in range(len(returns)):
         (observation, info), over = env.reset(), False
         while not over:

@@ -77,6 +77,19 @@ class Hasty(gym.Wrapper):
         return observation, reward, terminated or self.unwrapped.step_count == 5, *rest
 
 
+class Late(gym.Wrapper):
+    """Pays at the goal the number of the step before, which it has kept."""
+
+    def reset(self, **options):
+        self.before = 0
+        return self.env.reset(**options)
+
+    def step(self, action):
+        observation, _, terminated, *rest = self.env.step(action)
+        reward, self.before = self.before if terminated else 0, self.unwrapped.step_count
+        return observation, reward, terminated, *rest
+
+
 @pytest.mark.parametrize(
     ("wrap", "optimum", "has_horizon"),
     [
@@ -84,6 +97,7 @@ class Hasty(gym.Wrapper):
         (lambda env: gym.wrappers.TransformReward(env, lambda r: float(r > 0)), 1, True),
         (lambda env: gym.wrappers.TransformReward(env, lambda r: r - 0.01), 0.55 - 0.05, False),
         (Hasty, 0.55, False),
+        (Late, 9, False),
         (wrappers.MoveActionWrapper, 1 - 0.9 * 4 / 10, True),
     ],
 )
