@@ -18,8 +18,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. Whatever goes wrong is told in one line."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     with (
-        redirect_stdout(terminal.Unbreakable(sys.stdout)),
-        redirect_stderr(terminal.Unbreakable(sys.stderr)),
+        redirect_stdout(terminal.TolerantStream(sys.stdout)),
+        redirect_stderr(terminal.TolerantStream(sys.stderr)),
         warnings.catch_warnings(),
     ):
         warnings.showwarning = lambda message, *_, **__: terminal.warn(str(message))
@@ -31,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except Exception as error:
             if os.environ.get("BELLMAN_TRACEBACK"):
                 raise
-            terminal.complain(_explained(error, arguments))
+            terminal.error(_explained(error, arguments))
             return MISTAKE
 
 

@@ -48,7 +48,7 @@ def run(
     if max_regret is not None and not passed:
         unproved = f"is proved only to within {upward(bound)}, so it may be"
         how = "is" if loss - bound > max_regret else unproved
-        terminal.complain(f"the {metric}, {loss}, {how} more than --max-regret {max_regret}")
+        terminal.error(f"the {metric}, {loss}, {how} more than --max-regret {max_regret}")
         raise Exit(1)
 
 

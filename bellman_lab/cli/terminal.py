@@ -17,7 +17,7 @@ from bellman_lab.wording import printable
 COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")  # Gymnasium colours its warnings
 
 
-class Unbreakable:
+class TolerantStream:
     """A stream on which neither a closed pipe nor an odd character stops the work.
 
     Once the reader has gone, as ``head`` does, the rest is dropped. A character that the encoding
@@ -35,9 +35,9 @@ class Unbreakable:
             self.stream.flush()
         except BrokenPipeError:
             self._discard()
-        except OSError as error:  # such as a full disk, where the output is sent to a file
+        except OSError as failure:  # such as a full disk, where the output is sent to a file
             self._discard()
-            raise OSError(error.errno, error.strerror, self.stream.name) from None
+            raise OSError(failure.errno, failure.strerror, self.stream.name) from None
         return len(text)
 
     def flush(self) -> None:
@@ -65,7 +65,7 @@ def warn(message: str) -> None:
     _diagnostic("warning", "yellow", message)
 
 
-def complain(message: str) -> None:
+def error(message: str) -> None:
     _diagnostic("error", "red", message)
 
 

@@ -8,7 +8,7 @@ from gymnasium.wrappers import TimeLimit
 from numpy.typing import NDArray
 
 import planners
-from bellman_lab.assignments import answers, mistakes
+from bellman_lab.assignments import answers, known_mistakes
 from bellman_lab.assignments.answers import Expected, Mistake, Wrong
 from bellman_lab.assignments.cases import Case, Source
 from bellman_lab.assignments.random_models import jittered_model, model_from, transitions_of
@@ -49,16 +49,16 @@ def _replay(source: Source, on_policy: bool) -> Case:
     alpha, gamma = draws.number(0.2, 0.6), draws.number(0.8, 0.95)
     given = {"Q": Q, "log": log, "alpha": alpha, "gamma": gamma}
     changes: dict[str, dict[str, Any]] = {
-        mistakes.NO_GAMMA: {"gamma": 1.0},
-        mistakes.GAMMA_ON_REWARD: {"log": [t._replace(reward=gamma * t.reward) for t in log]},
-        mistakes.PAST_THE_END: {"log": [t._replace(terminated=False) for t in log]},
-        mistakes.TRUNCATION: {
+        known_mistakes.NO_GAMMA: {"gamma": 1.0},
+        known_mistakes.GAMMA_ON_REWARD: {"log": [t._replace(reward=gamma * t.reward) for t in log]},
+        known_mistakes.PAST_THE_END: {"log": [t._replace(terminated=False) for t in log]},
+        known_mistakes.TRUNCATION: {
             "log": [t._replace(terminated=t.terminated or t.truncated) for t in log]
         },
-        mistakes.SWAPPED: {"on_policy": not on_policy},
+        known_mistakes.SWAPPED: {"on_policy": not on_policy},
     }
     if not on_policy:
-        changes[mistakes.MAX_FROM_ZERO] = {"floor": 0.0}
+        changes[known_mistakes.MAX_FROM_ZERO] = {"floor": 0.0}
     updated = partial(_updated, Q, log=log, alpha=alpha, gamma=gamma, on_policy=on_policy)
     wrong = [Mistake(name, updated(**change)) for name, change in changes.items()]
     expected = Expected("Q", updated(), answers.rounding(Q), wrong)

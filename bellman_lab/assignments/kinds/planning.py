@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import planners
-from bellman_lab.assignments import answers, mistakes
+from bellman_lab.assignments import answers, known_mistakes
 from bellman_lab.assignments.answers import Expected, Mistake
 from bellman_lab.assignments.cases import Case, Source
 from bellman_lab.assignments.random_models import (
@@ -45,7 +45,7 @@ def backup(source: Source) -> list[Case]:
         mdp, V = instance.mdp, instance.given["V"]
         TV = planners.bellman(mdp, V)
         if instance.is_drawn:
-            expected = Expected("V", TV, answers.rounding(TV), mistakes.in_one_backup(mdp, V))
+            expected = Expected("V", TV, answers.rounding(TV), known_mistakes.in_one_backup(mdp, V))
         else:
             expected = Expected("V", TV, answers.ROUNDING * np.maximum(np.abs(TV), LARGEST_GIVEN))
         arguments = instance.arguments("P", "legal", "gamma", "V")
@@ -59,7 +59,7 @@ def evaluate_policy(source: Source) -> list[Case]:
         mdp, policy, tol = instance.mdp, instance.given["policy"], instance.given["tol"]
         wrong: list[Mistake] = []
         if instance.is_drawn:
-            wrong = mistakes.in_iteration(mdp, tol, policy, instance.rising)
+            wrong = known_mistakes.in_iteration(mdp, tol, policy, instance.rising)
         exact = planners.evaluate(mdp, policy)
         expected = Expected("V", exact.V, _tolerance(instance, exact, policy), wrong)
         arguments = instance.arguments("P", "policy", "gamma", "tol")
@@ -90,9 +90,9 @@ def _optimum(
     if not instance.is_drawn:
         wrong = []
     elif by_improvement:
-        wrong = [*mistakes.in_iteration(mdp, tol), mistakes.in_improvement(mdp, tol)]
+        wrong = [*known_mistakes.in_iteration(mdp, tol), known_mistakes.in_improvement(mdp, tol)]
     else:
-        wrong = mistakes.in_iteration(mdp, tol, rising=instance.rising)
+        wrong = known_mistakes.in_iteration(mdp, tol, rising=instance.rising)
     best = planners.solve(mdp)
     expected = Expected("V", best.V, _tolerance(instance, best, best.policy), wrong)
     allowed = 2 * expected.tolerance / (1 - mdp.gamma)  # what acting greedily on such a V can lose

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import planners
-from bellman_lab.assignments import answers, mistakes
+from bellman_lab.assignments import answers, known_mistakes
 from bellman_lab.assignments.answers import Expected, Mistake, Wrong
 from bellman_lab.assignments.cases import Case, Source
 from bellman_lab.assignments.random_models import Outcome, Transitions, model_from
@@ -31,9 +31,11 @@ def _case(source: Source) -> Case:
 
     # The mistake may be in the exponent alone, or in the factor before the log as well.
     inverted = [_inverted(mdp, reference, beta, factor) for factor in (beta, 1 / beta)]
-    wrong = [Mistake(mistakes.BETA_INVERTED, V, policy.argmax(axis=1)) for V, policy in inverted]
+    wrong = [
+        Mistake(known_mistakes.BETA_INVERTED, V, policy.argmax(axis=1)) for V, policy in inverted
+    ]
     values = Expected("V", best.V, answers.rounding(best.V), wrong)
-    wrong_policy = Mistake(mistakes.BETA_INVERTED, _tilted(reference, beta * best.Q)[1])
+    wrong_policy = Mistake(known_mistakes.BETA_INVERTED, _tilted(reference, beta * best.Q)[1])
     chances = Expected("policy", best.policy, answers.ROUNDING, [wrong_policy])
 
     def judge(answer: Any) -> None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bellman_lab.assignments import mistakes, templates
+from bellman_lab.assignments import known_mistakes, templates
 
 SOLUTIONS = Path(__file__).with_name("solutions")
 ITERATIONS = ["evaluate_policy", "value_iteration", "policy_iteration", "minimax"]
@@ -12,20 +12,25 @@ FROM_ZERO = ["evaluate_policy", "value_iteration", "minimax"]
 
 # The mistake, the questions that must name it, and the edit to solutions/loops.py that makes it.
 SLIPS = [
-    (mistakes.NO_GAMMA, MODELS + LOGS, "r + gamma * (", "r + ("),
-    (mistakes.GAMMA_ON_REWARD, MODELS + LOGS, "r + gamma * (", "gamma * r + gamma * ("),
-    (mistakes.PAST_THE_END, MODELS + LOGS, "0 if done else ", ""),
-    (mistakes.TRUNCATION, LOGS, "done else later", "done or _cut else later"),
-    (mistakes.MAX_FROM_ZERO, MAXIMA, "-math.inf, 0", "0, legal[s][0]"),
-    (mistakes.MAX_FROM_ZERO, ["q_learning"], "max(Q[t])", "max(0, *Q[t])"),
-    (mistakes.ILLEGAL, [*MAXIMA, "minimax"], "a in legal[s]", "a in range(len(P[s]))"),
-    (mistakes.OVERWRITTEN, MODELS, "in outcomes:", "in {o[1]: o for o in outcomes}.values():"),
-    (mistakes.INTEGERS, ["backup", *FROM_ZERO], "return value\n", "return int(value)\n"),
-    (mistakes.NO_ABS, FROM_ZERO, "abs(new - V[s])", "new - V[s]"),
-    (mistakes.NO_ABS, FROM_ZERO, "abs(new - V[s])", "V[s] - new"),
-    (mistakes.SWAPPED, LOGS, "if on_policy", "if not on_policy"),
-    (mistakes.BOTH_MAXIMISE, ["minimax"], "1 - 2 * who", "1"),
-    (mistakes.BETA_INVERTED, ["soft_optimum"], "V) / beta", "V) * beta"),
+    (known_mistakes.NO_GAMMA, MODELS + LOGS, "r + gamma * (", "r + ("),
+    (known_mistakes.GAMMA_ON_REWARD, MODELS + LOGS, "r + gamma * (", "gamma * r + gamma * ("),
+    (known_mistakes.PAST_THE_END, MODELS + LOGS, "0 if done else ", ""),
+    (known_mistakes.TRUNCATION, LOGS, "done else later", "done or _cut else later"),
+    (known_mistakes.MAX_FROM_ZERO, MAXIMA, "-math.inf, 0", "0, legal[s][0]"),
+    (known_mistakes.MAX_FROM_ZERO, ["q_learning"], "max(Q[t])", "max(0, *Q[t])"),
+    (known_mistakes.ILLEGAL, [*MAXIMA, "minimax"], "a in legal[s]", "a in range(len(P[s]))"),
+    (
+        known_mistakes.OVERWRITTEN,
+        MODELS,
+        "in outcomes:",
+        "in {o[1]: o for o in outcomes}.values():",
+    ),
+    (known_mistakes.INTEGERS, ["backup", *FROM_ZERO], "return value\n", "return int(value)\n"),
+    (known_mistakes.NO_ABS, FROM_ZERO, "abs(new - V[s])", "new - V[s]"),
+    (known_mistakes.NO_ABS, FROM_ZERO, "abs(new - V[s])", "V[s] - new"),
+    (known_mistakes.SWAPPED, LOGS, "if on_policy", "if not on_policy"),
+    (known_mistakes.BOTH_MAXIMISE, ["minimax"], "1 - 2 * who", "1"),
+    (known_mistakes.BETA_INVERTED, ["soft_optimum"], "V) / beta", "V) * beta"),
 ]
 
 
