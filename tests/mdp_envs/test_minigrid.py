@@ -59,8 +59,15 @@ def test_the_model_replays_a_real_episode(name):
         assert (real[1] > 0, real[3]) == (len(dawdling) == 3, len(dawdling) > 3)
 
 
-def test_layouts_have_the_chances_that_rejection_gives_them():
-    env = wrappers.FullyObsWrapper(make("Dynamic-Obstacles-Random-5x5", max_steps=2, n_obstacles=1))
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: make("Dynamic-Obstacles-Random-5x5", max_steps=2, n_obstacles=1),
+        lambda: gym.make("BabyAI-OpenRedDoor-v0"),
+    ],
+)
+def test_layouts_have_the_chances_that_rejection_gives_them(build):
+    env = wrappers.FullyObsWrapper(build())
     mdp = MDP.from_env(env)
     chances = np.bincount(mdp.observations.ids, mdp.initial)
     seen = Counter(mdp.observations.id_of(env.reset(seed=seed)[0]) for seed in range(2000))
