@@ -20,7 +20,7 @@ from agents.core.samplers import ModelSampler, begin, move
 from mdp_envs import MDP, model_of
 from mdp_envs.checks import flags, numbers
 from mdp_envs.options import check_float, check_int
-from mdp_envs.policies import Policy, as_table
+from mdp_envs.policies import PolicyLike, as_table
 from mdp_envs.sampling import refusal
 
 __all__ = ["EstimatedModel", "Log", "OfflineValue", "collect", "estimate_model"]
@@ -84,7 +84,7 @@ class EstimatedModel:
         """``(S, A)``: the legal pairs, outside terminal states, that the log never shows."""
         return (self.counts == 0) & self.mdp.mask & ~self.mdp.terminal[:, None]
 
-    def evaluate(self, policy: Policy, *, horizon: int | None = None) -> OfflineValue:
+    def evaluate(self, policy: PolicyLike, *, horizon: int | None = None) -> OfflineValue:
         """The direct method's estimate of the value of ``policy`` at the start.
 
         If the unseen pairs are all worth x more than was assumed, it is ``unseen_weight * x`` low.
@@ -162,7 +162,7 @@ def estimate_model(
 
 def collect(
     problem: MDP | gym.Env,
-    policy: Policy,
+    policy: PolicyLike,
     steps: int,
     *,
     seed: int | None = None,

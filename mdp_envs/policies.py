@@ -29,7 +29,7 @@ class HasPolicy(Protocol):
     def policy(self) -> NDArray: ...
 
 
-Policy = ArrayLike | Mapping[Any, Any] | HasPolicy
+PolicyLike = ArrayLike | Mapping[Any, Any] | HasPolicy
 
 
 class Choices(NamedTuple):
@@ -79,13 +79,13 @@ def evenly(allowed: NDArray[np.bool_]) -> NDArray[np.float64]:
     return allowed / allowed.sum(axis=-1, keepdims=True)
 
 
-def as_table(policy: Policy, like: Like) -> NDArray[np.float64]:
+def as_table(policy: PolicyLike, like: Like) -> NDArray[np.float64]:
     """What ``checked`` returns, as ``(S, A)`` probabilities."""
     choices = Choices.of(like)
     return as_probabilities(checked(policy, choices), len(choices.actions))
 
 
-def checked(policy: Policy, like: Like) -> NDArray:
+def checked(policy: PolicyLike, like: Like) -> NDArray:
     """A private copy of a user's policy: ``(S,)`` integer actions or ``(S, A)`` probabilities.
 
     Args:
@@ -109,7 +109,7 @@ def checked(policy: Policy, like: Like) -> NDArray:
     )
 
 
-def as_array(policy: Policy, like: Like) -> NDArray:
+def as_array(policy: PolicyLike, like: Like) -> NDArray:
     """The numbers that a policy stands for, with their shape and their values still unchecked."""
     given: Any = policy
     if is_pandas(given):

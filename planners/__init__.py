@@ -5,7 +5,7 @@ A `problem` is an `MDP` or an environment. The keywords `gamma`, `horizon`, `tem
 
 The files here hold the public functions. They are made of four parts, to be read in this order:
 
-- `operator/`: the Bellman equation of a model and an objective. Start at `bellman.py`.
+- `operators/`: the Bellman equation of a model and an objective. Start at `bellman.py`.
 - `textbook/`: the classic methods, on that operator.
 - `certificate/`: a proved bound for any V, from anywhere.
 - `fast/`: the compiled search behind `solve`, which proves nothing.

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdp_envs import MDP, checks
-from mdp_envs.policies import Policy as PolicyLike
-from mdp_envs.policies import as_array, checked
+from mdp_envs.policies import PolicyLike, as_array, checked
 from planners.certificate.horizon import OperatorAt
-from planners.operator.arrays import Values
-from planners.operator.bellman import Operator
-from planners.operator.policy import Policy
+from planners.operators.arrays import Values
+from planners.operators.bellman import Operator
+from planners.operators.policy import Policy
 from planners.task import Task
 
 Policies = Sequence[Policy]  # one for each step of a horizon, or a single one for every step

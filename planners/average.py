@@ -5,15 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from mdp_envs.policies import Policy as PolicyLike
+from mdp_envs.policies import PolicyLike
 from planners.arguments import policies_for
 from planners.certificate.long_run import LongRun, prove_gains
 from planners.certificate.tolerance import Tolerance
 from planners.fast.search import search
-from planners.operator import graph
-from planners.operator.arrays import ZEROS, Indices, Values
-from planners.operator.bellman import Operator
-from planners.operator.end_components import end_components
+from planners.operators import graph
+from planners.operators.arrays import ZEROS, Indices, Values
+from planners.operators.bellman import Operator
+from planners.operators.end_components import end_components
 from planners.printing import facts, first_numbers, to_proved_digits, upward
 from planners.results import fail
 from planners.scores import proved_gap

@@ -7,14 +7,14 @@ player 1's states, a policy's average, log-sum-exp at a temperature, or a matrix
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdp_envs.policies import Policy as PolicyLike
+from mdp_envs.policies import PolicyLike
 from planners.arguments import policies_for, values_for
 from planners.certificate.tolerance import ROUNDING
-from planners.operator import graph
-from planners.operator.arrays import Values, any_action, finite_part
-from planners.operator.bellman import MAX, Operator
-from planners.operator.end_components import end_components
-from planners.operator.policy import Policy
+from planners.operators import graph
+from planners.operators.arrays import Values, any_action, finite_part
+from planners.operators.bellman import MAX, Operator
+from planners.operators.end_components import end_components
+from planners.operators.policy import Policy
 from planners.task import Problem, Task, task_of
 
 

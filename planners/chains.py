@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdp_envs.policies import Policy as PolicyLike
+from mdp_envs.policies import PolicyLike
 from planners.arguments import Policies, at_step, by_step, policies_for
 from planners.certificate.optimum import prove_optimum
 from planners.fast.search import search
-from planners.operator.arrays import ZEROS, Values
-from planners.operator.bellman import Operator
-from planners.operator.policy import Policy
+from planners.operators.arrays import ZEROS, Values
+from planners.operators.bellman import Operator
+from planners.operators.policy import Policy
 from planners.printing import facts, first_numbers, to_proved_digits, upward
 from planners.results import Evaluation, accepted
 from planners.task import Problem, Task, task_of

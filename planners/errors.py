@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from planners.operator.arrays import Flags
+from planners.operators.arrays import Flags
 
 
 class Remedy(Enum):

@@ -2,7 +2,7 @@
 
 from numpy.typing import ArrayLike
 
-from mdp_envs.policies import Policy as PolicyLike
+from mdp_envs.policies import PolicyLike
 from planners.arguments import Policies, policies_for
 from planners.certificate.optimum import prove_policy_value
 from planners.certificate.tolerance import Tolerance

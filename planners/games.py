@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdp_envs.options import check_int
-from mdp_envs.policies import Policy as PolicyLike
+from mdp_envs.policies import PolicyLike
 from planners.arguments import Policies, at_step, by_step, policies_for
 from planners.certificate.optimum import prove_optimum
 from planners.certificate.tolerance import Tolerance
 from planners.fast.search import search
-from planners.operator.bellman import Operator
-from planners.operator.players import both_sides, fix_player
-from planners.operator.policy import Policy
+from planners.operators.bellman import Operator
+from planners.operators.players import both_sides, fix_player
+from planners.operators.policy import Policy
 from planners.results import Evaluation, accepted
 from planners.scores import proved_gap
 from planners.task import Problem, Task, task_of

@@ -9,7 +9,7 @@ from mdp_envs import MDP, checks
 from mdp_envs.dynamics import MAX_REWARD
 from mdp_envs.options import check_float, check_int, check_probability
 from planners.errors import name_states
-from planners.operator.arrays import Values
+from planners.operators.arrays import Values
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,8 @@ def _terminal_values(mdp: MDP, given: ArrayLike) -> Values:
             f"terminal_values must be infinite or within ±{MAX_REWARD:g}, "
             f"but is {values[wrong][0]} at {name_states(mdp.states, wrong)}"
         )
+    if np.inf in values and -np.inf in values:
+        raise ValueError("terminal_values may hold inf or -inf, but not both: a mix has no mean")
     if (ended := mdp.terminal & (values != 0)).any():
         raise ValueError(
             f"terminal_values is not 0 at {name_states(mdp.states, ended)}, where the episode has "

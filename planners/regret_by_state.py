@@ -7,10 +7,10 @@ import numpy as np
 
 from planners.arguments import Policies, chains_by_step
 from planners.errors import NotConverged
-from planners.operator import graph
-from planners.operator.arrays import EPS, Flags, Values, difference, finite_part
-from planners.operator.bellman import MAX, Operator
-from planners.operator.policy import Policy
+from planners.operators import graph
+from planners.operators.arrays import EPS, Flags, Values, difference, finite_part
+from planners.operators.bellman import MAX, Operator
+from planners.operators.policy import Policy
 from planners.task import Task
 from planners.visits import distributions, visits
 

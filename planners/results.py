@@ -11,8 +11,8 @@ from planners.certificate.optimum import Optimum
 from planners.certificate.tolerance import Tolerance
 from planners.errors import NotConverged, Remedy, UndefinedValue
 from planners.objective import Objective
-from planners.operator.arrays import Flags, Values
-from planners.operator.policy import Policy
+from planners.operators.arrays import HUGE, Flags, Values
+from planners.operators.policy import Policy
 from planners.printing import (
     SEES_EVERYTHING,
     facts,
@@ -166,7 +166,7 @@ class Solution(Evaluation):
 def _not_worse(task: Task, V: Values, bounds: Values) -> Flags:
     T, legal = task.dynamics, np.isfinite(task.T.R) & task.mdp.mask
     Q = np.where(legal, T.side * T.lookahead(V), -np.inf)
-    error = T.lookahead_error(V, np.minimum(bounds, 1e300))
+    error = T.lookahead_error(V, np.minimum(bounds, HUGE))
     return legal & (Q + error >= np.fmax.reduce(Q - error, axis=1, keepdims=True))
 
 

@@ -11,16 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdp_envs import MDP
-from mdp_envs.policies import Policy as PolicyLike
-from mdp_envs.policies import evenly
+from mdp_envs.policies import PolicyLike, evenly
 from planners.arguments import Policies, policies_for
 from planners.certificate.tolerance import ROUNDING, Tolerance
 from planners.errors import NotConverged, Remedy, UndefinedValue
 from planners.evaluation import evaluate_task
 from planners.objective import Objective
-from planners.operator import graph
-from planners.operator.arrays import EPS, Values, difference, finite_part
-from planners.operator.policy import Policy
+from planners.operators import graph
+from planners.operators.arrays import EPS, Values, difference, finite_part
+from planners.operators.policy import Policy
 from planners.printing import SEES_EVERYTHING, facts, to_proved_digits, upward
 from planners.regret_by_state import next_states, shares_of_regret, shares_over_horizon
 from planners.results import Evaluation

@@ -11,9 +11,9 @@ from planners.certificate.optimum import prove_optimum
 from planners.certificate.tolerance import Tolerance
 from planners.errors import NotConverged
 from planners.fast.search import search
-from planners.operator.arrays import EPS, Values, difference
-from planners.operator.bellman import Operator
-from planners.operator.players import fix_player
+from planners.operators.arrays import EPS, Values, difference
+from planners.operators.bellman import Operator
+from planners.operators.players import fix_player
 from planners.results import Solution, accepted
 from planners.task import Problem, Task, task_of
 from planners.textbook.backward_induction import solve_horizon
@@ -119,9 +119,9 @@ def certify(
 ) -> Certificate:
     """A proved bound on `|V - V*|`, for a V from any solver.
 
-    The bound is the distance from V to an optimum that the certificate has proved, plus the bound
-    on that. So it is as tight as floats allow, and holds at gamma = 1 too, where a small residual
-    proves nothing.
+    It costs one `solve`. The bound is the distance from V to that proved optimum, plus the bound
+    on the optimum. So it is as tight as floats allow, and holds at gamma = 1 too, where a small
+    residual proves nothing.
 
     Args:
         problem: An `MDP`, an environment that has a model, or a list of models, one a step.
@@ -148,7 +148,8 @@ def certify(
     try:
         best = solve_task(task, task.tolerance(None)._replace(to_rounding=True))
     except NotConverged as error:  # its bounds are looser than the default, but they are true
-        best = error.solution
+        if (best := error.solution) is None:
+            raise
     optimum, bounds = best.V, best.error_bounds
     if optimum.ndim > V.ndim:
         optimum, bounds = optimum[0], bounds[0]

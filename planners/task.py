@@ -15,11 +15,11 @@ from mdp_envs.options import check_positive
 from planners.certificate.tolerance import Tolerance
 from planners.errors import Remedy, UndefinedValue, name_states
 from planners.objective import Objective, objective_of
-from planners.operator.arrays import EPS, Values, finite_part
-from planners.operator.bellman import Operator
-from planners.operator.building import legal_part, matrix_game_of, operator_of
-from planners.operator.compiled import CompiledOperator
-from planners.operator.soft import with_temperature
+from planners.operators.arrays import EPS, Values, finite_part
+from planners.operators.bellman import Operator
+from planners.operators.building import legal_part, matrix_game_of, operator_of
+from planners.operators.compiled import CompiledOperator
+from planners.operators.soft import with_temperature
 
 Problem = MDP | gym.Env | Sequence[MDP]  # a sequence has one model for each step
 

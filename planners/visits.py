@@ -8,10 +8,10 @@ from planners.arguments import Policies, by_step
 from planners.certificate.direct import factorize
 from planners.errors import NotConverged, Remedy
 from planners.fast.linear import ChainSolver
-from planners.operator import graph
-from planners.operator.arrays import Flags, Values, largest
-from planners.operator.bellman import Operator
-from planners.operator.end_components import end_components
+from planners.operators import graph
+from planners.operators.arrays import Flags, Values, largest
+from planners.operators.bellman import Operator
+from planners.operators.end_components import end_components
 from planners.task import Task
 
 FEW_STATES = 1000

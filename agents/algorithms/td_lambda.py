@@ -17,7 +17,7 @@ from agents.core.schedules import Counts, DecayScales, Schedule, Settings, step_
 from agents.core.spaces import UNSEEN
 from mdp_envs import MDP
 from mdp_envs.options import check_probability
-from mdp_envs.policies import Policy, as_table, evenly
+from mdp_envs.policies import PolicyLike, as_table, evenly
 
 SMALLEST_TRACE = 1e-6  # less is dropped, so that a step need not touch every state
 
@@ -93,7 +93,7 @@ class TDLambda(Algorithm):
     def __init__(
         self,
         env: gym.Env | MDP,
-        policy: Policy,
+        policy: PolicyLike,
         *,
         lambda_: float = 0.5,
         seed: int | None = None,

@@ -7,7 +7,7 @@ from agents.language.batches import Batch
 from agents.language.fine_tuner import FineTuner
 from agents.language.token_task import Floats
 from mdp_envs.options import check_positive
-from mdp_envs.policies import Policy
+from mdp_envs.policies import PolicyLike
 
 
 class DPO(FineTuner):
@@ -25,7 +25,7 @@ class DPO(FineTuner):
         array([0.7, 0.3])
     """
 
-    def __post_init__(self, start: Policy | None) -> None:
+    def __post_init__(self, start: PolicyLike | None) -> None:
         super().__post_init__(start)
         if np.any(np.isinf(self.logits) != np.isinf(self.log_reference)):
             raise ValueError("DPO needs a `start` that allows every token that the reference does")

@@ -25,7 +25,7 @@ from agents.language.batches import Batch, choose, draw, replay
 from agents.language.token_task import Floats, Problem, TokenTask, log
 from mdp_envs import model_of
 from mdp_envs.options import check_float, check_int, check_positive
-from mdp_envs.policies import Policy, as_probabilities
+from mdp_envs.policies import PolicyLike, as_probabilities
 
 
 @dataclass(eq=False, repr=False)
@@ -65,11 +65,11 @@ class FineTuner(ABC):
     group_size: int = 8
     batch_size: int = 16
     learning_rate: float = 1.0
-    start: InitVar[Policy | None] = None
+    start: InitVar[PolicyLike | None] = None
 
     smallest_group: ClassVar[int] = 2
 
-    def __post_init__(self, start: Policy | None) -> None:
+    def __post_init__(self, start: PolicyLike | None) -> None:
         self._task = task = TokenTask(self.env)
         self.seed = checks.seed(self.seed)
         self._check_options()

@@ -9,7 +9,7 @@ from scipy.special import xlogy
 import planners
 from agents.language.token_task import Floats, Problem, TokenTask
 from mdp_envs.options import check_int
-from mdp_envs.policies import Policy
+from mdp_envs.policies import PolicyLike
 
 
 def reference_of(problem: Problem) -> Floats:
@@ -24,7 +24,7 @@ def reference_of(problem: Problem) -> Floats:
     return TokenTask(problem).reference
 
 
-def responses(problem: Problem, policy: Policy, prompt: str, top: int = 10) -> dict[str, float]:
+def responses(problem: Problem, policy: PolicyLike, prompt: str, top: int = 10) -> dict[str, float]:
     """The ``top`` likeliest responses to ``prompt``, with their chances.
 
     Args:
@@ -46,7 +46,7 @@ def responses(problem: Problem, policy: Policy, prompt: str, top: int = 10) -> d
     return {" ".join(task.tree.decode(task.leaves[x, y])[1]): float(chances[y]) for y in likeliest}
 
 
-def expected_reward(problem: Problem, policy: Policy, *, prompt: str | None = None) -> float:
+def expected_reward(problem: Problem, policy: PolicyLike, *, prompt: str | None = None) -> float:
     """The mean reward of a response, ``sum_y pi(y | x) r(x, y)``.
 
     Args:
@@ -66,8 +66,8 @@ def expected_reward(problem: Problem, policy: Policy, *, prompt: str | None = No
 
 def kl(
     problem: Problem,
-    policy: Policy,
-    other: Policy | None = None,
+    policy: PolicyLike,
+    other: PolicyLike | None = None,
     *,
     prompt: str | None = None,
 ) -> float:
@@ -92,7 +92,7 @@ def kl(
     return task.summary(kl_by_prompt(task.log_chances(policy), log_other), prompt)
 
 
-def policy_gradient(problem: Problem, policy: Policy, *, temperature: float = 0.0) -> Floats:
+def policy_gradient(problem: Problem, policy: PolicyLike, *, temperature: float = 0.0) -> Floats:
     """``(S, A)``: the gradient of J = reward - beta * KL in the logits of a softmax policy.
 
     With d(s) the chance that the prefix s is written:

@@ -5,10 +5,10 @@ from scipy.stats import rankdata
 
 from agents.language.token_task import Floats, Problem, TokenTask, log
 from mdp_envs.options import check_float, check_int
-from mdp_envs.policies import Policy
+from mdp_envs.policies import PolicyLike
 
 
-def best_of_n(problem: Problem, policy: Policy, n: int) -> Floats:
+def best_of_n(problem: Problem, policy: PolicyLike, n: int) -> Floats:
     """``(S, A)``: the policy that draws ``n`` responses from ``policy``, and keeps a best one.
 
     If F is the distribution function of the reward, the best reward is r with chance
@@ -45,7 +45,7 @@ def best_of_n(problem: Problem, policy: Policy, n: int) -> Floats:
 
 def pass_at_k(
     problem: Problem,
-    policy: Policy,
+    policy: PolicyLike,
     k: int,
     *,
     threshold: float | None = None,

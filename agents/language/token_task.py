@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 from mdp_envs import MDP, model_of
 from mdp_envs.foreign import time_limit
-from mdp_envs.policies import Policy, as_table
+from mdp_envs.policies import PolicyLike, as_table
 from mdp_envs.problems.tokens import Tree
 
 Floats = NDArray[np.float64]
@@ -70,7 +70,7 @@ class TokenTask:
             totals[self.next_prefix[level]] = totals[level, None] + by_token[level]
         return totals
 
-    def log_chances(self, policy: Policy) -> Floats:
+    def log_chances(self, policy: PolicyLike) -> Floats:
         """``(X, Y)``: log pi(y | x) = sum_t log pi(y_t | x, y_<t)."""
         return self.along_paths(log(self.table(policy)))[self.leaves]
 

@@ -18,14 +18,14 @@ from mdp_envs import MDP, model_of
 from mdp_envs.labels import Labels
 from mdp_envs.options import check_int
 from mdp_envs.pictures.canvas import GREEN, PANEL, RED
-from mdp_envs.policies import Policy, as_table
+from mdp_envs.policies import PolicyLike, as_table
 
 CAPTION_POINTS = 50  # the room for a card's title and its two actions
 
 
 def worst_states(
     problem: Any,
-    policy: Policy,
+    policy: PolicyLike,
     *,
     count: int = 4,
     gamma: float | None = None,

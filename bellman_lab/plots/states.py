@@ -12,7 +12,7 @@ from bellman_lab.excerpts import FEW_STATES, worth_listing
 from bellman_lab.plots import charts, maps
 from bellman_lab.plots.axes import LOSS_COLOURS, VALUE_COLOURS, Limits, finite_range, panels
 from mdp_envs import MDP, model_of
-from mdp_envs.policies import Policy, as_table, evenly
+from mdp_envs.policies import PolicyLike, as_table, evenly
 
 WORST_STATES = 15
 ROUNDING = 1e-12  # so small a share of every reward is drawn as 0
@@ -21,7 +21,7 @@ ROUNDING = 1e-12  # so small a share of every reward is drawn as 0
 def values(
     problem: Any,
     V: ArrayLike,
-    policy: Policy | None = None,
+    policy: PolicyLike | None = None,
     *,
     ax: Axes | None = None,
     label: str = "value",
@@ -135,7 +135,7 @@ def _smallest_reward(mdp: MDP) -> float:
     return float(sizes.min()) if sizes.size else 0.0
 
 
-def _chances(policy: Policy, mdp: MDP) -> NDArray[np.float64]:
+def _chances(policy: PolicyLike, mdp: MDP) -> NDArray[np.float64]:
     if isinstance(policy, np.ndarray) and policy.dtype == bool and policy.shape == mdp.mask.shape:
         policy = evenly(policy | mdp.terminal[:, None])  # optimal_actions: show every tie
     return as_table(policy, mdp)

@@ -11,7 +11,7 @@ from mdp_envs import rendering
 from mdp_envs.labels import Labels, Picture
 from mdp_envs.model import MDP
 from mdp_envs.options import check_int
-from mdp_envs.policies import Choices, Policy, as_table, evenly
+from mdp_envs.policies import Choices, PolicyLike, as_table, evenly
 
 MAX_OUTCOMES = 20_000_000
 MAX_REPLIES = 10_000  # moves in a row by the opponent
@@ -53,7 +53,7 @@ class WithOpening(Labels):
         return state if state < self.game.n_states else int(self.game.initial.argmax())
 
 
-def versus(game: MDP, opponent: Policy | None = None, *, player: int = 0) -> MDP:
+def versus(game: MDP, opponent: PolicyLike | None = None, *, player: int = 0) -> MDP:
     """The model that ``player`` faces when the other side follows the policy ``opponent``.
 
     One step is a move of ours and all the replies to it. Rewards are our own, so player 1's are
@@ -97,7 +97,7 @@ def versus(game: MDP, opponent: Policy | None = None, *, player: int = 0) -> MDP
     return _fix_in_turn_game(game, opponent, player)
 
 
-def _fix_in_turn_game(game: MDP, opponent: Policy | None, player: int) -> MDP:
+def _fix_in_turn_game(game: MDP, opponent: PolicyLike | None, player: int) -> MDP:
     """Follow each of our moves, and the start, through the opponent's replies."""
     S, A = game.mask.shape
     theirs = (game.player != player) & ~game.terminal
@@ -181,7 +181,7 @@ def _merged(paths: Paths) -> Paths:
 
 
 def _fix_in_simultaneous_game(
-    game: MDP, sides: tuple[int, int], opponent: Policy | None, player: int
+    game: MDP, sides: tuple[int, int], opponent: PolicyLike | None, player: int
 ) -> MDP:
     """Average the opponent's half of each joint action away."""
     S, A = game.mask.shape
@@ -216,7 +216,7 @@ def _fix_in_simultaneous_game(
     )
 
 
-def _probabilities(game: MDP, given: Policy | None, moves: NDArray[np.bool_]) -> NDArray:
+def _probabilities(game: MDP, given: PolicyLike | None, moves: NDArray[np.bool_]) -> NDArray:
     """The opponent's policy as probabilities in the states where it ``moves``, and 0 elsewhere."""
     choices = Choices.of(game)._replace(ignored=~moves)
     table = evenly(game.mask) if given is None else as_table(given, choices)

@@ -7,34 +7,36 @@ needs no discount. A ceiling helps where tied actions could keep an episode goin
 
 import numpy as np
 
+from planners.certificate.asking import ask
 from planners.certificate.tolerance import Tolerance
-from planners.operator.arrays import EPS, UNDERFLOW, ZEROS, Values
-from planners.operator.bellman import MAX, Operator
-from planners.operator.end_components import towards_the_end
-from planners.operator.policy import Policy
-from planners.operator.solver import Solver
+from planners.operators.arrays import EPS, UNDERFLOW, ZEROS, Values
+from planners.operators.bellman import MAX, Operator
+from planners.operators.end_components import towards_the_end
+from planners.operators.policy import Policy
+from planners.operators.solver import Solver
 
 GUESSED_STEPS = 3000  # the length of an undiscounted episode, until an envelope finds it
+ENVELOPE_ROUNDS = 50  # of a solver's; where V is far from V*, there may be no envelope to find
 
 
-def certify(
+def bound_error(
     T: Operator, V: Values, policy: Policy, tolerance: Tolerance, solver: Solver
 ) -> tuple[Policy, Values]:
     """A policy, and for each state a proved bound on |V - V*|; inf where none is found.
 
-    The policy is ``policy`` or a better one. At temperature 0 it is proved to be worth V within the
-    same bounds. At gamma = 1, all play that never ends must be worth -inf. ``solver`` offers
-    envelopes, which are checked. ``tolerance`` only says when to stop looking for better bounds.
+    V and ``policy`` are as ``ask`` returns them. The policy that comes back is that one or a better
+    one, and at temperature 0 it is proved to be worth V within the same bounds. At gamma = 1, all
+    play that never ends must be worth -inf. ``tolerance`` only says when to stop looking.
     """
-    if not _is_well_formed(T, V, policy):
-        return T.greedy(T.R), np.full(len(V), np.inf)
     if T.gamma < 1:
         policy, bound = by_contraction(T, V, policy)
         bounds = np.full(len(V), bound)
         if bound <= tolerance.strictest(V):
             return policy, bounds
         return policy, np.minimum(bounds, by_envelope(T, V, policy, tolerance, solver))
-    if T.reduction is not MAX:  # the envelope does not vouch for a soft policy, so make our own
+    if T.reduction is MAX:
+        policy = policy.replace(np.isinf(policy.mean(T.R)), T.greedy(T.R))  # if it is unavailable
+    else:  # the soft max has one greedy policy, so the solver's is not needed
         policy = T.make_proper(T.improve(V, policy).policy)
     bounds = by_envelope(T, V, policy, tolerance, solver)
     if T.reduction is MAX and T.sign.min() >= 0 and not tolerance.accepts(bounds, V):
@@ -55,22 +57,29 @@ def by_contraction(T: Operator, V: Values, policy: Policy) -> tuple[Policy, floa
 def by_envelope(
     T: Operator, V: Values, policy: Policy, tolerance: Tolerance, solver: Solver
 ) -> Values:
-    """A D with T(V + D) <= V + D and T(V - D) >= V - D, so that V* lies within D of V.
+    """A D for which V + D is a supersolution and V - D a subsolution, so that V* is between them.
 
-    Both hold if no backup raises D in the problem whose rewards are the ``_charges``. So the solver
-    is asked for that problem's optimum, with a margin added to each step to absorb its inaccuracy.
+    Write A = Q - V for the advantages, and c for the rewards of ``_residual_problem``: A, but |A|
+    for the policy's action. Suppose that in every state and for every action a,
+
+        c(s, a) + gamma * P D <= D(s)
+
+    Read over all actions, that says T(V + D) <= V + D. Read at the policy's action, it says
+    T^pi(V - D) >= V - D. T is monotone and its iterates tend to V*, so V - D <= V* <= V + D. The
+    policy's own c is above 0, so D falls along its play, which proves that it ends.
+
+    The least such D is the optimum of the residual problem, so the solver is asked for that. It is
+    inexact, so a margin is added to each step's reward. The margins are guesses: they decide only
+    whether a D passes the check, and how tight it is.
     """
     if not (V.any() or T.reward_size.any()):
         return np.zeros(len(V))
-    charged = _charges(T, V, policy)
-    best = np.full(len(V), np.inf)
-    if not charged.R.max() < np.inf:  # the policy takes an unavailable action
-        return best
-    low, high = charged.enclose(*charged.advantages(np.zeros(len(V))))
-    rounding = 3 * (high - low) + EPS * np.abs(V) / 4
+    residuals, best = _residual_problem(T, V, policy), np.full(len(V), np.inf)
+    low, high = residuals.enclose(*residuals.advantages(np.zeros(len(V))))
+    rounding = 3 * (high - low) + EPS * np.abs(V) / 4  # about what the check will round by
     margin = min(high.max(), tolerance.strictest(V) / (4 * expected_steps(T)))
     for shrunk in 1, 1e-6, 1e-12:  # a long episode adds the margin up many times
-        D = _checked_envelope(charged, policy, shrunk * margin + UNDERFLOW, rounding, solver)
+        D = _checked_envelope(residuals, policy, shrunk * margin + UNDERFLOW, rounding, solver)
         is_unchanged = np.allclose(D, best, rtol=0.1, atol=0) and np.isfinite(D).all()
         best = np.minimum(best, D)
         if tolerance.accepts(best, V) or is_unchanged:
@@ -79,40 +88,41 @@ def by_envelope(
 
 
 def _checked_envelope(
-    charged: Operator, policy: Policy, margin: float, rounding: Values, solver: Solver
+    residuals: Operator, policy: Policy, margin: float, rounding: Values, solver: Solver
 ) -> Values:
-    """The solver's D, if no backup raises it, and otherwise inf. This check is the proof."""
+    """The solver's D, if no backup of ``residuals`` raises it, and otherwise inf."""
     for _ in range(2):
-        padding = np.where(charged.live, margin + rounding, 0.0)
-        padded = charged.replace(R=charged.R + padding[:, None])
-        D = solver(padded, lambda _: 0.9 * margin, policy, max_rounds=50).V
-        D = np.where(charged.live & (np.abs(D) < 1e290), np.abs(D), 0.0)
-        low, high = charged.enclose(*charged.advantages(D))
-        if (high <= 0).all():
+        padding = np.where(residuals.live, margin + rounding, 0.0)
+        padded = residuals.replace(R=residuals.R + padding[:, None])
+        D = np.abs(ask(solver, padded, lambda _: 0.9 * margin, policy, ENVELOPE_ROUNDS).V)
+        low, high = residuals.enclose(*residuals.advantages(D))
+        if (high <= 0).all():  # this check is the proof
             return D
         rounding = rounding + 3 * (high - low) + 8 * EPS * D  # D has rounding of its own
-        if (high > rounding).any():
+        if (high > rounding).any():  # it failed by more than that, so another try would too
             break
     return np.full(len(D), np.inf)
 
 
-def _charges(T: Operator, V: Values, policy: Policy) -> Operator:
+def _residual_problem(T: Operator, V: Values, policy: Policy) -> Operator:
     """The problem that pays, at each step, the most that this step can add to the error of V.
 
     That is the advantage, signed so that more is better for whoever moves, and its magnitude for
     the action of ``policy``. Both players maximise it.
     """
     advantage, error = T.advantages(V)
-    charge = T.side * advantage
-    charged = T.replace(sign=np.abs(T.sign), R_error=ZEROS)
+    R = T.side * advantage
+    residuals = T.replace(sign=np.abs(T.sign), R_error=ZEROS)
     if T.reduction is MAX:
-        chosen = np.arange(0, charge.size, charge.shape[1]) + policy.actions
-        charge.put(chosen, np.abs(charge.take(chosen)))
-    else:  # the soft max is convex, which turns a bound above it into one below
-        charge += 3 * np.maximum(-charged.enclose(charge, error)[0], 0)[:, None]
-    error *= 2  # the second half covers the rounding of this sum
+        chosen = np.arange(0, R.size, R.shape[1]) + policy.actions
+        R.put(chosen, np.abs(R.take(chosen)))
+    else:
+        # The soft max f is convex, so f(A - x) >= 2 f(A) - f(A + x). The inequality above V thus
+        # gives the one below, if each step also pays twice what f(A) is short of 0. We pay thrice.
+        R += 3 * np.maximum(-residuals.enclose(R, error)[0], 0)[:, None]
+    error *= 2  # the second half covers the rounding of the sum below
     error += UNDERFLOW * T.live[:, None]
-    return charged.replace(R=charge + error)
+    return residuals.replace(R=R + error)
 
 
 def by_ceiling(
@@ -124,16 +134,17 @@ def by_ceiling(
     optimum, and removes its tied actions. That gives a bound above. A policy that heads for the
     prize from those states gives one below.
     """
-    exits, most = T.exits, np.where(T.available, T.R + T.full(T.R_error), -np.inf)
-    if (most[exits == 0] > 0).any() or not T.live.any():
+    exiting, most = T.exit_probability, np.where(T.available, T.R + T.full(T.R_error), -np.inf)
+    if (most[exiting == 0] > 0).any() or not T.live.any():
         return policy, np.full(len(V), np.inf)
-    prize = float((most[exits > 0] / exits[exits > 0]).max())
+    prize = float((most[exiting > 0] / exiting[exiting > 0]).max())
     prize += 2 * T.precision * abs(prize)
+    # The distance to the prize becomes part of the bound, so it may take little of the tolerance.
     capped = T.live & (prize - V <= tolerance.allowed(V) / 1000)
     if not capped.any():
         return policy, np.full(len(V), np.inf)
     prizes = np.where(capped, prize, 0.0)
-    raised = T.replace(R=T.lookahead(prizes), R_error=T.lookahead_error(prizes, 0 * prizes))
+    raised = T.replace(R=T.lookahead(prizes), R_error=T.lookahead_error(prizes))
     raised = raised.restrict_actions(T.available & ~capped[:, None])
     above = by_envelope(raised, V * ~capped, policy, tolerance, solver) + (prizes - V * capped)
     policy = T.make_proper(policy.replace(capped, towards_the_end(T)))
@@ -145,14 +156,3 @@ def by_ceiling(
 def expected_steps(T: Operator) -> float:
     """Over about how many steps a residual adds up."""
     return 1 / (1 - T.gamma) if T.gamma < 1 else GUESSED_STEPS
-
-
-def _is_well_formed(T: Operator, V: Values, policy: Policy) -> bool:
-    """Whether V is finite and 0 in terminal states, and the policy's actions exist."""
-    actions = policy.actions
-    return (
-        V.shape == actions.shape == T.sign.shape
-        and 0 <= actions[actions.argmin()] <= actions[actions.argmax()] < T.R.shape[1]
-        and -1e290 < V[V.argmin()] <= V[V.argmax()] < 1e290
-        and (np.count_nonzero(T.sign) == len(V) or not V[~T.live].any())
-    )

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from planners.operator import graph
-from planners.operator.arrays import Flags, Indices, Values, any_action
-from planners.operator.bellman import Operator
-from planners.operator.graph import Predecessors
-from planners.operator.policy import Policy
+from planners.operators import graph
+from planners.operators.arrays import Flags, Indices, Values, any_action
+from planners.operators.bellman import Operator
+from planners.operators.graph import Predecessors
+from planners.operators.policy import Policy
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,11 @@ class Collapsed:
         at = np.unique(self.root[is_member])
         while (self.child[at, action[at]] >= 0).any():  # walk down each tree
             at = np.where(self.child[at, action[at]] >= 0, self.child[at, action[at]], at)
-        exits = np.zeros(S, dtype=bool)
-        exits[at] = (action[at] < A) & ~self.inside[at, np.minimum(action[at], A - 1)]
-        towards = graph.attractor(self.original, self.into, self.inside, exits, False)
+        leaves = np.zeros(S, dtype=bool)
+        leaves[at] = (action[at] < A) & ~self.inside[at, np.minimum(action[at], A - 1)]
+        towards = graph.attractor(self.original, self.into, self.inside, leaves, False)
         within = np.where(towards >= 0, towards, self.inside.argmax(axis=1))
-        return Policy(np.where(is_member & ~exits, within, action))
+        return Policy(np.where(is_member & ~leaves, within, action))
 
 
 def collapse(
@@ -66,7 +66,9 @@ def collapse(
     S, A = inside.shape
     members = np.flatnonzero(label >= 0)
     members = members[np.argsort(label[members], kind="stable")]
-    _, firsts, group, sizes = np.unique(label[members], True, True, True)
+    _, firsts, group, sizes = np.unique(
+        label[members], return_index=True, return_inverse=True, return_counts=True
+    )
     n, base, size = len(members), firsts[group], sizes[group]
     rank = np.arange(n) - base
     root = np.arange(S)
@@ -90,4 +92,4 @@ def collapse(
         has = offspring < size
         where, which = (members[has], np.broadcast_to(action, n)[has]), (base + offspring)[has]
         rows[where], child[where] = moves[which], members[which]
-    return Collapsed(extended.take_rows(rows), T, into, inside, root, child)
+    return Collapsed(extended.take_rows(rows, T.sign), T, into, inside, root, child)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from planners.operator import elimination
-from planners.operator.arrays import EPS, UNDERFLOW, Indices, Values
-from planners.operator.bellman import Operator
-from planners.operator.compiling import in_form_of
+from planners.operators import elimination
+from planners.operators.arrays import EPS, HUGE, UNDERFLOW, Indices, Values
+from planners.operators.bellman import Operator
+from planners.operators.compiling import in_form_of
 
 EFFORT = 3000  # steps for each transition; by then, their rounding is too much to be of use
 
@@ -51,7 +51,7 @@ class Factorization(NamedTuple):
                 chain.full(chain.R_error)[:, 0]
             )
             bounds = (error + UNDERFLOW * steps * (1 + size.max())) * (1 + 8 * EPS)
-        if not (steps < 1e280 and bounds.max() < np.inf):
+        if not (steps < HUGE and bounds.max() < np.inf):
             return np.zeros(len(bounds)), np.full(len(bounds), np.inf)
         return gains - losses, bounds
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from planners.certificate.optimum import Optimum, prove_optimum
 from planners.certificate.tolerance import Tolerance
-from planners.operator.arrays import EPS, Values
-from planners.operator.bellman import Operator
-from planners.operator.players import fix_player
-from planners.operator.policy import Policy
-from planners.operator.solver import Solver
+from planners.operators.arrays import EPS, Values
+from planners.operators.bellman import Operator
+from planners.operators.players import fix_player
+from planners.operators.policy import Policy
+from planners.operators.solver import Solver
 
 
 def certify_equilibrium(

@@ -9,12 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planners.operator import graph
-from planners.operator.arrays import EPS, ZEROS, Indices, Values, finite_part
-from planners.operator.bellman import Operator
-from planners.operator.policy import Policy
-from planners.operator.solver import Solver
+from planners.certificate.asking import ask
+from planners.operators import graph
+from planners.operators.arrays import EPS, ZEROS, Indices, Values
+from planners.operators.bellman import Operator
+from planners.operators.policy import Policy
+from planners.operators.solver import Solver
 
+# A round cuts the unevenness by (1 - gamma) times the mixing time. A small discount is quick to
+# solve, so each is tried a few times before the next.
 DISCOUNTS = 1 - np.repeat([1e-3, 1e-6, 1e-9, 1e-12], [2, 3, 3, 4])
 
 Suffices = Callable[[Values, Values], bool]  # whether bounds below and above are close enough
@@ -47,37 +50,38 @@ def bound_gains(T: Operator, label: Indices, solver: Solver, suffices: Suffices)
 
 
 def _relative_values(
-    T: Operator, component: Indices, h: Values, side: int, solver: Solver, suffices: Suffices
+    T: Operator, component: Indices, h: Values, direction: int, solver: Solver, suffices: Suffices
 ) -> Gains:
     """Improve h until T h - h is as even as rounding allows, by the vanishing discount method.
 
     What h lacks is found by a discounted problem, so periodic chains need no special care. Each
-    reward is moved to one ``side`` by its own rounding. A state with a vast h then stays clear of
-    the bound on that side, which it loosens only as often as it is visited.
+    reward is biased by its rounding error, upwards or downwards as ``direction`` says. The states
+    with a large |h| then do not set the max, or the min, of T h - h. They move the bound only by
+    their rounding times how often they are visited.
     """
     sizes, gain = T.reward_size, np.zeros(len(h))
     goal = EPS * float(sizes.min(initial=1.0, where=sizes > 0))
-    anchor: Indices = np.arange(len(h))
+    origin: Indices = np.arange(len(h))
     for round_, gamma in enumerate([*DISCOUNTS, None]):
         advantage, error = T.advantages(h)
         margin = 4 * error + 4 * EPS * np.abs(h)[:, None]
-        shifted = advantage + side * margin
+        shifted = advantage + direction * margin
         policy, residual = T.greedy(shifted), T.reduce(shifted)
         own, own_error = T.reduction.attained(T, policy, advantage, error)
         low = _over(component, np.minimum, own - own_error)
         high = _over(component, np.maximum, T.enclose(advantage, error)[1])
-        gain, rounding = residual[anchor] * (round_ > 0), policy.mean(margin) / 2 + own_error
-        is_even = (np.abs(residual - gain) <= rounding + rounding[anchor]).all()
+        gain, rounding = residual[origin] * (round_ > 0), policy.mean(margin) / 2 + own_error
+        is_even = (np.abs(residual - gain) <= rounding + rounding[origin]).all()
         if gamma is None or is_even or suffices(low, high):
             break
         rest = T.replace(R=shifted - gain[:, None], R_error=ZEROS, gamma=float(gamma))
-        correction = finite_part(solver(rest, lambda _: goal).V) * T.live
-        anchor = _anchors(T, rest.greedy(rest.lookahead(correction)), component, h + correction)
-        h = (h - h[anchor]) + (correction - correction[anchor])
+        correction = ask(solver, rest, lambda _: goal).V
+        origin = _origins(T, rest.greedy(rest.lookahead(correction)), component, h + correction)
+        h = (h - h[origin]) + (correction - correction[origin])
     return Gains(low, high, h, policy)
 
 
-def _anchors(T: Operator, policy: Policy, component: Indices, h: Values) -> Indices:
+def _origins(T: Operator, policy: Policy, component: Indices, h: Values) -> Indices:
     """For each state, where h is 0 in its component: the policy's best recurrent state."""
     chain = T.restrict(policy)
     label = graph.strong_components(chain).label

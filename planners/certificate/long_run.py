@@ -9,16 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from planners.certificate.asking import ask
 from planners.certificate.collapse import collapse
 from planners.certificate.gain import bound_gains
 from planners.certificate.optimum import prove_finite_optimum
 from planners.certificate.tolerance import ROUNDING, Tolerance
-from planners.operator import graph
-from planners.operator.arrays import EPS, ZEROS, Flags, Indices, Values
-from planners.operator.bellman import Operator
-from planners.operator.end_components import end_components, with_proper_policies
-from planners.operator.policy import Policy
-from planners.operator.solver import Solver
+from planners.operators import graph
+from planners.operators.arrays import EPS, ZEROS, Flags, Indices, Values
+from planners.operators.bellman import Operator
+from planners.operators.end_components import end_components, with_proper_policies
+from planners.operators.policy import Policy
+from planners.operators.solver import Solver
 
 
 class LongRun(NamedTuple):
@@ -57,7 +58,8 @@ def prove_gains(T: Operator, tolerance: Tolerance, solver: Solver) -> LongRun:
     on_the_way = with_proper_policies(
         on_the_way.restrict_actions(keeps & T.available & ~settled[:, None])
     )
-    extra, policy, _, _ = solver(on_the_way, lambda _: EPS * tolerance.floor)
+    extra, policy, _, _ = ask(solver, on_the_way, lambda _: EPS * tolerance.floor)
+    policy = policy.replace(np.isinf(policy.mean(on_the_way.R)), on_the_way.greedy(on_the_way.R))
     policy = on_the_way.make_proper(policy).replace(~on_the_way.live, within)
 
     # What that policy really gains is the mean gain of where it settles.

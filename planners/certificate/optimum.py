@@ -4,17 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planners.certificate.bounds import certify, expected_steps
+from planners.certificate.asking import ask
+from planners.certificate.bounds import bound_error, expected_steps
 from planners.certificate.direct import factorize
+from planners.certificate.scale import scale_of
 from planners.certificate.shortest_path import reduce_to_shortest_path
 from planners.certificate.tolerance import ROUNDING, Tolerance
 from planners.errors import UndefinedValue, name_states
-from planners.operator import graph
-from planners.operator.arrays import EPS, ZEROS, Values, finite_part, largest
-from planners.operator.bellman import Operator
-from planners.operator.end_components import can_reach
-from planners.operator.policy import Policy
-from planners.operator.solver import Solver
+from planners.operators import graph
+from planners.operators.arrays import EPS, Values, finite_part, largest
+from planners.operators.bellman import Operator
+from planners.operators.end_components import can_reach
+from planners.operators.policy import Policy
+from planners.operators.solver import Solver
 
 
 class Optimum(NamedTuple):
@@ -62,10 +64,8 @@ def prove_finite_optimum(
 ) -> Optimum:
     """The same where T is discounted, or all its play that never ends is worth -inf."""
     share = (EPS if tolerance.to_rounding else 0.99) / expected_steps(T)
-    V, policy, iterations, method = solver(T, lambda V: share * tolerance.strictest(V), policy)
-    policy, bounds = certify(T, V, policy, tolerance, solver)
-    if not bounds.max() < np.inf:  # nothing is proved, so V may be anything
-        V = np.where(T.live & (np.abs(V) < 1e290), V, 0.0)
+    V, policy, iterations, method = ask(solver, T, lambda V: share * tolerance.strictest(V), policy)
+    policy, bounds = bound_error(T, V, policy, tolerance, solver)
     best = Optimum(V, policy, bounds, V, iterations, method)
     if tolerance.accepts(bounds, V) and not (
         tolerance.to_rounding and bounds.max() > ROUNDING * max(largest(V), tolerance.floor)
@@ -76,7 +76,7 @@ def prove_finite_optimum(
     if not tolerance.accepts(best.error_bounds, best.V) and T.R.shape[1] == 1:
         best = _better(best, _eliminated(T, best), tolerance)
     if not tolerance.accepts(best.error_bounds, best.V) and tolerance.tol is None:
-        best = best._replace(scale=scale_of(T, best, solver))
+        best = best._replace(scale=scale_of(T, *best[:3], solver))
     return best
 
 
@@ -88,9 +88,9 @@ def _refined(T: Operator, found: Optimum, tolerance: Tolerance, solver: Solver) 
     V = found.V
     rest, strictest = T.relative_to(V), tolerance.strictest(V)
     goal = EPS * strictest / expected_steps(T)
-    correction, policy, iterations, _ = solver(rest, lambda _: goal, found.policy)
-    policy, bounds = certify(rest, correction, policy, Tolerance(strictest / 2), solver)
-    V = V + finite_part(correction)
+    correction, policy, iterations, _ = ask(solver, rest, lambda _: goal, found.policy)
+    policy, bounds = bound_error(rest, correction, policy, Tolerance(strictest / 2), solver)
+    V = V + correction
     bounds = (bounds + EPS * np.abs(V)) * (1 + 2 * EPS)  # the sum rounds
     return Optimum(V, policy, bounds, V, found.iterations + iterations, found.method)
 
@@ -109,25 +109,3 @@ def _better(first: Optimum, second: Optimum, tolerance: Tolerance) -> Optimum:
     with np.errstate(over="ignore"):
         shares = [np.max(found.error_bounds / allowed) for found in (first, second)]
     return second if shares[1] < shares[0] else first
-
-
-def scale_of(T: Operator, found: Optimum, solver: Solver) -> Values:
-    """The expected discounted sum of |reward| from each state, under the policy that was found.
-
-    Where other actions tie with the policy's, any of them might have been returned, so it is the
-    most that they collect. It only sets the tolerance, so it needs no proof.
-    """
-    V, policy, bounds = found.V, found.policy, found.error_bounds
-    if not np.isfinite(bounds).all():
-        return V
-    if policy.is_deterministic:
-        shortfall = -T.side * T.advantages(V)[0]
-        tied = T.available & (shortfall <= T.lookahead_error(V, bounds) + bounds[:, None])
-        tied |= policy.probabilities(T.R.shape[1]) > 0
-    else:
-        T = T.restrict(policy)
-        tied, policy = np.isfinite(T.R), T.greedy(T.R)
-    size = np.maximum(np.abs(finite_part(T.R)), T.reward_size / 8)  # KL's errors overstate it
-    sizes = T.replace(R=np.where(tied, size, -np.inf), R_error=ZEROS, sign=np.abs(T.sign))
-    scale = solver(sizes, lambda _: 0.0, policy, max_rounds=50).V
-    return np.maximum(np.abs(V), finite_part(scale))

@@ -12,15 +12,16 @@ import numpy as np
 
 from planners.certificate.collapse import Collapsed, collapse
 from planners.certificate.gain import bound_gains
-from planners.errors import Remedy, UndefinedValue, name_states
-from planners.operator import graph
-from planners.operator.arrays import Actions, Flags, Indices, Values, any_action
-from planners.operator.bellman import MAX, Operator
-from planners.operator.end_components import can_reach, end_components, make_proper, surely_reach
-from planners.operator.graph import Predecessors
-from planners.operator.players import as_maximiser
-from planners.operator.policy import Policy
-from planners.operator.solver import Solver
+from planners.certificate.tolerance import RELATIVE_TOL
+from planners.errors import NotConverged, Remedy, UndefinedValue, name_states
+from planners.operators import graph
+from planners.operators.arrays import Actions, Flags, Indices, Values, any_action
+from planners.operators.bellman import MAX, Operator
+from planners.operators.end_components import can_reach, end_components, make_proper, surely_reach
+from planners.operators.graph import Predecessors
+from planners.operators.players import as_maximiser
+from planners.operators.policy import Policy
+from planners.operators.solver import Solver
 
 FINITE = Remedy.DISCOUNT, Remedy.HORIZON  # either gives every problem a value
 
@@ -45,7 +46,7 @@ class ShortestPath:
 
     def values(self, V: Values) -> Values:
         """The values of the whole problem."""
-        return self.side * self.expand(V + self.infinities) + 0.0
+        return self.side * self.expand(V + self.infinities) + 0.0  # the sum turns -0.0 into 0.0
 
     def reduced_values(self, V: Values) -> Values:
         """The inverse of ``values``, for any V."""
@@ -80,7 +81,7 @@ def reduce_to_shortest_path(T: Operator, solver: Solver, must_end: bool = False)
     # 2. Collapse the loops that are free. At a temperature, staying beside an exit has a price.
     side = _sign_of_the_one_who_chooses(T)
     if side == 0:
-        check_game_ends(T)
+        raise _endless_game(T, label >= 0)
     T, collapsed = as_maximiser(T, side), None
     if T.reduction is MAX:
         free_label, free_inside = end_components(T, into, inside & _is_free(T))
@@ -118,8 +119,12 @@ def check_game_ends(T: Operator) -> None:
         T = until_nothing_is_at_stake(T, into, _is_free(T))
         endless = end_components(T, into, T.available)[0] >= 0
         if endless.any():
-            cause = f"this game can go on for ever, at {name_states(T.labels, endless)}"
-            raise UndefinedValue(cause, endless, *FINITE)
+            raise _endless_game(T, endless)
+
+
+def _endless_game(T: Operator, states: Flags) -> UndefinedValue:
+    cause = f"this game can go on for ever, at {name_states(T.labels, states)}"
+    return UndefinedValue(cause, states, *FINITE)
 
 
 def until_nothing_is_at_stake(T: Operator, into: Predecessors, free: Flags) -> Operator:
@@ -164,6 +169,10 @@ def _gaining_loops(
         solver,
         lambda low, high: bool(((low > 0) | (high < 0))[mixed].all()),
     )
+    undecided = mixed & ~((low > 0) | (high < 0))
+    if (unproved := undecided & ~(high - low <= RELATIVE_TOL * T.reward_size.max())).any():
+        cause = f"floats cannot tell if the loops at {name_states(T.labels, unproved)} gain or lose"
+        raise NotConverged(cause, None, *FINITE)
     if T.reduction is not MAX and (unbounded := mixed & (high >= 0)).any():
         raise UndefinedValue(
             f"the soft value is unbounded (+inf) or undefined at {name_states(T.labels, unbounded)}"
@@ -171,11 +180,11 @@ def _gaining_loops(
             unbounded,
             *(Remedy.LOWER_TEMPERATURE, Remedy.REFERENCE, Remedy.TERMINAL, Remedy.DISCOUNT),
         )
-    if (cancelling := mixed & (low <= 0) & (high >= 0)).any():
+    if undecided.any():
         raise UndefinedValue(
-            f"the total reward is undefined at {name_states(T.labels, cancelling)}: play can loop "
+            f"the total reward is undefined at {name_states(T.labels, undecided)}: play can loop "
             "there with gains and losses that cancel, within rounding",
-            cancelling,
+            undecided,
             *(*FINITE, Remedy.AVERAGE_REWARD),
         )
     return gaining | (mixed & (low > 0)), np.where(mixed, policy.actions, earning)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planners.operator.arrays import Values
+from planners.operators.arrays import UNDERFLOW, Values
 
 RELATIVE_TOL = 1e-8  # the default bound on a value, as a share of its own scale
 ROUNDING = 1e-13  # what "only rounding is left" means, as a share of the values
@@ -28,7 +28,7 @@ class Tolerance(NamedTuple):
         """The floor is the smallest of ``rewards`` that is not 0, and at most 1."""
         sizes = [np.abs(np.asarray(part, dtype=float)) for part in rewards]
         floor = min(float(np.where(size > 0, size, 1.0).min(initial=1.0)) for size in sizes)
-        return cls(None, max(floor, 1e-270))  # well above what underflow may cost
+        return cls(None, max(floor, 1e30 * UNDERFLOW))  # which many steps may add up
 
     def part(self, share: float) -> "Tolerance":
         """A tighter tolerance, which leaves the rest for other errors."""

@@ -15,11 +15,11 @@ from planners.certificate.shortest_path import reduce_to_shortest_path
 from planners.certificate.tolerance import Tolerance
 from planners.errors import NotConverged, Remedy
 from planners.fast.search import search
-from planners.operator import graph, highs, simplex
-from planners.operator.arrays import EPS, Indices, Values, finite_part
-from planners.operator.bellman import Operator
-from planners.operator.end_components import end_components
-from planners.operator.policy import Policy
+from planners.operators import graph, highs, simplex
+from planners.operators.arrays import EPS, Indices, Values, finite_part
+from planners.operators.bellman import Operator
+from planners.operators.end_components import end_components
+from planners.operators.policy import Policy
 from planners.progress import counted
 from planners.visits import visits
 

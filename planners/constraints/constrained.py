@@ -18,11 +18,11 @@ from planners.constraints.columns import Mixture, best_mixture, policy_of_occupa
 from planners.errors import Infeasible, NotConverged, UndefinedValue
 from planners.fast.search import search
 from planners.objective import Objective
-from planners.operator import graph
-from planners.operator.arrays import EPS, ZEROS, Values
-from planners.operator.bellman import Operator
-from planners.operator.end_components import end_components
-from planners.operator.policy import Policy
+from planners.operators import graph
+from planners.operators.arrays import EPS, ZEROS, Values
+from planners.operators.bellman import Operator
+from planners.operators.end_components import end_components
+from planners.operators.policy import Policy
 from planners.printing import facts, to_proved_digits, upward
 from planners.results import fail
 from planners.task import Problem, Task, task_of
@@ -123,7 +123,7 @@ def constrained(
         raise ValueError("constrained needs finite terminal_values")
     if last.any():
         R = np.where(T.live[:, None], T.lookahead(last), T.R)
-        T = T.replace(R=R, R_error=T.lookahead_error(last, 0 * last) * T.live[:, None])
+        T = T.replace(R=R, R_error=T.lookahead_error(last) * T.live[:, None])
     found = _solve(timed, T, np.tile(C, (1, H + 1, 1)), limits, tolerance)
     return replace(found, objective=task.objective, policy=found.policy[: H * S].reshape(H, S, A))
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mdp_envs.jit import compiled
-from planners.operator import elimination, graph
-from planners.operator.arrays import Arrays, Values
-from planners.operator.bellman import Operator
-from planners.operator.compiling import unsigned
-from planners.operator.elimination import Block, Factors
-from planners.operator.threads import in_parallel
+from planners.operators import elimination, graph
+from planners.operators.arrays import HUGE, Arrays, Values
+from planners.operators.bellman import Operator
+from planners.operators.compiling import unsigned
+from planners.operators.elimination import Block, Factors
+from planners.operators.threads import in_parallel
 from planners.progress import counted
 
 MAX_ITERATIONS = 3000  # with the strongest preconditioner that can be had
@@ -65,7 +65,7 @@ class ChainSolver:
             if x is None:
                 self.mixes_quickly = False
                 x = self._by_components(chain, accuracy, guide)
-        if -1e250 < x[x.argmin()] <= x[x.argmax()] < 1e250:
+        if -HUGE < x[x.argmin()] <= x[x.argmax()] < HUGE:
             return x
         self.failed = True
         return np.zeros(len(x))

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from mdp_envs.jit import compiled
-from planners.operator.arrays import EPS, ZEROS, Arrays, Indices, Values
-from planners.operator.compiling import Index, inlined, prefetch, prefetch_rows, unsigned
-from planners.operator.graph import Predecessors
-from planners.operator.threads import in_parallel
+from planners.operators.arrays import EPS, ZEROS, Arrays, Indices, Values
+from planners.operators.compiling import Index, inlined, prefetch, prefetch_rows, unsigned
+from planners.operators.graph import Predecessors
+from planners.operators.threads import in_parallel
 
 
 def pack(T: Arrays, V: Values, states: Indices, position: Indices) -> Arrays:

@@ -12,13 +12,13 @@ import numpy as np
 from mdp_envs.jit import compiled
 from planners.fast.linear import ChainSolver
 from planners.fast.sweeps import ordered_sweeps, symmetric_sweep
-from planners.operator.arrays import EPS, Actions, Arrays, Values, largest
-from planners.operator.bellman import MAX, Operator
-from planners.operator.compiled import CompiledOperator
-from planners.operator.end_components import towards_the_end
-from planners.operator.players import in_turn
-from planners.operator.policy import Policy
-from planners.operator.solver import Candidate, Goal
+from planners.operators.arrays import EPS, Actions, Arrays, Values, largest
+from planners.operators.bellman import MAX, Operator
+from planners.operators.compiled import CompiledOperator
+from planners.operators.end_components import towards_the_end
+from planners.operators.players import SAME_CHANCE, in_turn
+from planners.operators.policy import Policy
+from planners.operators.solver import Candidate, Goal
 from planners.progress import Progress
 
 INEXACT_ROUNDS = 16  # after these, evaluations are accurate and the players improve in turn
@@ -29,31 +29,31 @@ def search(
     T: Operator, goal: Goal, policy: Policy | None = None, max_rounds: int | None = None
 ) -> Candidate:
     """The ``Solver`` for compiled operators."""
-    solver = ChainSolver()
+    chain_solver = ChainSolver()
     if policy is None:
-        myopic, least, spreads = _survey(T.arrays)
+        myopic, min_reward, spreads = _survey(T.arrays)
         policy = Policy(myopic)
         if spreads:
-            return _sweep_first(T, policy, least, goal, solver, max_rounds)
+            return _sweep_first(T, policy, min_reward, goal, chain_solver, max_rounds)
     chain = T.restrict(policy)
-    V = solver.solve(chain, _forcing(T, 1.0, 1) * float(np.ptp(chain.R)))
-    return _policy_iteration(T, V, policy, goal, solver, max_rounds)
+    V = chain_solver.solve(chain, _forcing(T, 1.0, 1) * float(np.ptp(chain.R)))
+    return _policy_iteration(T, V, policy, goal, chain_solver, max_rounds)
 
 
 def _sweep_first(
     T: Operator,
     policy: Policy,
-    least: float,
+    min_reward: float,
     goal: Goal,
-    solver: ChainSolver,
+    chain_solver: ChainSolver,
     max_rounds: int | None,
 ) -> Candidate:
-    """Ordered sweeps, then policy iteration if need be. ``least`` is the myopic policy's worst pay.
+    """Ordered sweeps, then policy iteration if need be. ``policy`` is the myopic one.
 
     From a lower bound, sweeps in place rise monotonically and spread value from the best states.
     """
     S, A = T.R.shape
-    V = T.live * (least / (1 - T.gamma) if T.gamma < 1 else min(least, 0.0) * S)
+    V = T.live * (min_reward / (1 - T.gamma) if T.gamma < 1 else min(min_reward, 0.0) * S)
     threshold = goal(np.zeros(1)) / 2
     converged = ordered_sweeps(T, V, threshold)
     if converged and T.gamma < 1 and threshold > EPS * largest(V):
@@ -62,15 +62,20 @@ def _sweep_first(
         # With no discount that start was a guess, and greedy for half-swept values, a policy may
         # take exponentially long to end. The values of one that ends soon are a true lower bound.
         policy = towards_the_end(T)
-        if least < 0:
-            V = solver.solve(T.restrict(policy), threshold, guide=V)
+        if min_reward < 0:
+            V = chain_solver.solve(T.restrict(policy), threshold, guide=V)
             ordered_sweeps(T, V, threshold)
-    found = _policy_iteration(T, V, policy, goal, solver, max_rounds)
+    found = _policy_iteration(T, V, policy, goal, chain_solver, max_rounds)
     return found._replace(method="ordered sweeps" + f", {found.method}" * (found.iterations > 1))
 
 
 def _policy_iteration(
-    T: Operator, V: Values, policy: Policy, goal: Goal, solver: ChainSolver, max_rounds: int | None
+    T: Operator,
+    V: Values,
+    policy: Policy,
+    goal: Goal,
+    chain_solver: ChainSolver,
+    max_rounds: int | None,
 ) -> Candidate:
     """Policy iteration as Newton's method: V += (I - gamma P^pi)^-1 (T^pi V - V).
 
@@ -78,42 +83,60 @@ def _policy_iteration(
     they have converged, and later corrections are on the scale of the others.
     """
     T = cast(CompiledOperator, T)
-    best, least, stalled, gaps = (V, policy), np.inf, 0, np.zeros(len(V))
+    best, best_residual, stalled, gaps = (V, policy), np.inf, 0, np.zeros(len(V))
     with Progress("policy iteration", "rounds") as progress:
         for rounds in range(1, max_rounds or 10 * INEXACT_ROUNDS + 2 * len(V)):
-            step, enough = T.improve(V, policy, gaps), goal(V)
-            progress.advance(residual=step.reducible)
-            is_inexact = rounds < INEXACT_ROUNDS
+            # Improve the policy.
+            step, is_inexact = T.improve(V, policy, gaps), rounds < INEXACT_ROUNDS
             proposed = step.policy if is_inexact else in_turn(T, step.policy, policy)
             held, policy = policy, T.make_proper(proposed)
-            # A loop that costs less than the rounding of V has no residual, and yet is no answer.
-            distance = step.reducible if policy is proposed else np.inf
-            is_closer = distance < 0.9 * least
-            if distance <= max(enough, least):
-                best, least = (V, policy), distance
-            if distance <= enough:
-                break
+            was_proper, is_greedy = policy is proposed, policy is step.policy
+            progress.advance(residual=step.above_rounding)
 
-            switched = np.count_nonzero(policy.differs(held, by=1e-4)) / len(V)
-            stalled = 0 if is_closer or (switched and not solver.failed) else stalled + 1
+            # Stop if V is good enough, or gets no better. A loop that costs less than the rounding
+            # of V leaves no residual, but a policy that takes it is no answer.
+            largest_residual, enough = step.above_rounding if was_proper else np.inf, goal(V)
+            is_closer = largest_residual < 0.9 * best_residual
+            if largest_residual <= max(enough, best_residual):
+                best, best_residual = (V, policy), largest_residual
+            if largest_residual <= enough:
+                break
+            switched = np.count_nonzero(policy.differs(held, by=SAME_CHANCE)) / len(V)
+            stalled = 0 if is_closer or (switched and not chain_solver.failed) else stalled + 1
             if stalled == STALLED_ROUNDS:
                 break
 
+            # Evaluate it, but never much more accurately than the goal.
             chain = T.restrict(policy)
-            residual = step.residual if policy is step.policy else chain.residual(V)
+            residual = step.residual if is_greedy else chain.residual(V)
             share = _forcing(T, switched, rounds) if is_inexact else 1e-9
             accuracy = max(0.6 * enough, share * float(np.ptp(residual)))
-            before, V = V, V + solver.solve(chain.replace(R=residual[:, None]), accuracy, guide=V)
-
-            # An improvement travels one state a round, and a sweep can carry it much further.
-            if is_inexact and rounds > 2 and switched and T.gamma == 1:
-                symmetric_sweep(T, V)
-            if not is_inexact and rounds.bit_count() == 1 and T.sign.min() >= 0:
-                ordered_sweeps(T, V, enough / 2)
-                if rounds > INEXACT_ROUNDS:
-                    V = _extrapolate_switches(T, V, held, policy)
-            gaps = _gaps_after(T, gaps, V - before) if policy is step.policy else np.zeros(len(V))
+            correction = chain_solver.solve(chain.replace(R=residual[:, None]), accuracy, guide=V)
+            before, V = V, _accelerated(T, V + correction, held, policy, rounds, switched, enough)
+            gaps = _gaps_after(T, gaps, V - before) if is_greedy else np.zeros(len(V))
     return Candidate(*best, rounds, "policy iteration")
+
+
+def _accelerated(
+    T: Operator,
+    V: Values,
+    held: Policy,
+    policy: Policy,
+    rounds: int,
+    switched: float,
+    enough: float,
+) -> Values:
+    """An improvement travels only one state a round, so where rounds add up, sweeps carry it on."""
+    if rounds < INEXACT_ROUNDS:
+        if rounds > 2 and switched and T.gamma == 1:
+            symmetric_sweep(T, V)
+        return V
+    is_power_of_two = rounds.bit_count() == 1  # ever more seldom, in case they do not help
+    if is_power_of_two and T.sign.min() >= 0:
+        ordered_sweeps(T, V, enough / 2)
+        if rounds > INEXACT_ROUNDS:
+            return _extrapolate_switches(T, V, held, policy)
+    return V
 
 
 def _forcing(T: Operator, switched: float, rounds: int) -> float:
@@ -141,11 +164,11 @@ def _extrapolate_switches(T: Operator, V: Values, held: Policy, policy: Policy) 
     A = T.R.shape[1]
     change = policy.probabilities(A) - held.probabilities(A)
     states, actions = np.nonzero(change >= change.max() / 2)
-    action, solver = np.bincount(actions).argmax(), ChainSolver()
+    action, chain_solver = np.bincount(actions).argmax(), ChainSolver()
     poorer = T.available[:, action] & (V <= V[states].max())
     guess = T.make_proper(Policy(np.where(poorer, action, policy.actions)))
-    values = solver.solve(T.restrict(guess), 0.0, guide=V)
-    return V if solver.failed else np.maximum(V, values)
+    values = chain_solver.solve(T.restrict(guess), 0.0, guide=V)
+    return V if chain_solver.failed else np.maximum(V, values)
 
 
 @compiled

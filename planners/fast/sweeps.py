@@ -12,9 +12,9 @@ import numpy as np
 
 from mdp_envs.jit import compiled
 from planners.fast import packing
-from planners.operator import graph, kernels
-from planners.operator.arrays import Arrays, Indices, Values
-from planners.operator.bellman import MAX, Operator
+from planners.operators import graph, kernels
+from planners.operators.arrays import Arrays, Indices, Values
+from planners.operators.bellman import MAX, Operator
 from planners.progress import Progress
 
 LARGE = 500  # states in a component

@@ -9,7 +9,7 @@ from planners.arguments import Policies, chains_by_step
 from planners.certificate.horizon import OperatorAt, bound_rounding
 from planners.certificate.tolerance import Tolerance
 from planners.errors import UndefinedValue
-from planners.operator.arrays import Values
+from planners.operators.arrays import Values
 from planners.progress import Progress
 from planners.results import Evaluation, Solution, fail
 from planners.task import Problem, Task, task_of

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planners.operator import highs
-from planners.operator.arrays import Values
-from planners.operator.bellman import Operator
-from planners.operator.policy import Policy
+from planners.operators import highs
+from planners.operators.arrays import Values
+from planners.operators.bellman import Operator
+from planners.operators.policy import Policy
 from planners.results import Solution
 from planners.task import Problem, task_of
 from planners.textbook.monitor import Monitor, StoppingRule

@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 import scipy
 
-from planners.operator.arrays import Values
+from planners.operators.arrays import HUGE, Values
+from planners.operators.bellman import Operator
 
 SMALL = 1000  # states; so few are soon factorized, however the factors fill in
 QUICK = 150  # iterations
+REFINEMENTS = 8  # each gains ten digits or more, and values may span 1e-30 to 1e30
 
 
 def factorized(matrix: Any) -> Callable[[Values], Values]:
     """The function from b to the x with ``matrix @ x = b``. It gives 0 if there is none in floats.
 
-    It is a sparse LU. That fills in where every state is close to every other, and those are the
-    chains on which BiCGSTAB converges at once, so a large chain tries that first.
+    A sparse LU fills in where every state is close to every other. Those are the chains on which
+    BiCGSTAB converges at once, so a large chain uses that if it does, and all others the LU.
     """
     S = matrix.shape[0]
     if S > SMALL and _bicgstab(matrix, np.random.default_rng(0).random(S), QUICK)[1]:
@@ -29,6 +31,17 @@ def factorized(matrix: Any) -> Callable[[Values], Values]:
     return lambda b: _finite(factors.solve(b))
 
 
+def refined(V: Values, solve: Callable[[Values], Values], T_pi: Operator) -> Values:
+    """Iterative refinement: what V still lacks solves the same system, with the residual for R."""
+    residual = T_pi.advantages(V)[0][:, 0]
+    for _ in range(REFINEMENTS):
+        V = V + solve(residual)
+        residual = T_pi.residual(V)  # 0 wherever only rounding is left
+        if not residual.any():
+            break
+    return V
+
+
 def _bicgstab(matrix: Any, b: Values, iterations: int) -> tuple[Values, bool]:
     size = np.abs(b).max() or 1.0  # SciPy's tests for a breakdown assume numbers of about 1
     with np.errstate(all="ignore"):
@@ -37,4 +50,4 @@ def _bicgstab(matrix: Any, b: Values, iterations: int) -> tuple[Values, bool]:
 
 
 def _finite(x: Values) -> Values:
-    return x if np.abs(x).max() < 1e250 else np.zeros_like(x)
+    return x if np.abs(x).max() < HUGE else np.zeros_like(x)

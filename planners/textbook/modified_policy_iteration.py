@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from numpy.typing import ArrayLike
 
 from mdp_envs.options import check_int
-from planners.operator.arrays import Values
-from planners.operator.bellman import Operator
-from planners.operator.players import fix_player
+from planners.operators.arrays import Values
+from planners.operators.bellman import Operator
+from planners.operators.players import fix_player
 from planners.results import Solution
 from planners.task import Problem, task_of
 from planners.textbook.monitor import Monitor, StoppingRule
@@ -56,7 +56,8 @@ def modified_policy_iteration(
         reference: `(S, A)` or `(A,)` weights. By default the model's own, or all 1.
 
     Returns:
-        The last iterate, with its greedy policy and its proved `error_bounds`.
+        The last iterate, with its proved `error_bounds`. The policy is greedy for it, except where
+        that one would never end, or could not be proved to attain the values.
 
     Raises:
         NotConverged: If the sweeps stall or run out first.

@@ -1,6 +1,6 @@
 """What is wrapped around a textbook method: its stopping rule, its history and its bound."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +9,15 @@ from numpy.typing import ArrayLike
 from mdp_envs.options import check_int, check_positive
 from planners.arguments import values_for
 from planners.certificate.bounds import by_contraction, expected_steps
-from planners.certificate.optimum import Optimum, prove_finite_optimum, scale_of
+from planners.certificate.optimum import Optimum, prove_finite_optimum
+from planners.certificate.scale import scale_of
 from planners.certificate.shortest_path import reduce_to_shortest_path
 from planners.errors import NotConverged, Remedy
-from planners.operator.arrays import EPS, Values, difference, largest
-from planners.operator.bellman import Operator
-from planners.operator.end_components import towards_the_end
-from planners.operator.policy import Policy
-from planners.operator.solver import Solver
+from planners.operators.arrays import EPS, HUGE, Values, difference, largest
+from planners.operators.bellman import Operator
+from planners.operators.end_components import towards_the_end
+from planners.operators.policy import Policy
+from planners.operators.solver import Solver
 from planners.progress import Progress
 from planners.results import Solution, accepted
 from planners.task import Task
@@ -37,7 +38,7 @@ class StoppingRule:
     sweeps: int | None = None
 
     def __post_init__(self) -> None:
-        if self.tol is not None and self.is_textbook:
+        if self.tol is not None and self.needs_no_proof:
             raise ValueError("give either `tol`, or the textbook's `until_change` and `sweeps`")
         if self.until_change is not None:
             check_positive("until_change", self.until_change)
@@ -45,7 +46,8 @@ class StoppingRule:
             check_int("sweeps", self.sweeps, low=0)
 
     @property
-    def is_textbook(self) -> bool:
+    def needs_no_proof(self) -> bool:
+        """Whether it is one of the textbook's rules, which stop however large the error is."""
         return self.until_change is not None or self.sweeps is not None
 
 
@@ -74,16 +76,17 @@ class Monitor:
         self.method, self.task, self.rule, self.solver = method, task, rule, solver
         self.tolerance = task.tolerance(rule.tol)
         self.reduced = reduce_to_shortest_path(T, solver)
-        self.T = T if rule.is_textbook else self.reduced.T
+        self.T = T if rule.needs_no_proof else self.reduced.T
         self.history: list[Values] | None = [] if history else None
         self._optimum: Optimum | None = None
 
     def start(self, V0: ArrayLike) -> Values:
         """The first iterate, from a user's values for the whole problem."""
         V = values_for(self.task, "V0", V0, self.T.sign.shape)
-        if not np.isfinite(V).all():
-            raise ValueError(f"V0 must be finite, but is not at {self.task.name(np.isinf(V))}")
-        return V * self.T.live if self.rule.is_textbook else self.reduced.reduced_values(V)
+        if (huge := np.abs(V) > HUGE).any():
+            where = self.task.name(huge)
+            raise ValueError(f"V0 must be finite, within ±{HUGE:g}, but is not at {where}")
+        return V * self.T.live if self.rule.needs_no_proof else self.reduced.reduced_values(V)
 
     def start_policy(self, given: Policy | None) -> Policy:
         """The first policy, from a user's policy for the whole problem."""
@@ -102,32 +105,20 @@ class Monitor:
 
     def follow(self, iterates: Iterator[Values], limit: int = MAX_SWEEPS) -> Solution:
         """Stop endless ``iterates`` by the rule. The first of them is the start."""
-        rule, infinite = self.rule, np.isinf(self.reduced.values(np.zeros(len(self.T.sign))))
-        infinite &= rule.is_textbook
-        limit = MAX_SWEEPS_TO_INFINITY if infinite.any() else limit
-        limit = limit if rule.sweeps is None else rule.sweeps
-        V, change, converged, stalled = self._record(next(iterates)), np.full(1, np.inf), False, 0
-        with Progress(self.method, "sweeps", rule.sweeps) as progress:
-            while not converged and progress.done < limit:
-                previous, V = V, self._record(next(iterates))
-                change = np.abs(V - previous)
-                progress.advance(change=(most := change.max()))
-                if rule.is_textbook:
-                    converged = most < (rule.until_change or 0)
-                else:
-                    stalled += bool((change <= 2 * EPS * np.abs(V)).all())
-                    converged = (
-                        most == 0 or stalled > MAX_STALLED_SWEEPS or self._is_close(V, change)
-                    )
-        solution, found = self._result(V, None, progress.done)
-        if not converged and rule.sweeps is None:
-            cause = f"{self.method} was still changing by {change.max():.3g}"
-            cause += f" after {progress.done:,} sweeps"
-            cause += f", as the value is infinite at {self.task.name(infinite)}" * bool(
-                infinite.any()
-            )
-            raise NotConverged(cause, solution, Remedy.SOLVE)
-        return solution if rule.is_textbook else accepted(solution, found, self.tolerance)
+        if self.rule.needs_no_proof:
+            return self._by_the_book(iterates, self.rule.until_change or 0, self.rule.sweeps)
+        stalled = 0
+
+        def is_done(V: Values, change: Values) -> bool:
+            nonlocal stalled
+            stalled += bool((change <= 2 * EPS * np.abs(V)).all())
+            return not change.any() or stalled > MAX_STALLED_SWEEPS or self._is_close(V, change)
+
+        V, count, still_changing = self._sweep(iterates, is_done, limit)
+        solution, found = self._proved(V, first_policy(self.T), count)
+        if still_changing:
+            raise NotConverged(still_changing, solution, Remedy.SOLVE)
+        return accepted(solution, found, self.tolerance)
 
     def finish(
         self,
@@ -140,8 +131,47 @@ class Monitor:
             for last in rounds:
                 self._record(last[0])
                 progress.advance()
-        solution, found = self._result(*last, progress.done - 1 + counted_from)
+        solution, found = self._proved(*last, progress.done - 1 + counted_from)
         return accepted(solution, found, self.tolerance, reason)
+
+    def _sweep(
+        self, iterates: Iterator[Values], is_done: Callable[[Values, Values], bool], limit: int
+    ) -> tuple[Values, int, str]:
+        """The last iterate and the number of sweeps, with words for it if ``limit`` ended them."""
+        V, most = self._record(next(iterates)), np.inf
+        with Progress(self.method, "sweeps", self.rule.sweeps) as progress:
+            while progress.done < limit:
+                previous, V = V, self._record(next(iterates))
+                change = np.abs(V - previous)
+                progress.advance(change=(most := change.max()))
+                if is_done(V, change):
+                    return V, progress.done, ""
+        return V, limit, f"{self.method} was still changing by {most:.3g} after {limit:,} sweeps"
+
+    def _by_the_book(
+        self, iterates: Iterator[Values], until_change: float, sweeps: int | None
+    ) -> Solution:
+        """Stop where the textbook does, and say how far from V* that is."""
+        T = self.reduced.T
+        infinite = np.isinf(self.reduced.values(np.zeros(len(T.sign))))
+        limit = MAX_SWEEPS_TO_INFINITY if infinite.any() else MAX_SWEEPS
+        limit = limit if sweeps is None else sweeps
+        V, count, still_changing = self._sweep(
+            iterates, lambda _, change: change.max() < until_change, limit
+        )
+        policy = first_policy(T)
+        if T.gamma < 1:
+            policy, bound = by_contraction(T, V, policy)
+            bounds = np.full(len(V), bound)
+        else:
+            bounds = self._distance(V, self._proved_optimum(policy))
+            policy = T.make_proper(T.improve(self.reduced.reduced_values(V), policy).policy)
+        solution, _ = self._solution(V, policy, bounds, V, count)
+        if still_changing and sweeps is None:
+            if infinite.any():
+                still_changing += f", as the value is infinite at {self.task.name(infinite)}"
+            raise NotConverged(still_changing, solution, Remedy.SOLVE)
+        return solution
 
     def _is_close(self, V: Values, change: Values) -> bool:
         """Whether V is proved within the tolerance. Its change says if that is worth trying."""
@@ -152,42 +182,45 @@ class Monitor:
         if T.gamma < 1 and 4 * T.precision * largest(V) * steps < strictest:
             is_near = T.gamma * change.max() * steps <= strictest
             return bool(is_near and by_contraction(T, V, T.greedy(T.lookahead(V)))[1] <= strictest)
-        optimum = self._proved_optimum(V, None)
+        optimum = self._optimum or self._proved_optimum(T.improve(V, first_policy(T)).policy)
         return tolerance.accepts(np.abs(V - optimum.V) + optimum.error_bounds, optimum.scale)
 
-    def _result(self, V: Values, policy: Policy | None, count: int) -> tuple[Solution, Optimum]:
-        """The solution, with the best bounds that can be proved. Ties keep ``policy``'s actions."""
-        reduced, is_textbook, shown = self.reduced, self.rule.is_textbook, self._shown(V)
-        T, V = reduced.T, reduced.reduced_values(V) if is_textbook else V
-        policy, bound, scale = first_policy(T) if policy is None else policy, np.inf, shown
+    def _proved(self, V: Values, policy: Policy, count: int) -> tuple[Solution, Optimum]:
+        """The last iterate with the best bounds that can be proved. Ties keep ``policy``."""
+        T, whole = self.T, self.reduced.values(V)
         if T.gamma < 1:
             policy, bound = by_contraction(T, V, policy)
-        bounds = np.full(len(V), bound)
-        if T.gamma == 1 or not (is_textbook or self.tolerance.accepts(bounds, V)):
-            optimum = self._proved_optimum(None if is_textbook else V, policy)
-            distance = np.abs(difference(shown, reduced.values(optimum.V)))
-            bounds = (distance + reduced.bounds(optimum.error_bounds)) * (1 + 2 * EPS)
-            # A greedy policy's small losses can add up over a long episode. The optimum's cannot.
-            policy = T.make_proper(T.improve(V, policy).policy) if is_textbook else optimum.policy
-            scale = reduced.expand(optimum.scale)
-            if not (is_textbook or self.tolerance.accepts(bounds, scale)):
-                scale = reduced.expand(scale_of(T, optimum, self.solver))
-        found = Optimum(shown, reduced.policy(policy), bounds, scale, count, self.method)
+            if self.tolerance.accepts(bound, V):
+                return self._solution(whole, policy, np.full(len(V), bound), whole, count)
+        optimum = self._proved_optimum(T.improve(V, policy).policy)
+        bounds, scale = self._distance(whole, optimum), optimum.scale
+        if not self.tolerance.accepts(bounds, self.reduced.expand(scale)):
+            scale = scale_of(T, *optimum[:3], self.solver)
+        # A greedy policy's small losses can add up over a long episode. The optimum's cannot.
+        return self._solution(whole, optimum.policy, bounds, self.reduced.expand(scale), count)
+
+    def _proved_optimum(self, start: Policy) -> Optimum:
+        """It is found once, from the policy ``start``."""
+        if self._optimum is None:
+            T, tolerance = self.reduced.T, self.tolerance.part(0.1)
+            self._optimum = prove_finite_optimum(T, tolerance, self.solver, T.make_proper(start))
+        return self._optimum
+
+    def _distance(self, V: Values, optimum: Optimum) -> Values:
+        """Bounds for values of the whole problem, by the triangle inequality."""
+        apart = np.abs(difference(V, self.reduced.values(optimum.V)))
+        return (apart + self.reduced.bounds(optimum.error_bounds)) * (1 + 2 * EPS)
+
+    def _solution(
+        self, V: Values, policy: Policy, bounds: Values, scale: Values, count: int
+    ) -> tuple[Solution, Optimum]:
+        found = Optimum(V, self.reduced.policy(policy), bounds, scale, count, self.method)
         history = None if self.history is None else np.stack(self.history)
         return Solution._of(self.task, found, history), found
 
-    def _proved_optimum(self, V: Values | None, policy: Policy | None) -> Optimum:
-        """It is found once, starting from the greedy policy of a V that is close to it."""
-        if self._optimum is None:
-            T = self.reduced.T
-            policy = first_policy(T) if policy is None else policy
-            policy = policy if V is None else T.make_proper(T.improve(V, policy).policy)
-            self._optimum = prove_finite_optimum(T, self.tolerance.part(0.1), self.solver, policy)
-        return self._optimum
-
     def _shown(self, V: Values) -> Values:
         """An iterate, as values of the whole problem."""
-        return V.copy() if self.rule.is_textbook else self.reduced.values(V)
+        return V.copy() if self.rule.needs_no_proof else self.reduced.values(V)
 
     def _record(self, V: Values) -> Values:
         if self.history is not None:
@@ -211,7 +244,7 @@ def until_stalled(
     for count, (V, policy) in enumerate(rounds, 1):
         yield V, policy
         key = hash(policy.array.tobytes())
-        rounding = 100 * policy.mean(T.lookahead_error(V, np.zeros(len(V))))
+        rounding = 100 * policy.mean(T.lookahead_error(V))
         stalled += key in seen or bool((np.abs(V - previous) <= rounding).all())
         if stalled == MAX_STALLED_ROUNDS or count == MAX_ROUNDS:
             return

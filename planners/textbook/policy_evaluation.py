@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mdp_envs.policies import Policy as PolicyLike
+from mdp_envs.policies import PolicyLike
 from planners.arguments import policies_for
 from planners.errors import NotConverged
-from planners.operator.arrays import Values
-from planners.operator.bellman import Operator
+from planners.operators.arrays import Values
+from planners.operators.bellman import Operator
 from planners.results import Evaluation, Solution
 from planners.task import Problem, task_of
 from planners.textbook.backward_induction import evaluate_horizon
@@ -75,7 +75,7 @@ def iterative_evaluation(
         problem, gamma, horizon, temperature, reference, terminal_values
     ).plain_if_small()
     rule, policies = StoppingRule(tol, until_change, sweeps), policies_for(task, policy)
-    if task.objective.horizon is not None and not (rule.is_textbook or in_place or np.any(V0)):
+    if task.objective.horizon is not None and not (rule.needs_no_proof or in_place or np.any(V0)):
         return evaluate_horizon(task, policies, task.tolerance(tol), history)
     T_pi = task.T_all.restrict(policies[0])
     if not np.isfinite(T_pi.R).all():

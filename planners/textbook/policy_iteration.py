@@ -7,48 +7,36 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from mdp_envs.policies import Policy as PolicyLike
+from mdp_envs.policies import PolicyLike
 from planners.arguments import policies_for
-from planners.operator.arrays import Values
-from planners.operator.bellman import Operator
-from planners.operator.players import in_turn
-from planners.operator.policy import Policy
-from planners.operator.solver import Candidate, Goal
+from planners.operators.arrays import EPS, Values
+from planners.operators.bellman import Operator
+from planners.operators.players import in_turn
+from planners.operators.policy import Policy
+from planners.operators.solver import Candidate, Goal
 from planners.results import Solution
 from planners.task import Problem, task_of
-from planners.textbook.linear_systems import factorized
+from planners.textbook.linear_systems import factorized, refined
 from planners.textbook.monitor import Monitor, StoppingRule, first_policy, until_stalled
-
-REFINEMENTS = 8  # each gains ten digits or more, and values may span 1e-30 to 1e30
 
 
 def policy_iteration_rounds(T: Operator, policy: Policy) -> Iterator[tuple[Values, Policy]]:
     """Evaluate a policy, then improve it, until no state changes its action."""
     while True:
-        V = policy_value(T, policy)
+        # Evaluate: V = R + gamma * P V, for the policy's own R and P.
+        T_pi = T.restrict(policy)
+        P, R = T_pi.P, T_pi.R[:, 0]  # (S, S) and (S,)
+        solve = factorized(scipy.sparse.eye_array(len(R)) - T.gamma * P)
+        V = refined(solve(R), solve, T_pi)  # (I - gamma * P) V = R, to the last digit
         yield V, policy
-        improved = T.improve(V, policy).policy  # argmax_a R + gamma * P V; a tie keeps its action
+
+        # Improve: pi(s) = argmax_a Q(s, a). An action that ties within rounding is kept.
+        advantage, error = T.advantages(V)  # Q - V, where Q = R + gamma * P V for every action
+        improved = T.greedy(advantage, ties=policy, error=error + EPS * abs(V)[:, None])
         if not improved.differs(policy).any():
             return
         improved = in_turn(T, improved, policy)  # in a game, one player improves at a time
         policy = T.make_proper(improved)  # with no discount, rounding must not make it endless
-
-
-def policy_value(T: Operator, policy: Policy) -> Values:
-    """The V with V = R + gamma * P V, for the policy's own R and P."""
-    T_pi = T.restrict(policy)
-    P, R = T_pi.P, T_pi.R[:, 0]  # (S, S) and (S,)
-    solve = factorized(scipy.sparse.eye_array(len(R)) - T.gamma * P)
-    V = solve(R)  # (I - gamma * P) V = R
-
-    # Iterative refinement: what V still lacks solves the same system, with the residual for R.
-    residual = T_pi.advantages(V)[0][:, 0]
-    for _ in range(REFINEMENTS):
-        V = V + solve(residual)
-        residual = T_pi.residual(V)  # 0 wherever only rounding is left
-        if not residual.any():
-            break
-    return V
 
 
 def policy_iteration(
@@ -105,6 +93,6 @@ def plain_solver(
     found = Candidate(np.zeros(len(T.sign)), T.greedy(T.R), 0, "policy iteration")
     for V, policy in islice(until_stalled(T, rounds), max_rounds):
         found = Candidate(V, policy, found.iterations + 1, found.method)
-        if T.improve(V, policy).reducible <= goal(V):
+        if T.improve(V, policy).above_rounding <= goal(V):
             break
     return found

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from planners.certificate.equilibrium import certify_equilibrium
 from planners.certificate.shortest_path import check_game_ends
 from planners.certificate.tolerance import Tolerance
-from planners.operator.arrays import EPS, Values
-from planners.operator.solver import Solver
+from planners.operators.arrays import EPS, Values
+from planners.operators.solver import Solver
 from planners.progress import Progress
 from planners.results import Solution, accepted
 from planners.task import Problem, Task, task_of
@@ -82,7 +82,8 @@ def until_equilibrium(
     try_below = 1.0  # the change, as a share of the tolerance, at which a proof is next tried
     with Progress(method, "sweeps") as progress:
         for previous, V in islice(pairwise(iterates), MAX_SWEEPS):
-            kept += [previous] * history
+            if history:
+                kept.append(previous)
             change = np.abs(V - previous)
             progress.advance(change=change.max())
             share = np.max(change / tolerance.allowed(V))

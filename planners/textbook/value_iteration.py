@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planners.operator.arrays import Values
-from planners.operator.bellman import Operator
+from planners.operators.arrays import Values
+from planners.operators.bellman import Operator
 from planners.results import Solution
 from planners.task import Problem, task_of
 from planners.textbook.backward_induction import solve_horizon
@@ -43,7 +43,9 @@ def value_iteration(
     """Repeat `V(s) <- max_a R(s, a) + gamma * sum_s' P(s' | s, a) V(s')`.
 
     It stops once V is proved to be within the tolerance of V*. Or it stops as the textbook does,
-    and reports the bound that it reached. With a horizon, this is backward induction.
+    and reports the bound that it reached. At gamma = 1 no residual gives a bound, so V is held
+    against an optimum that policy iteration finds. With a horizon, this is backward induction,
+    which takes none of `until_change`, `sweeps`, `V0` and `in_place`.
 
     Args:
         problem: An `MDP`, an environment that has a model, or a list of models, one a step.
@@ -60,7 +62,8 @@ def value_iteration(
         terminal_values: `(S,)`: with a horizon, the value of each state after the last step.
 
     Returns:
-        The last iterate, with its greedy policy and its proved `error_bounds`.
+        The last iterate, with its proved `error_bounds`. The policy is greedy for it, except where
+        that one would never end, or could not be proved to attain the values.
 
     Raises:
         NotConverged: If the sweeps stall or run out first.
@@ -76,7 +79,7 @@ def value_iteration(
     ).plain_if_small()
     task.refuse("value_iteration", "simultaneous moves", remedy="planners.shapley_iteration")
     rule = StoppingRule(tol, until_change, sweeps)
-    if task.objective.horizon is not None and not (rule.is_textbook or in_place or np.any(V0)):
+    if task.objective.horizon is not None and not (rule.needs_no_proof or in_place or np.any(V0)):
         return solve_horizon(task, task.tolerance(tol), history)
     monitor = Monitor("value iteration", task, task.T, rule, history, plain_solver)
     return monitor.follow(value_iteration_sweeps(monitor.T, monitor.start(V0), in_place))

@@ -7,7 +7,7 @@ import pytest
 import planners
 from mdp_envs import model_of
 from planners.fast.search import search
-from planners.operator.policy import Policy
+from planners.operators.policy import Policy
 from tests.planners import plain
 from tests.planners.exact import UNDEFINED, Exact, assert_within, tiny_model
 from tests.planners.plain import end, go, toy
@@ -26,6 +26,13 @@ CORRUPTIONS = {
     "shrunk": lambda found, rng: found._replace(V=0.5 * found.V),
     "zeros": lambda found, rng: found._replace(V=0 * found.V),
     "not a number": lambda found, rng: found._replace(V=np.nan * found.V),
+    "in single precision": lambda found, rng: found._replace(V=found.V.astype(np.float32)),
+    "all but overflowing": lambda found, rng: found._replace(
+        V=1e308 * rng.choice([-1, 1], len(found.V))
+    ),
+    "a mixed policy": lambda found, rng: found._replace(
+        policy=Policy(0.6 * found.policy.probabilities(4) + 0.1)
+    ),
     "a bad policy": lambda found, rng: found._replace(policy=Policy(0 * found.policy.actions)),
     "a policy out of range": lambda found, rng: found._replace(
         policy=Policy(found.policy.actions + 7)
@@ -62,11 +69,32 @@ def test_a_corrupt_search_gives_true_bounds_or_none(corruption, calls, monkeypat
             continue
         except planners.NotConverged as error:
             best, refused = error.solution, refused + 1
-        if best.error_bound < np.inf:
+        if best is not None and best.error_bound < np.inf:
+            assert mdp.mask[np.arange(mdp.n_states), best.policy].all()
             assert_within(best.V, truth, best.error_bounds)
             assert_within(best.V, exact.optimum(best.policy, 0), best.error_bounds)
     assert answered + refused > 45
     assert answered > 40 or calls != "the first call"  # refinement mends one bad answer
+
+
+def test_a_search_can_neither_overwrite_its_answer_nor_set_its_own_tolerance(monkeypatch):
+    buffer = np.zeros(1)
+
+    def reusing(*arguments):
+        found = search(*arguments)
+        buffer[:] = found.V
+        return found._replace(V=buffer)
+
+    monkeypatch.setattr("planners.solving.search", reusing)
+    assert planners.solve(toy([end(1), end(-100)])).start_value == 1
+
+    def boasting(T, *arguments):
+        found = search(T, *arguments)
+        return found._replace(V=np.full(1, 1e12 * np.isinf(T.R).any()))  # only the scale has -inf
+
+    monkeypatch.setattr("planners.solving.search", boasting)
+    with pytest.raises(planners.NotConverged):
+        planners.solve(toy([go(0, 3), go(0, -100)], gamma=0.5))
 
 
 def test_a_search_that_is_off_by_five_is_caught(monkeypatch):

@@ -243,3 +243,27 @@ def test_values_that_fade_to_nothing_do_not_keep_the_search_going():
     best = planners.solve(river)
     assert best.iterations < 200
     assert planners.bellman(river, best.V) == pytest.approx(best.V, abs=1e-15)
+
+
+@pytest.mark.parametrize("objective", [{}, {"gamma": 0.9}, {"horizon": 2}])
+def test_a_vast_gamble_loosens_no_bound_unless_it_ties(objective):
+    gamble = [(0.5, 0, 1e18, True), (0.5, 0, -1e18, True)]
+    assert planners.solve(toy([end(0), gamble]), **objective).start_value == 0
+    assert planners.solve(toy([end(1e6), gamble]), **objective).error_bound < 1e-7
+    with pytest.raises(planners.NotConverged):  # its mean is uncertain by some thousands
+        planners.solve(toy([end(1), gamble]), **objective)
+
+
+@pytest.mark.parametrize("reference", [[1e-300, 1e30], [1e-320, 3]])
+def test_a_reference_that_underflows_gives_no_false_bound(reference):
+    truth = np.logaddexp(1000 + np.log(reference[0]), np.log(reference[1]))
+    with pytest.raises(planners.NotConverged) as caught:
+        planners.solve(toy([end(1000), end(0)], gamma=0), temperature=1, reference=reference)
+    assert abs(caught.value.solution.start_value - truth) <= caught.value.solution.error_bound
+
+
+def test_a_chance_that_underflows_still_counts():
+    rare_prize = toy([go(0), [(1, 0, 0), (1e-30, 0, 1, True)]])
+    for mdp, chance in (rare_prize, 1e-300), (toy([go(0), go(0, -0.1)]), 5e-324):
+        with pytest.raises((planners.NotConverged, planners.UndefinedValue)):  # 0 would be wrong
+            planners.evaluate(mdp, [[1, chance]])

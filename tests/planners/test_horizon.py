@@ -112,6 +112,7 @@ def test_a_final_state_can_be_forbidden():
         ({"terminal_values": [1, 0]}, "need a `horizon`"),
         ({"horizon": 2, "terminal_values": [1, 1]}, "not 0 at state 1"),
         ({"horizon": 2, "terminal_values": [np.nan, 0]}, "nan at state 0"),
+        ({"horizon": 2, "terminal_values": [np.inf, -np.inf]}, "not both"),
         ({"horizon": 2, "terminal_values": [1]}, "shape"),
     ],
 )

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from planners.operator.bellman import Operator
-from planners.operator.policy import Policy
+from planners.operators.bellman import Operator
+from planners.operators.policy import Policy
 from planners.task import Task, task_of
 from tests.planners.exact import random_policy, tiny_model
 from tests.planners.extended import awkward_model
@@ -29,7 +29,7 @@ def test_the_compiled_operator_equals_the_plain_one(temperature):
         def results(T, V=V, mixed=mixed):
             step = T.improve(V, Policy(mixed.actions))
             yield from (T(V), T.lookahead(V), T.reduce(T.lookahead(V)), T.in_place(V))
-            yield from (*T.advantages(V), step.residual, step.bound, step.reducible)
+            yield from (*T.advantages(V), step.residual, step.bound, step.above_rounding)
             yield step.policy.mean(T.lookahead(V))
             yield from (T.restrict(policy).P.toarray() for policy in (mixed, Policy(mixed.actions)))
 

@@ -14,7 +14,7 @@ from mdp_envs import MDP
 from planners import task, visits
 from planners.constraints import columns
 from planners.fast import linear, sweeps
-from planners.operator import elimination, threads
+from planners.operators import elimination, threads
 from planners.textbook import linear_systems
 
 A, WIDTH = 2, 3

@@ -9,11 +9,11 @@ from itertools import count
 
 import numpy as np
 
-from planners.operator import graph
-from planners.operator.arrays import Actions, Flags, Indices, any_action
-from planners.operator.bellman import Operator
-from planners.operator.graph import Predecessors
-from planners.operator.policy import Policy
+from planners.operators import graph
+from planners.operators.arrays import Actions, Flags, Indices, any_action
+from planners.operators.bellman import Operator
+from planners.operators.graph import Predecessors
+from planners.operators.policy import Policy
 
 # Each pass of the two loops below is a search of the whole graph. A corridor of small loops loses
 # only one of them a pass, so after this many passes small closed sets are looked for locally.
@@ -73,12 +73,12 @@ def towards_the_end(T: Operator) -> Policy:
     Each state takes the action that, in expectation, leaves the fewest moves. Being proper is not
     enough: a walk against the drift of a corridor takes exponentially long.
     """
-    into, exits, S = graph.predecessors(T), T.exits, len(T.sign)
-    can_exit = T.available & (exits > 0)
-    prize = np.divide(T.R, exits, out=np.full(exits.shape, -np.inf), where=can_exit)
+    into, exiting, S = graph.predecessors(T), T.exit_probability, len(T.sign)
+    can_exit = T.available & (exiting > 0)
+    prize = np.divide(T.R, exiting, out=np.full(exiting.shape, -np.inf), where=can_exit)
     is_best = can_exit & np.isclose(prize, prize.max(), 1e-9, 0)
     to_best, to_any = (graph.distances(T, into, any_action(x)) for x in (is_best, can_exit))
-    detour = np.where(T.available, S * exits * ~is_best, np.inf)
+    detour = np.where(T.available, S * exiting * ~is_best, np.inf)
     moves = T.replace(R=detour, gamma=1.0).lookahead((to_best + to_any / S) * T.live)
     nearest = np.where(T.live, moves.argmin(axis=1), T.R.argmax(axis=1))
     proper = graph.attractor(T, into, T.available, ~T.live, True)

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from planners.operator import kernels
-from planners.operator.arrays import Indices, Values
-from planners.operator.bellman import MAX, Improvement, Operator
-from planners.operator.matrix_games import MatrixGame
-from planners.operator.policy import Policy
-from planners.operator.threads import in_parallel
+from planners.operators import kernels
+from planners.operators.arrays import Arrays, Indices, Values
+from planners.operators.bellman import MAX, Improvement, Operator
+from planners.operators.matrix_games import MatrixGame
+from planners.operators.policy import Policy
+from planners.operators.rows import Layout
+from planners.operators.threads import in_parallel
 
 
 class CompiledOperator(Operator):
@@ -55,20 +55,20 @@ class CompiledOperator(Operator):
         actions, residual = policy.actions.astype(np.int64), np.empty(len(V))
         gaps = np.zeros(len(V)) if gaps is None else gaps
         parts = self._over_states(kernels.improve, V, self.extremes(V), actions, residual, gaps)
-        bounds, reducible = zip(*parts, strict=True)
-        return Improvement(Policy(actions), residual, max(bounds), max(reducible))
+        bounds, above_rounding = zip(*parts, strict=True)
+        return Improvement(Policy(actions), residual, max(bounds), max(above_rounding))
 
     def extremes(self, V: Values) -> tuple[float, float]:
         """The least and the greatest value that a step may lead to. An ending is worth 0."""
         lowest, highest = float(V[V.argmin()]), float(V[V.argmax()])  # quicker than min and max
         return (min(lowest, 0.0), max(highest, 0.0)) if self.ending.size else (lowest, highest)
 
-    def _gather(self, rows: Indices, weights: Values) -> tuple[NDArray, NDArray, Values]:
-        indptr = kernels.row_pointers(self.arrays, rows)
+    @staticmethod
+    def _gather(T: Arrays, rows: Indices, weights: Values) -> Layout:
+        indptr = kernels.row_pointers(T, rows)
         size = int(indptr[-1])
         outcomes = indptr, np.empty(size, np.uint32), np.empty(size)
-        work = size + len(rows)
-        in_parallel(kernels.copy_rows, len(rows), work, self.arrays, rows, weights, *outcomes)
+        in_parallel(kernels.copy_rows, len(rows), size + len(rows), T, rows, weights, *outcomes)
         return outcomes
 
     def _over_states(self, kernel: Callable[..., Any], *args: Any) -> list[Any]:

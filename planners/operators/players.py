@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from planners.operator.bellman import MAX, Operator
-from planners.operator.matrix_games import MatrixGame
-from planners.operator.policy import Policy
-from planners.operator.soft import Softmax
+from planners.operators.bellman import MAX, Operator
+from planners.operators.matrix_games import MatrixGame
+from planners.operators.policy import Policy
+from planners.operators.soft import Softmax
+
+SAME_CHANCE = 1e-4  # a soft policy whose chances move less than this has not switched
 
 
 def fix_player(T: Operator, policy: Policy, player: int) -> Operator:
@@ -19,7 +21,7 @@ def both_sides(T: Operator, policy: Policy, reply: Policy, player: int) -> Polic
     """The policy of ``T`` in which ``player`` follows ``policy``, and the other its ``reply``."""
     if not isinstance(T.reduction, MatrixGame):
         return reply.replace(T.sign == 1 - 2 * player, policy)
-    fixed = _strategy(T.reduction, policy, player)
+    fixed = T.reduction.strategy(policy, player)
     free = reply.probabilities(T.R.shape[1] // fixed.shape[1])
     x, y = (fixed, free) if player == 0 else (free, fixed)
     return Policy((x[:, :, None] * y[:, None, :]).reshape(T.R.shape))
@@ -34,7 +36,7 @@ def as_maximiser(T: Operator, side: int) -> Operator:
 def in_turn(T: Operator, improved: Policy, held: Policy) -> Policy:
     """Player 1 keeps to ``held`` until player 0 has a best response. Both at once can cycle."""
     waits = T.sign < 0
-    if not waits.any() or not improved.differs(held, by=1e-4)[~waits].any():
+    if not waits.any() or not improved.differs(held, by=SAME_CHANCE)[~waits].any():
         return improved
     return improved.replace(waits, held)
 
@@ -60,7 +62,7 @@ def _fix_turns(T: Operator, policy: Policy, fixed: np.ndarray) -> Operator:
 def _fix_strategy(T: Operator, game: MatrixGame, policy: Policy, player: int) -> Operator:
     """Each action of the other player is averaged over the mixed strategy of ``player``."""
     legal = (game.columns, game.rows)[player]  # the other player's actions
-    weights = legal[:, :, None] * _strategy(game, policy, player)[:, None, :]
+    weights = legal[:, :, None] * game.strategy(policy, player)[:, None, :]
     state, free, fixed = np.nonzero(weights * T.live[:, None, None])
     i, j = (fixed, free) if player == 0 else (free, fixed)
     old = state * T.R.shape[1] + i * game.columns.shape[1] + j
@@ -68,9 +70,3 @@ def _fix_strategy(T: Operator, game: MatrixGame, policy: Policy, player: int) ->
     return T.mix_rows(
         state * legal.shape[1] + free, old, weights[state, free, fixed], legal.shape[1]
     )
-
-
-def _strategy(game: MatrixGame, policy: Policy, player: int) -> np.ndarray:
-    """The chance of each of the player's own actions, from a policy over joint actions."""
-    m, n = game.rows.shape[1], game.columns.shape[1]
-    return policy.probabilities(m * n).reshape(-1, m, n).sum(axis=2 - player)

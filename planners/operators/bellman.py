@@ -6,6 +6,7 @@
 A policy's operator is one of these too, with a single action: see ``Operator.restrict``.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,33 +16,39 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from planners.operator.arrays import EPS, ZEROS, Arrays, Flags, Indices, Values, any_action
-from planners.operator.policy import Policy
+from planners.operators.arrays import (
+    EPS,
+    HUGE,
+    ZEROS,
+    Arrays,
+    Flags,
+    Indices,
+    Values,
+    any_action,
+    finite_part,
+)
+from planners.operators.policy import Policy
+from planners.operators.rows import gather, mix, take
 
 
-class Max:
-    """The reduction from Q to V for a player who takes the best action.
+class Reduction(ABC):
+    """The step from Q to V: ``Max``, ``Softmax`` or ``MatrixGame``.
 
-    ``Softmax`` and ``MatrixGame`` are the others. Each is monotone, and adding a constant to every
-    Q adds it to V. Each maximises: the operator turns the signs round where player 1 moves.
+    Each is monotone, and adding a constant to every Q adds it to V. Each maximises: the operator
+    turns the signs round where player 1 moves.
     """
 
     temperature = 0.0
     reference = ZEROS
-    rounding = 1.0  # a backup's relative error, in multiples of the operator's precision
+    rounding_factor = 1.0  # a backup's relative error, in multiples of the operator's precision
 
+    @abstractmethod
     def value(self, Q: Values) -> Values:
-        """V(s) = max_a Q(s, a)"""
-        return Q.max(axis=1)
+        """V, ``(S,)``."""
 
-    def policy(self, Q: Values) -> Policy:
-        """pi(s) = argmax_a Q(s, a)"""
-        return Policy(Q.argmax(axis=1))
-
-    def improve(self, Q: Values, error: Values, held: Policy) -> Policy:
-        """The same, but an action of ``held`` gives way only to one that is surely better."""
-        held, best = Policy(held.actions), self.policy(Q - error)
-        return held.replace(best.mean(Q - error) > held.mean(Q + error), best)
+    @abstractmethod
+    def policy(self, Q: Values, ties: Policy | None, error: Values | float) -> Policy:
+        """The policy that attains V. See ``Operator.greedy``."""
 
     def enclose(self, T: "Operator", Q: Values, error: Values) -> tuple[Values, Values]:
         """Proved bounds below and above ``T.reduce`` of any Q within ``error`` of this one."""
@@ -54,12 +61,29 @@ class Max:
         return policy.mean(Q), policy.mean(error)
 
     def penalty(self, T: "Operator", policy: Policy) -> tuple[Values, Values] | None:
-        """What ``policy`` pays at each step beside its reward, with its error. Here, nothing."""
+        """What ``policy`` pays at each step beside its reward, with its error, if anything."""
         return None
 
-    def at(self, state: int) -> "Max":
+    def at(self, state: int) -> "Reduction":
         """The reduction of one state alone."""
         return self
+
+
+class Max(Reduction):
+    """The usual reduction, for a player who takes the best action."""
+
+    def value(self, Q: Values) -> Values:
+        """V(s) = max_a Q(s, a)"""
+        return Q.max(axis=1)
+
+    def policy(self, Q: Values, ties: Policy | None, error: Values | float) -> Policy:
+        """pi(s) = argmax_a Q(s, a), unless the action of ``ties`` may be just as good."""
+        best = Policy((Q - error).argmax(axis=1))
+        if ties is None:
+            return best
+        held = Policy(ties.actions)
+        is_surely_better = best.mean(Q - error) > held.mean(Q + error)
+        return held.replace(is_surely_better, best)
 
 
 MAX = Max()
@@ -71,7 +95,7 @@ class Improvement(NamedTuple):
     policy: Policy  # greedy for V
     residual: Values  # (S,): T^policy V - V, or 0 where that is only rounding
     bound: float  # proved: neither |T V - V| nor |T^policy V - V| is more, in any state
-    reducible: float  # the same, over the states whose residual is more than rounding
+    above_rounding: float  # the same, over the states whose residual is more than rounding
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,7 +117,7 @@ class Operator:
     R_error: Values  # (S, A) or ZEROS: how far R may be from the true expected reward
     precision: float  # bounds the relative error of a row's probabilities, and of a sum over it
     labels: Sequence[Hashable]  # of the states, for messages
-    reduction: Max = MAX
+    reduction: Reduction = MAX
     # Where gamma is 1 and some policies never end: from any policy to one that surely does.
     make_proper: Callable[[Policy], Policy] = lambda policy: policy
 
@@ -110,14 +134,17 @@ class Operator:
         return self.R + self.gamma * (self.P @ V).reshape(self.R.shape)
 
     def reduce(self, Q: Values) -> Values:
-        """V from Q: the max over actions, or the min where player 1 moves."""
+        """V from Q. With one player this is ``Q.max(axis=1)``; where player 1 moves, the min."""
         return self.side[:, 0] * self.reduction.value(self.side * Q)
 
-    def greedy(self, Q: Values) -> Policy:
-        """The policy that attains ``reduce(Q)``."""
+    def greedy(self, Q: Values, ties: Policy | None = None, error: Values | float = 0.0) -> Policy:
+        """The policy that attains ``reduce(Q)``. With one player this is ``Q.argmax(axis=1)``.
+
+        An action of ``ties`` is kept unless another is better by more than the ``error`` in both.
+        """
         # An available action goes before an unavailable one, even if it too is worth -inf.
-        Q = np.where(np.isfinite(self.R), np.fmax(self.side * Q, -1e300), -np.inf)
-        return self.reduction.policy(np.minimum(Q, 1e300))
+        Q = np.where(np.isfinite(self.R), np.fmin(np.fmax(self.side * Q, -HUGE), HUGE), -np.inf)
+        return self.reduction.policy(Q, ties, error)
 
     def restrict(self, policy: Policy) -> Self:
         """T^pi, the operator of a policy. It has one action, and its P is ``(S, S)``.
@@ -175,26 +202,23 @@ class Operator:
         """Proved bounds below and above ``reduce`` of any Q within ``error`` of this one."""
         return self.reduction.enclose(self, Q, error)
 
-    def lookahead_error(self, V: Values, V_error: Values) -> Values:
+    def lookahead_error(self, V: Values, V_error: Values | float = 0.0) -> Values:
         """``(S, A)``: how far ``lookahead(V)`` may be from that of any V within ``V_error``."""
-        rounding = self.precision * np.abs(np.where(np.isfinite(self.R), self.R, 0.0))
-        errors = self.replace(R=rounding + self.full(self.R_error))
-        size = np.abs(np.where(np.isfinite(V), V, 0.0))
-        return errors.lookahead(V_error + self.precision * size) * (1 + self.precision)
+        errors = self.replace(R=self.precision * abs(finite_part(self.R)) + self.full(self.R_error))
+        next_errors = V_error + self.precision * abs(finite_part(V))
+        return errors.lookahead(next_errors) * (1 + self.precision)
 
     def improve(self, V: Values, policy: Policy) -> Improvement:
         """Policy improvement that rounding cannot mislead: ties keep the actions of ``policy``."""
         advantage, error = self.advantages(V)
-        rounding = 2 * EPS * np.abs(V)  # V is a float, so its residual may never be less
-        policy = self.reduction.improve(
-            self.side * advantage, error + rounding[:, None] / 2, policy
-        )
+        V_rounding = EPS * np.abs(V)  # V is a float, so its residual may never be less
+        policy = self.greedy(advantage, ties=policy, error=error + V_rounding[:, None])
         residual, residual_error = self.reduction.attained(self, policy, advantage, error)
         low, high = self.enclose(advantage, error)
         bounds = np.maximum(np.abs(residual) + residual_error, np.maximum(high, -low))
-        reducible = np.abs(residual) > residual_error + rounding
-        worst = float(bounds.max()), float(bounds.max(initial=0, where=reducible))
-        return Improvement(policy, np.where(reducible, residual, 0.0), *worst)
+        is_real = np.abs(residual) > residual_error + 2 * V_rounding
+        worst = float(bounds.max()), float(bounds.max(initial=0, where=is_real))
+        return Improvement(policy, np.where(is_real, residual, 0.0), *worst)
 
     def residual(self, V: Values) -> Values:
         """T V - V, or 0 where that is only rounding."""
@@ -216,56 +240,17 @@ class Operator:
         rows = np.where(allowed, np.arange(allowed.size).reshape(allowed.shape), -1)
         return self.take_rows(rows, sign=self.sign * any_action(allowed))
 
-    def take_rows(self, rows: Indices, **changes: Any) -> Self:
-        """The problem whose action ``a`` in state ``s`` is the row ``rows[s, a]`` of this one.
-
-        Where that is -1, the action is unavailable.
-        """
-        fields = {"R": self.R, "ending": self.ending, "R_error": self.R_error}
-        fields = {name: field.take(rows) for name, field in fields.items() if field.size}
-        if rows.min() < 0:
-            sign = changes.get("sign", self.sign)
-            unavailable = np.where(sign < 0, np.inf, np.where(any_action(rows >= 0), -np.inf, 0.0))
-            fields = {name: np.where(rows < 0, 0.0, field) for name, field in fields.items()}
-            fields["R"] = np.where(rows < 0, unavailable[:, None], fields["R"])
-        return self._with_outcomes(self._gather(rows.ravel(), np.ones(1)), **fields, **changes)
+    def take_rows(self, rows: Indices, sign: Indices, **changes: Any) -> Self:
+        """The problem whose actions are the ``(S, A)`` ``rows`` of this one; -1 is unavailable."""
+        fields = take(self.arrays, rows, sign, self._gather)
+        return self.replace(**fields, **changes, make_proper=Operator.make_proper)
 
     def mix_rows(self, new: Indices, old: Indices, weights: Values, n_actions: int) -> Self:
-        """The problem whose row ``new[i]`` plays the row ``old[i]`` with the chance ``weights[i]``.
+        """The problem whose row ``new[i]`` plays the row ``old[i]`` with chance ``weights[i]``."""
+        fields = mix(self.arrays, new, old, weights, n_actions, self._gather)
+        return self.replace(**fields, make_proper=Operator.make_proper)
 
-        ``new`` is sorted. An action that mixes no row is unavailable.
-        """
-        S, A = self.R.shape
-
-        def mixed(field: Values) -> Values:
-            total = np.bincount(new, weights * field.take(old), S * n_actions)
-            return total.astype(float).reshape(S, n_actions)
-
-        indptr, *outcomes = self._gather(old, weights)
-        starts = np.searchsorted(new, np.arange(S * n_actions + 1))
-        used = np.diff(starts).reshape(S, n_actions) > 0
-        unavailable = np.where(any_action(used)[:, None], self.forbidden, 0.0)
-        return self._with_outcomes(
-            (indptr[starts], *outcomes),
-            R=np.where(used, mixed(self.R), unavailable),
-            ending=mixed(self.ending) if self.ending.size else ZEROS,
-            R_error=mixed((A + 2) * EPS * np.abs(self.R) + self.full(self.R_error)),
-            precision=self.precision + (int(np.diff(indptr[starts]).max()) + A + 2) * EPS / 2,
-        )
-
-    def _gather(self, rows: Indices, weights: Values) -> tuple[NDArray, NDArray, Values]:
-        """The outcomes of ``rows``, each scaled by its weight. Row -1 is empty."""
-        begin, end = self.indptr[rows].astype(int), self.indptr[rows + 1].astype(int)
-        counts = np.where(rows < 0, 0, end - begin)
-        indptr = np.append(0, np.cumsum(counts))
-        entries = np.arange(indptr[-1]) + np.repeat(begin - indptr[:-1], counts)
-        scaled = self.probability[entries] * np.repeat(np.broadcast_to(weights, len(rows)), counts)
-        # What is possible stays possible, however unlikely.
-        return indptr.astype(np.uint32), self.next_state[entries], np.maximum(scaled, 5e-324)
-
-    def _with_outcomes(self, outcomes: Sequence[NDArray], **changes: Any) -> Self:
-        P = dict(zip(("indptr", "next_state", "probability"), outcomes, strict=True))
-        return self.replace(**P, **changes, make_proper=Operator.make_proper)
+    _gather = staticmethod(gather)
 
     # Views of its fields
 
@@ -296,7 +281,7 @@ class Operator:
         return np.isfinite(self.R) & self.live[:, None]
 
     @property
-    def exits(self) -> Values:
+    def exit_probability(self) -> Values:
         """``(S, A)``: the chance that the episode is over after this step."""
         chances = self.replace(R=np.zeros(self.R.shape), gamma=1.0).lookahead(
             np.where(self.live, 0.0, 1.0)

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from planners.operator.arrays import Values
-from planners.operator.bellman import Operator
-from planners.operator.policy import Policy
+from planners.operators.arrays import Values
+from planners.operators.bellman import Operator
+from planners.operators.policy import Policy
 
 Goal = Callable[[Values], float]  # from a V to a residual that would be small enough for it
 

@@ -17,7 +17,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from mdp_envs.jit import compiled
-from planners.operator.arrays import Flags, Values
+from planners.operators.arrays import Flags, Values
 
 DECIMALS = decimal.Context(prec=400)
 

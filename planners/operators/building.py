@@ -5,9 +5,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from mdp_envs import MDP
-from planners.operator.arrays import EPS, ZEROS
-from planners.operator.bellman import Operator
-from planners.operator.matrix_games import MatrixGame
+from planners.operators.arrays import EPS, ZEROS
+from planners.operators.bellman import Operator
+from planners.operators.matrix_games import MatrixGame
 
 _built: WeakKeyDictionary[MDP, dict[type, Operator]] = WeakKeyDictionary()
 

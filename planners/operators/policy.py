@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from planners.operator.arrays import Actions, Flags, Values
+from planners.operators.arrays import Actions, Flags, Values
 
 
 @dataclass(frozen=True, eq=False)

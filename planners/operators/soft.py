@@ -5,22 +5,27 @@ V(s) = beta * log sum_a ref(a | s) exp(Q(s, a) / beta)
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from planners.operator.arrays import EPS, Values
-from planners.operator.bellman import MAX, Max, Operator
-from planners.operator.policy import Policy
+from planners.operators.arrays import EPS, LEAST, Values, difference
+from planners.operators.bellman import MAX, Operator, Reduction
+from planners.operators.policy import Policy
 
 
 @dataclass(frozen=True, eq=False)
-class Softmax(Max):
+class Softmax(Reduction):
     """The reduction for a player who pays ``temperature`` times its KL from ``reference``."""
 
     temperature: float = field()
     reference: Values = field()  # (S, A), with rows that sum to 1
 
-    rounding = 13.0  # that of the lookahead, and 4 for each of the three terms in `enclose`
+    rounding_factor = 13.0  # that of the lookahead, and 4 for each of the three terms in `enclose`
+
+    @cached_property
+    def has_tiny_weights(self) -> bool:
+        return bool(self.reference.min(initial=1, where=self.reference > 0) < np.exp(-660))
 
     def value(self, Q: Values) -> Values:
         """best + beta * log sum_a ref(a) exp((Q(a) - best) / beta), which cannot overflow.
@@ -36,15 +41,11 @@ class Softmax(Max):
             log = np.where(total > 0.5, np.log1p(shortfall), np.log(total))
         return np.where(np.isfinite(best), best + self.temperature * log, best)
 
-    def policy(self, Q: Values) -> Policy:
-        """pi(a | s) is proportional to ref(a | s) exp(Q(s, a) / beta)."""
+    def policy(self, Q: Values, ties: Policy | None, error: Values | float) -> Policy:
+        """pi(a | s) is proportional to ref(a | s) exp(Q(s, a) / beta), so there are no ties."""
         with np.errstate(over="ignore"):
             weights = self.reference * np.exp((Q - Q.max(axis=1, keepdims=True)) / self.temperature)
         return Policy(weights / weights.sum(axis=1, keepdims=True))
-
-    def improve(self, Q: Values, error: Values, held: Policy) -> Policy:
-        """The best policy is unique, so there are no ties for ``held`` to settle."""
-        return self.policy(Q)
 
     def enclose(self, T: Operator, Q: Values, error: Values) -> tuple[Values, Values]:
         """The logarithm has a small relative error, so ``value`` rounds as its two terms do."""
@@ -52,6 +53,9 @@ class Softmax(Max):
         best = T.replace(reduction=MAX).reduce(Q)
         sizes = np.abs(best) + np.abs(low) + np.abs(high)
         rounding = 4 * T.precision * np.where(np.isfinite(sizes), sizes, 0.0)
+        if self.has_tiny_weights:  # a sum below exp(-660) may have lost terms to underflow
+            log_of_sum = np.abs(difference(T.reduce(Q), best)) / self.temperature
+            rounding += np.where(log_of_sum > 660, 1500 * self.temperature, 0.0)
         return low - rounding, high + rounding
 
     def attained(
@@ -86,7 +90,9 @@ def with_temperature(T: Operator, temperature: float, weights: Values) -> Operat
         R=T.R + price * np.log(total),
         R_error=T.full(T.R_error) + price_error + EPS * T.reward_size * (price != 0),
         precision=precision,
-        reduction=Softmax(temperature, weights / total),
+        reduction=Softmax(
+            temperature, np.where(weights > 0, np.maximum(weights / total, LEAST), 0.0)
+        ),
     )
 
 
@@ -104,5 +110,6 @@ def divergence(policy: Values, reference: Values) -> tuple[Values, Values]:
         logs = np.log(policy), np.log(reference)
         terms = policy * np.where(near, np.log1p(gap / reference), logs[0] - logs[1])
         sizes = np.where(near, np.abs(gap), policy * (np.abs(logs[0]) + np.abs(logs[1])))
-    terms[policy == 0] = sizes[~np.isfinite(sizes)] = 0.0
+    terms[policy == 0] = 0.0
+    sizes[~np.isfinite(sizes)] = 0.0
     return (terms - gap).sum(axis=1), (sizes + 2 * np.abs(gap) + EPS * (gap != 0)).sum(axis=1)

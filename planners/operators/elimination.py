@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mdp_envs.jit import compiled
-from planners.operator.arrays import Arrays, Indices, Values
-from planners.operator.compiling import inlined
-from planners.operator.graph import Components
+from planners.operators.arrays import Arrays, Indices, Values
+from planners.operators.compiling import inlined
+from planners.operators.graph import Components
 
 ALWAYS_EXACT = 100  # states; a component this small is eliminated whatever that costs
 EXACT_EFFORT = 16  # steps of elimination for each transition that are cheaper than iterating
@@ -208,7 +208,9 @@ def solve_components(
 ) -> int:
     """Block back substitution: fill ``x`` for each strongly connected component in turn.
 
-    It starts at ``component``, and returns the first that is over ``largest`` states or fills in.
+    Only the search uses it. It is here because Numba's cache would miss a change to ``factor``
+    from another file. It starts at ``component``, and returns the first that is
+    over ``largest`` states or fills in.
     """
     for c in range(component, len(parts.starts) - 1):
         s = parts.order[parts.starts[c]]

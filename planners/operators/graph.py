@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planners.operator.arrays import Actions, Arrays, Flags, Indices
-from planners.operator.compiling import loop_over, prefetch
+from planners.operators.arrays import Actions, Arrays, Flags, Indices
+from planners.operators.compiling import loop_over, prefetch
 
 
 class Components(NamedTuple):
@@ -172,14 +172,14 @@ def avoid(T: Arrays, into: Predecessors, allowed: Flags, bad: Flags, safe: Flags
     A state that is not ``safe`` turns bad once it can only stay where it is, and so on backwards.
     """
     S, A = T.R.shape
-    exits, queue, tail = np.zeros(S, np.int32), np.empty(S + 1, np.int64), 0
+    n_moves, queue, tail = np.zeros(S, np.int32), np.empty(S + 1, np.int64), 0
     for s in range(S):
         for a in range(A):
             moves = T.ending.size > 0 and T.ending[s, a] > 0
             for i in range(T.indptr[s * A + a], T.indptr[s * A + a + 1]):
                 moves |= T.next_state[i] != s
-            exits[s] += moves and allowed[s, a]
-        bad[s] |= exits[s] == 0 and not safe[s]
+            n_moves[s] += moves and allowed[s, a]
+        bad[s] |= n_moves[s] == 0 and not safe[s]
         queue[tail] = s
         tail += bad[s]
     head = 0
@@ -188,8 +188,8 @@ def avoid(T: Arrays, into: Predecessors, allowed: Flags, bad: Flags, safe: Flags
             s, a = divmod(row, np.uint32(A))
             if allowed[s, a]:
                 allowed[s, a] = False
-                exits[s] -= 1
-                if exits[s] == 0 and not bad[s] and not safe[s]:
+                n_moves[s] -= 1
+                if n_moves[s] == 0 and not bad[s] and not safe[s]:
                     bad[s], queue[tail] = True, s
                     tail += 1
         head += 1

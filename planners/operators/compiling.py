@@ -13,8 +13,8 @@ from llvmlite import ir
 from numba.extending import intrinsic, overload, register_jitable
 
 from mdp_envs.jit import compiled
-from planners.operator.arrays import Arrays
-from planners.operator.bellman import Operator
+from planners.operators.arrays import Arrays
+from planners.operators.bellman import Operator
 
 F = TypeVar("F", bound=Callable[..., Any])
 Result = TypeVar("Result")

@@ -2,13 +2,16 @@
 
 ``bellman.py`` has the same in NumPy, and is the one to read first. A loop with ``begin`` and
 ``end`` works on that range of states, so that threads can share the states out.
+
+The two ``sweep_`` loops serve only the search. They are here because Numba's cache would miss a
+change to ``backup`` from another file.
 """
 
 import numpy as np
 
 from mdp_envs.jit import compiled
-from planners.operator.arrays import EPS, Actions, Arrays, Indices, Values
-from planners.operator.compiling import Index, inlined, prefetch_rows, unsigned
+from planners.operators.arrays import EPS, LEAST, Actions, Arrays, Indices, Values
+from planners.operators.compiling import Index, inlined, prefetch_rows, unsigned
 
 LONG_ROW = 32  # outcomes; skipping a shorter row costs more than reading it
 
@@ -145,7 +148,7 @@ def improve(
     Q_error = 2 * T.precision * max(highest, -lowest)
     long_rows = len(T.next_state) >= LONG_ROW * T.R.size
     far_apart = len(T.next_state) >= LONG_ROW * len(V)  # the policy's rows, in memory
-    Q, bound, reducible = np.empty(A), 0.0, 0.0
+    Q, bound, above_rounding = np.empty(A), 0.0, 0.0
     for s in range(unsigned(begin), unsigned(end)):
         if far_apart:
             ahead = min(s + unsigned(12), unsigned(end - 1))
@@ -180,10 +183,13 @@ def improve(
                         chosen, own, own_error = row, side * other, other_error
             gaps[s] = (cutoff - runner_up) * (1 - 2 * T.precision)
         worst = larger(high, own_error - own) if abs(own) < np.inf else np.inf
-        is_reducible = abs(own) > own_error + rounding
-        policy[s], residual[s] = chosen - rows.start, side * own if is_reducible else 0.0
-        bound, reducible = larger(bound, worst), larger(reducible, worst if is_reducible else 0.0)
-    return bound, reducible
+        is_real = abs(own) > own_error + rounding
+        policy[s], residual[s] = chosen - rows.start, side * own if is_real else 0.0
+        bound, above_rounding = (
+            larger(bound, worst),
+            larger(above_rounding, worst if is_real else 0.0),
+        )
+    return bound, above_rounding
 
 
 @inlined
@@ -290,5 +296,5 @@ def copy_rows(
             continue
         while to < indptr[j + 1]:
             next_state[to], p = T.next_state[i], weight * T.probability[i]
-            probability[to] = p if p > 0 else 5e-324  # what is possible stays possible
+            probability[to] = p if p > 0 else LEAST
             i, to = i + unsigned(1), to + unsigned(1)

@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 import scipy
 
-from planners.operator.arrays import Values
-from planners.operator.bellman import Operator
+from planners.operators.arrays import Values
+from planners.operators.bellman import Operator
 
 INTERIOR_POINT = "highs-ipm", {"presolve": False, "maxiter": 300}  # without a cap it may circle
-SIMPLEX = ("highs", {}), ("highs", {"presolve": False})  # near gamma = 1, each fails now and then
+SIMPLEX: Any = (
+    ("highs", {}),
+    ("highs", {"presolve": False}),
+)  # near gamma = 1, each fails now and then
 LARGE = 5000  # entries; past this, the interior-point method beats the simplex method
 
 

@@ -7,22 +7,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from planners.operator import simplex
-from planners.operator.arrays import EPS, Flags, Values
-from planners.operator.bellman import Max, Operator
-from planners.operator.policy import Policy
+from planners.operators import simplex
+from planners.operators.arrays import EPS, HUGE, Flags, Values
+from planners.operators.bellman import Operator, Reduction
+from planners.operators.policy import Policy
 
-LARGEST_GAP = 1e-12  # between what the two strategies guarantee, as a share of the payoffs in play
+LARGEST_GAP = 1e-12  # between what the two strategies guarantee, as a share of the mean |payoff|
 
 
 @dataclass(frozen=True, eq=False)
-class MatrixGame(Max):
+class MatrixGame(Reduction):
     """Player 0 picks a row ``i`` as player 1 picks a column ``j``. That is action ``i * n + j``."""
 
     rows: Flags  # (S, m), player 0's legal actions
     columns: Flags  # (S, n), player 1's
 
-    rounding = np.inf  # only the strategies that were found can tell: see `enclose`
+    rounding_factor = np.inf  # only the strategies that were found can tell: see `enclose`
 
     def value(self, Q: Values) -> Values:
         """Midway between what the two optimal strategies guarantee."""
@@ -30,7 +30,7 @@ class MatrixGame(Max):
         floor, ceiling = self._guarantees(payoff, payoff, *self._strategies(payoff))
         return (floor + ceiling) / 2
 
-    def policy(self, Q: Values) -> Policy:
+    def policy(self, Q: Values, ties: Policy | None, error: Values | float) -> Policy:
         """The product of the two optimal strategies."""
         x, y = self._strategies(self._payoff(Q))
         return Policy((x[:, :, None] * y[:, None, :]).reshape(Q.shape))
@@ -41,20 +41,29 @@ class MatrixGame(Max):
         error = error.reshape(payoff.shape) + (sum(payoff.shape[1:]) + 4) * EPS * np.abs(payoff)
         return self._guarantees(payoff - error, payoff + error, *self._strategies(payoff))
 
+    def strategy(self, policy: Policy, player: int) -> Values:
+        """The chance of each of a player's own actions, from a policy over joint actions."""
+        m, n = self.rows.shape[1], self.columns.shape[1]
+        return policy.probabilities(m * n).reshape(-1, m, n).sum(axis=2 - player)
+
+    def replies(self, policy: Policy, Q: Values) -> Values:
+        """``(S, m + n)``: the mean Q of each action of either player, against the other's mix."""
+        x, y, payoff = self.strategy(policy, 0), self.strategy(policy, 1), self._payoff(Q)
+        return np.hstack([np.einsum("sij,sj->si", payoff, y), np.einsum("si,sij->sj", x, payoff)])
+
     def _payoff(self, Q: Values) -> Values:
         """``(S, m, n)``, with 0 for what is illegal."""
         legal = self.rows[:, :, None] & self.columns[:, None, :]
         payoff = np.where(legal, Q.reshape(legal.shape), 0.0)
-        if not np.abs(payoff).max() < 1e300:  # so that their spread is finite too
-            raise ValueError("a matrix game needs finite values, within ±1e300")
+        if not np.abs(payoff).max() < HUGE:  # so that their spread is finite too
+            raise ValueError(f"a matrix game needs finite values, within ±{HUGE:g}")
         return payoff
 
     def _strategies(self, payoff: Values) -> tuple[Values, Values]:
         """Optimal x and y: in floats, and again in long decimals where the duality gap is wide."""
         x, y = simplex.in_floats(payoff, self.rows, self.columns)
         floor, ceiling = self._guarantees(payoff, payoff, x, y)
-        in_play = (x[:, :, None] > 0) & (y[:, None, :] > 0)
-        size = np.abs(payoff * in_play).reshape(len(payoff), -1).max(axis=1)
+        size = np.einsum("si,sij,sj->s", x, np.abs(payoff), y)
         hard = ~(ceiling - floor <= LARGEST_GAP * size)
         if hard.any():
             exact = simplex.in_decimals(payoff[hard], self.rows[hard], self.columns[hard])
