@@ -79,8 +79,8 @@ def _policy_iteration(
 ) -> Candidate:
     """Policy iteration as Newton's method: V += (I - gamma P^pi)^-1 (T^pi V - V).
 
-    The residual is 0 wherever it is only rounding. So the states with vast values drop out once
-    they have converged, and later corrections are on the scale of the others.
+    States with vast values drop out of the residual once they have converged, so later corrections
+    are on the scale of the others.
     """
     T = cast(CompiledOperator, T)
     best, best_residual, stalled, gaps = (V, policy), np.inf, 0, np.zeros(len(V))
@@ -108,7 +108,7 @@ def _policy_iteration(
 
             # Evaluate it, but never much more accurately than the goal.
             chain = T.restrict(policy)
-            residual = step.residual if is_greedy else chain.residual(V)
+            residual = step.correctable if is_greedy else chain.residual(V)
             share = _forcing(T, switched, rounds) if is_inexact else 1e-9
             accuracy = max(0.6 * enough, share * float(np.ptp(residual)))
             correction = chain_solver.solve(chain.replace(R=residual[:, None]), accuracy, guide=V)

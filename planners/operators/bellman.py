@@ -93,9 +93,16 @@ class Improvement(NamedTuple):
     """One step of policy improvement, and how far V is from satisfying the Bellman equation."""
 
     policy: Policy  # greedy for V
-    residual: Values  # (S,): T^policy V - V, or 0 where that is only rounding
+    residual: Values  # (S,): T^policy V - V
     bound: float  # proved: neither |T V - V| nor |T^policy V - V| is more, in any state
     above_rounding: float  # the same, over the states whose residual is more than rounding
+
+    @property
+    def correctable(self) -> Values:
+        """The residual, but 0 where the mere rounding of a vast value would swamp the rest."""
+        if self.bound <= self.above_rounding:
+            return self.residual
+        return np.where(np.abs(self.residual) <= self.above_rounding, self.residual, 0.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -218,11 +225,11 @@ class Operator:
         bounds = np.maximum(np.abs(residual) + residual_error, np.maximum(high, -low))
         is_real = np.abs(residual) > residual_error + 2 * V_rounding
         worst = float(bounds.max()), float(bounds.max(initial=0, where=is_real))
-        return Improvement(policy, np.where(is_real, residual, 0.0), *worst)
+        return Improvement(policy, residual, *worst)
 
     def residual(self, V: Values) -> Values:
-        """T V - V, or 0 where that is only rounding."""
-        return self.improve(V, Policy(np.zeros(len(V), dtype=np.int64))).residual
+        """T V - V, as far as it is ``correctable``. It is all 0 once only rounding is left."""
+        return self.improve(V, Policy(np.zeros(len(V), dtype=np.int64))).correctable
 
     # Other operators made from it
 

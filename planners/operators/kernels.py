@@ -184,7 +184,7 @@ def improve(
             gaps[s] = (cutoff - runner_up) * (1 - 2 * T.precision)
         worst = larger(high, own_error - own) if abs(own) < np.inf else np.inf
         is_real = abs(own) > own_error + rounding
-        policy[s], residual[s] = chosen - rows.start, side * own if is_real else 0.0
+        policy[s], residual[s] = chosen - rows.start, side * own
         bound, above_rounding = (
             larger(bound, worst),
             larger(above_rounding, worst if is_real else 0.0),

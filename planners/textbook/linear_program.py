@@ -43,10 +43,10 @@ def refined_programs(T: Operator, V: Values, dual: bool) -> Iterator[tuple[Value
     step = T.improve(V, T.greedy(T.R))
     yield V, step.policy
     for _ in range(MAX_PROGRAMS):
-        if (unit := np.abs(step.residual).max()) == 0:  # HiGHS assumes numbers of about 1
+        if (unit := np.abs(step.correctable).max()) == 0:  # HiGHS assumes numbers of about 1
             return
         advantage = T.advantages(V)[0]
-        advantage -= (T.reduce(advantage) * (step.residual == 0))[:, None]  # that is only rounding
+        advantage -= (T.reduce(advantage) * (step.correctable == 0))[:, None]  # that is only rounding
         correction = solve_program(T, np.maximum(advantage[T.available], -1e12 * unit) / unit, dual)
         if correction is None:
             return

@@ -36,7 +36,7 @@ def refined(V: Values, solve: Callable[[Values], Values], T_pi: Operator) -> Val
     residual = T_pi.advantages(V)[0][:, 0]
     for _ in range(REFINEMENTS):
         V = V + solve(residual)
-        residual = T_pi.residual(V)  # 0 wherever only rounding is left
+        residual = T_pi.residual(V)
         if not residual.any():
             break
     return V
