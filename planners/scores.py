@@ -18,7 +18,7 @@ from planners.errors import NotConverged, Remedy, UndefinedValue
 from planners.evaluation import evaluate_task
 from planners.objective import Objective
 from planners.operators import graph
-from planners.operators.arrays import EPS, Values, difference, finite_part
+from planners.operators.arrays import EPS, Flags, Values, difference, finite_part
 from planners.operators.policy import Policy
 from planners.printing import SEES_EVERYTHING, facts, to_proved_digits, upward
 from planners.regret_by_state import next_states, shares_of_regret, shares_over_horizon
@@ -26,6 +26,7 @@ from planners.results import Evaluation
 from planners.solving import solve_task
 from planners.task import Problem, Task, task_of
 
+PENALTY = 1e6  # a loss of so many times the optimal value is there to bar an action
 REMEMBERED = 8  # results for each model
 
 
@@ -77,7 +78,7 @@ def score(
     if tol is not None:  # two values, and as much again for a gap that reads 0
         return _score(task, policies, tolerance.part(1 / 5))
     result = _score(task, policies, tolerance)
-    if not tolerance.to_rounding and 0 < result.regret < 1000 * result.regret_bound:
+    if not tolerance.to_rounding and abs(result.regret) < 1000 * result.regret_bound:
         return _score(task, policies, tolerance._replace(to_rounding=True))
     return result
 
@@ -185,9 +186,10 @@ class Score:
     def normalized(self) -> float:
         """0 for uniform legal play and 1 for the optimum; NaN if they tie or are infinitely apart.
 
-        It flatters failure where random play is ruinous: grade on `regret`.
+        Uniform play leaves out what a penalty bars: an action that costs over a million times
+        the optimal value. It flatters failure where random play is poor: grade on `regret`.
         """
-        uniform, bound = _remembered(self.task, "uniform", lambda: _uniform_value(self.task))
+        uniform, bound = _remembered(self.task, "uniform", lambda: _uniform_value(self))
         gap = self.optimal_value - uniform
         return 1 - self.regret / gap if bound + self.optimal_value_bound < gap < np.inf else np.nan
 
@@ -259,8 +261,14 @@ def _bounded(result: Evaluation) -> Bounded:
     return Bounded(result._V, result._bounds)
 
 
-def _uniform_value(task: Task) -> tuple[float, float]:
-    policies = [Policy(evenly(step.mdp.mask)) for step in task.steps or [task]]
+def _uniform_value(score: Score) -> tuple[float, float]:
+    task, size = score.task, max(abs(score.optimal_value), 1.0)
+
+    def unbarred(mdp: MDP) -> Flags:
+        best = mdp.R.max(axis=1, keepdims=True, initial=-np.inf, where=mdp.mask)
+        return mdp.mask & (-PENALTY * np.maximum(size, np.abs(best)) <= mdp.R)
+
+    policies = [Policy(evenly(unbarred(step.mdp))) for step in task.steps or [task]]
     try:
         result = evaluate_task(task, policies, task.tolerance(None))
         return result.start_value, result.start_value_bound

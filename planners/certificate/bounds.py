@@ -128,29 +128,47 @@ def _residual_problem(T: Operator, V: Values, policy: Policy) -> Operator:
 def by_ceiling(
     T: Operator, V: Values, policy: Policy, tolerance: Tolerance, solver: Solver
 ) -> tuple[Policy, Values]:
-    """Where gains come only with the end of an episode, V* is at most the best prize.
+    """Bounds where gains come only with an exit, and the best states all but share one value.
 
-    Treating each state that all but attains it as an exit with that prize can only raise the
-    optimum, and removes its tied actions. That gives a bound above. A policy that heads for the
-    prize from those states gives one below.
+    Among those states, tied actions may go on for 1e30 steps, which no envelope can add up. So the
+    bound above treats each of them as an exit that pays a little more than the best value. Cut off
+    at that ceiling, the values of this problem are a supersolution of the original one, if no step
+    that may end does better. The bound below is that of a policy which ends soon.
     """
-    exiting, most = T.exit_probability, np.where(T.available, T.R + T.full(T.R_error), -np.inf)
-    if (most[exiting == 0] > 0).any() or not T.live.any():
-        return policy, np.full(len(V), np.inf)
-    prize = float((most[exiting > 0] / exiting[exiting > 0]).max())
-    prize += 2 * T.precision * abs(prize)
-    # The distance to the prize becomes part of the bound, so it may take little of the tolerance.
-    capped = T.live & (prize - V <= tolerance.allowed(V) / 1000)
-    if not capped.any():
-        return policy, np.full(len(V), np.inf)
-    prizes = np.where(capped, prize, 0.0)
+    nothing = policy, np.full(len(V), np.inf)
+    may_exit = T.exit_probability > 0
+    if not T.live.any() or (T.available & ~may_exit & (T.R + T.full(T.R_error) > 0)).any():
+        return nothing
+    best = V[T.live].max()
+    room = float(tolerance.allowed(best)) / 10
+    capped = T.live & (best - room <= V)
+    prizes = np.where(capped, best + room, 0.0)
     raised = T.replace(R=T.lookahead(prizes), R_error=T.lookahead_error(prizes))
     raised = raised.restrict_actions(T.available & ~capped[:, None])
-    above = by_envelope(raised, V * ~capped, policy, tolerance, solver) + (prizes - V * capped)
-    policy = T.make_proper(policy.replace(capped, towards_the_end(T)))
+    # Its values exceed V by up to twice the room, which the envelope has to cover.
+    D = by_envelope(raised, V * ~capped, policy, tolerance.part(0.5), solver)
+    above = np.minimum(np.where(capped, prizes, V + D * (1 + 4 * EPS) + EPS * abs(V)), best + room)
+    above[~T.live] = 0.0
+    if not (T.lookahead(above) + T.lookahead_error(above) <= best + room)[
+        may_exit & T.available
+    ].all():
+        return nothing
+
+    below = _of_policy(T, V, policy, tolerance, solver)
+    if not tolerance.accepts(below, V):  # the solver's policy dawdles among the ties
+        advantage, error = T.advantages(V)
+        tied = (advantage >= -error - room / 1000) | (policy.probabilities(T.R.shape[1]) > 0)
+        policy = T.make_proper(towards_the_end(T.restrict_actions(tied & T.available)))
+        below = _of_policy(T, V, policy, tolerance, solver)
+    return policy, np.maximum((above - V) * (1 + 2 * EPS), below)
+
+
+def _of_policy(
+    T: Operator, V: Values, policy: Policy, tolerance: Tolerance, solver: Solver
+) -> Values:
+    """Bounds on how far V is from the value of ``policy``."""
     chain = T.restrict(policy)
-    below = by_envelope(chain, V, chain.greedy(chain.R), tolerance, solver)
-    return policy, np.maximum(above * (1 + 2 * EPS), below)
+    return by_envelope(chain, V, chain.greedy(chain.R), tolerance, solver)
 
 
 def expected_steps(T: Operator) -> float:

@@ -11,8 +11,9 @@ import numpy as np
 
 from planners.certificate.asking import ask
 from planners.operators import graph
-from planners.operators.arrays import EPS, ZEROS, Indices, Values
+from planners.operators.arrays import EPS, ZEROS, Flags, Indices, Values
 from planners.operators.bellman import Operator
+from planners.operators.end_components import can_reach
 from planners.operators.policy import Policy
 from planners.operators.solver import Solver
 
@@ -29,7 +30,8 @@ class Gains(NamedTuple):
     low: Values  # proved bounds on the gain of the state's component
     high: Values
     h: Values  # relative values
-    policy: Policy  # earns at least `low`
+    policy: Policy
+    attained: Flags  # where the policy earns at least `low`; elsewhere it may settle for less
 
 
 def bound_gains(T: Operator, label: Indices, solver: Solver, suffices: Suffices) -> Gains:
@@ -39,14 +41,16 @@ def bound_gains(T: Operator, label: Indices, solver: Solver, suffices: Suffices)
     if suffices(above.low, above.high):
         return above
     below = _relative_values(
-        T.restrict(above.policy),
-        component,
-        above.h,
+        T.restrict(above.policy).restrict_actions((above.attained & T.live)[:, None]),
+        np.where(above.attained, component, component.max() + 1),
+        above.h * above.attained,
         -1,
         solver,
-        lambda low, _: suffices(low, above.high),
+        lambda low, _: suffices(np.where(above.attained, low, above.high), above.high),
     )
-    return above._replace(low=np.maximum(above.low, below.low))
+    attained = above.attained & below.attained
+    low = np.where(attained, np.maximum(above.low, below.low), np.inf)
+    return above._replace(low=_over(component, np.minimum, low), attained=attained)
 
 
 def _relative_values(
@@ -68,27 +72,49 @@ def _relative_values(
         shifted = advantage + direction * margin
         policy, residual = T.greedy(shifted), T.reduce(shifted)
         own, own_error = T.reduction.attained(T, policy, advantage, error)
-        low = _over(component, np.minimum, own - own_error)
-        high = _over(component, np.maximum, T.enclose(advantage, error)[1])
         gain, rounding = residual[origin] * (round_ > 0), policy.mean(margin) / 2 + own_error
-        is_even = (np.abs(residual - gain) <= rounding + rounding[origin]).all()
+        excess, rounding = residual - gain, rounding + rounding[origin]
+        attained = _avoids_poor_classes(T, policy, origin, excess < -rounding) | (round_ == 0)
+        low = _over(component, np.minimum, np.where(attained, own - own_error, np.inf))
+        high = _over(component, np.maximum, T.enclose(advantage, error)[1])
+        is_even = (np.where(attained, np.abs(excess), excess) <= rounding).all()
         if gamma is None or is_even or suffices(low, high):
             break
         rest = T.replace(R=shifted - gain[:, None], R_error=ZEROS, gamma=float(gamma))
         correction = ask(solver, rest, lambda _: goal).V
         origin = _origins(T, rest.greedy(rest.lookahead(correction)), component, h + correction)
         h = (h - h[origin]) + (correction - correction[origin])
-    return Gains(low, high, h, policy)
+    return Gains(low, high, h, policy, attained)
 
 
 def _origins(T: Operator, policy: Policy, component: Indices, h: Values) -> Indices:
     """For each state, where h is 0 in its component: the policy's best recurrent state."""
-    chain = T.restrict(policy)
-    label = graph.strong_components(chain).label
-    is_transient = np.bincount(label, graph.leaving(chain, label)[:, 0])[label] > 0
-    rank = np.where(is_transient, -np.inf, h)
+    rank = np.where(_recurrent_classes(T.restrict(policy)) >= 0, h, -np.inf)
     is_best = rank == _over(component, np.maximum, rank)
     return _over(component, np.maximum, np.arange(len(h)) * is_best)
+
+
+def _avoids_poor_classes(T: Operator, policy: Policy, origin: Indices, is_behind: Flags) -> Flags:
+    """The states from which ``policy`` cannot settle in a class that is behind its origin's.
+
+    It may well do so, if leaving that class costs more than any discount would repay.
+    """
+    if not is_behind.any():
+        return ~is_behind
+    chain = T.restrict(policy)
+    label = _recurrent_classes(chain)
+    is_poor = (label >= 0) & (label != label[origin]) & _over(label + 1, np.minimum, is_behind)
+    if not is_poor.any():
+        return ~is_poor
+    avoids = ~can_reach(chain, graph.predecessors(chain), np.ones(chain.R.shape, bool), is_poor)
+    return avoids | ~avoids[origin]  # where the origin itself falls behind, no class is ahead
+
+
+def _recurrent_classes(chain: Operator) -> Indices:
+    """The closed class of each state of a Markov chain, or -1 if it is transient."""
+    label = graph.strong_components(chain).label
+    is_transient = np.bincount(label, graph.leaving(chain, label)[:, 0])[label] > 0
+    return np.where(is_transient, -1, label)
 
 
 def _over(component: Indices, combine: np.ufunc, values: np.ndarray) -> np.ndarray:

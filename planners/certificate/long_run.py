@@ -40,14 +40,17 @@ def prove_gains(T: Operator, tolerance: Tolerance, solver: Solver) -> LongRun:
         rounding = ROUNDING * np.maximum(np.abs(low), tolerance.floor)
         return bool((high - low <= np.minimum(rounding, tolerance.allowed(low) / 10)).all())
 
-    low, high, h, within = bound_gains(T.restrict_actions(inside), label, solver, suffices)
+    low, high, h, within, attained = bound_gains(
+        T.restrict_actions(inside), label, solver, suffices
+    )
     own = (low + high) / 2  # each component's own gain
     own_error = (high - low) / 2 + 2 * EPS * np.abs(own)
     moving = T.replace(R=np.where(np.isfinite(T.R), 0.0, T.R), R_error=ZEROS)
     precise = tolerance.part(0.1)._replace(to_rounding=True)
     gains, bounds = _best_gains(moving, into, label, inside, own, own_error, precise, solver)
 
-    settled = (label >= 0) & (high >= gains - bounds)  # where no other component is surely better
+    # Play settles where no other component is surely better.
+    settled = (label >= 0) & attained & (high >= gains - bounds)
     if (settled == T.live).all():
         return LongRun(gains, np.maximum(bounds, np.abs(gains - own) + own_error), within, h)
 

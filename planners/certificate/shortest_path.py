@@ -163,7 +163,7 @@ def _gaining_loops(
     if not mixed.any():
         return gaining, earning
 
-    low, high, _, policy = bound_gains(
+    low, high, _, policy, attained = bound_gains(
         T.restrict_actions(inside & mixed[:, None]),
         np.where(mixed, label, -1),
         solver,
@@ -187,4 +187,4 @@ def _gaining_loops(
             undecided,
             *(*FINITE, Remedy.AVERAGE_REWARD),
         )
-    return gaining | (mixed & (low > 0)), np.where(mixed, policy.actions, earning)
+    return gaining | (mixed & attained & (low > 0)), np.where(mixed, policy.actions, earning)

@@ -9,7 +9,7 @@ import scipy
 from planners.operators.arrays import HUGE, Values
 from planners.operators.bellman import Operator
 
-SMALL = 1000  # states; so few are soon factorized, however the factors fill in
+SMALL = 1000  # states that can all reach each other; so few are soon factorized
 QUICK = 150  # iterations
 REFINEMENTS = 8  # each gains ten digits or more, and values may span 1e-30 to 1e30
 
@@ -21,7 +21,12 @@ def factorized(matrix: Any) -> Callable[[Values], Values]:
     BiCGSTAB converges at once, so a large chain uses that if it does, and all others the LU.
     """
     S = matrix.shape[0]
-    if S > SMALL and _bicgstab(matrix, np.random.default_rng(0).random(S), QUICK)[1]:
+    matrix.sum_duplicates()
+    if (
+        S > SMALL
+        and _largest_component(matrix) > SMALL
+        and _bicgstab(matrix, np.random.default_rng(0).random(S), QUICK)[1]
+    ):
         return lambda b: _bicgstab(matrix, b, 4 * QUICK)[0]
     try:
         # With pivots on the diagonal, no state picks up the rounding of one that it cannot reach.
@@ -40,6 +45,11 @@ def refined(V: Values, solve: Callable[[Values], Values], T_pi: Operator) -> Val
         if not residual.any():
             break
     return V
+
+
+def _largest_component(matrix: Any) -> int:
+    label = scipy.sparse.csgraph.connected_components(matrix, connection="strong")[1]
+    return int(np.bincount(label).max())
 
 
 def _bicgstab(matrix: Any, b: Values, iterations: int) -> tuple[Values, bool]:

@@ -63,19 +63,13 @@ def test_tiny_models():
 
 def test_each_bound_holds_against_fractions_where_rewards_span_24_powers_of_ten():
     """Scaled by 1 - gamma, a discounted value tends to the gain."""
-    refused = 0
     for seed in range(200):
         mdp = tiny_model(seed, wide=True)
-        exact = Exact(mdp)
-        try:
-            found = planners.average_reward(mdp)
-        except planners.NotConverged as error:  # one step costs 1e13 times the gain that it buys
-            found, refused = error.solution, refused + 1
+        exact, found = Exact(mdp), planners.average_reward(mdp)
         exact.gamma = 1 - Fraction(1, 10**400)
         for values in exact.optimum(), exact.value(found.policy):
             truth = [(1 - exact.gamma) * value for value in values]
             assert_within(found.gains, truth, found.error_bounds + 1e-320)
-    assert refused <= 1
 
 
 def test_forest_has_its_published_gain():
@@ -100,10 +94,19 @@ def test_each_start_has_its_own_gain():
     assert felled.stationary_distribution == pytest.approx([0, 1])
 
 
-@pytest.mark.parametrize("price", [10, 1e6, 1e12])
-def test_a_high_price_is_worth_paying_once_for_a_better_gain(price):
+@pytest.mark.parametrize("price", [10, 1e12, 1e15, 1e30])
+def test_any_price_is_worth_paying_once_for_a_better_gain(price):
     best = planners.average_reward(toy([go(0, 1), go(1, -price)], [go(1, 2), go(0)]))
     assert (best.gain, best.policy.tolist()) == (pytest.approx(2), [1, 0])
+
+
+@pytest.mark.parametrize("penalty", [-1e10, -1e15, -1e30])
+def test_a_growth_model_whose_infeasible_choices_are_penalised(penalty):
+    capital, (s, a) = np.linspace(1e-3, 2, 100), np.ogrid[:100, :100]
+    eaten = capital[:, None] ** 0.65 - capital
+    R = np.where(eaten > 0, np.log(np.abs(eaten)), penalty)
+    best = planners.average_reward(MDP.from_outcomes((100, 100), s, a, a, 1.0, R, gamma=1))
+    assert best.gains == pytest.approx(R.diagonal().max(), 1e-12)  # the golden rule
 
 
 def test_of_two_ways_to_the_same_gain_the_richer_is_taken():

@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from scipy.special import softmax
 
 import planners
@@ -83,6 +84,15 @@ def test_high_temperatures_are_proved_without_a_discount(seed):
         best = planners.solve(mdp, temperature=temperature, reference=reference)
         truth = value(*arrays(mdp), best.policy, reference + ~mdp.mask, temperature)
         assert best.V == pytest.approx(truth.astype(float), abs=1e-8 * np.abs(best.V).max())
+
+
+@pytest.mark.parametrize(("size", "success", "seed"), [(20, 0.8, 2), (24, 1 / 3, 5), (28, 0.8, 5)])
+def test_a_lake_on_which_tied_actions_can_go_on_for_1e30_steps(size, success, seed):
+    desc = generate_random_map(size, 0.9, seed)
+    mdp = model_of(gym.make("FrozenLake-v1", desc=desc, success_rate=success))
+    best = planners.solve(mdp)
+    assert distance(best.V, value(*arrays(mdp), best.policy)) <= best.error_bound <= 1e-8
+    assert (planners.solve(mdp, gamma=1 - 1e-9).V <= best.V + 1e-8).all()
 
 
 def test_following_the_reference_for_ever_costs_nothing():

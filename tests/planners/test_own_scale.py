@@ -108,6 +108,8 @@ def test_solve_and_score(S, objective, change):
     assert_same(*(planners.evaluate(mdp, policy, **keywords) for mdp in pair))
     before, after = (planners.score(mdp, policy, **keywords) for mdp in pair)
     assert abs(before.regret - after.regret) <= 1e-6 and after.regret_bound <= 1e-6 < after.regret
+    if change != "detour" and "temperature" not in keywords:  # random play does pay for a detour
+        assert before.normalized == pytest.approx(after.normalized, abs=1e-6)
     assert before.regret_by_state == pytest.approx(after.regret_by_state, abs=1e-6)
 
 
