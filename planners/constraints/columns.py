@@ -16,7 +16,7 @@ from planners.certificate.tolerance import Tolerance
 from planners.errors import NotConverged, Remedy
 from planners.fast.search import search
 from planners.operators import graph, highs, simplex
-from planners.operators.arrays import EPS, Indices, Values, finite_part
+from planners.operators.arrays import EPS, ZEROS, Indices, Values, finite_part
 from planners.operators.bellman import Operator
 from planners.operators.end_components import end_components
 from planners.operators.policy import Policy
@@ -27,6 +27,8 @@ COLUMNS_PER_BUDGET = 200
 KEPT_PER_BUDGET = 8  # the latest columns stay in the master even if they are not in the mixture
 FEW_BUDGETS = 3  # with more, the columns needed cost more than one whole program on a small model
 FEW_PAIRS = 1000  # for each budget; that is what "small" means here
+FINE = 1e30  # for overspending, in units of all the reward: far above any price
+STEEP = 100  # in the same units, a price at which rewards still break the ties
 SLACK = 1e-9  # a policy that overspends by this share of its own costs is within the budget
 
 
@@ -55,6 +57,12 @@ def priced(T: Operator, C: Values, prices: Values) -> Operator:
     return T.replace(R=T.R - np.tensordot(prices, C, 1), R_error=T.full(T.R_error) + error)
 
 
+def costs_alone(T: Operator, C: Values, prices: Values) -> Operator:
+    """The problem of spending least, with the costs weighted by ``prices / prices.max()``."""
+    unpaid = T.replace(R=np.where(T.available, 0.0, T.R), R_error=ZEROS)
+    return priced(unpaid, C, prices / prices.max())
+
+
 def best_mixture(
     T: Operator, C: Values, budgets: Values, start: Values, tolerance: Tolerance
 ) -> Mixture:
@@ -70,12 +78,25 @@ def best_mixture(
         reward, size = (float(np.sum(x.take(pairs) * times)) for x in (T.R, T.reward_size))
         return Column(pairs, times, reward, size, overspend)
 
+    def thriftier(overspend: Values) -> Column:
+        """While the mixture overspends, prices are fines, beside which rewards round away."""
+        steep = prices * (STEEP / FINE)
+        column = column_of(_best_occupancy(priced(T, C, steep), start, tolerance))
+        if steep @ column.overspend < steep @ overspend / 2:
+            return column
+        costs = costs_alone(T, C, prices)
+        return column_of(_best_occupancy(costs, start, Tolerance.default(costs.R)))
+
     if _needs_first_prices(T, K) and (guess := _whole_program(T, C, budgets, start)):
-        columns, prices = [column_of(guess[0])], guess[1]
-        is_feasible = columns[0].overspend.max() <= 0
+        columns = [column_of(guess[0])]
+        weights, prices, is_feasible = _solve_master(columns)
+        prices = guess[1] if is_feasible else prices
 
     for _ in counted(COLUMNS_PER_BUDGET * K, "mixing policies", "policies"):
-        column = column_of(_best_occupancy(priced(T, C, prices), start, tolerance))
+        if columns and not is_feasible:
+            column = thriftier(weights @ [old.overspend for old in columns])
+        else:
+            column = column_of(_best_occupancy(priced(T, C, prices), start, tolerance))
         if is_feasible:
             worth, size = weights @ [(old.reward, old.reward_size) for old in columns]
             if column.reward - prices @ column.overspend <= worth + tolerance.allowed(size) / 100:
@@ -127,7 +148,7 @@ def _solve_master(columns: list[Column]) -> tuple[Values, Values, bool]:
         overspend = np.array([column.overspend for column in columns])
         sizes = np.where(overspend != 0, np.abs(overspend), np.inf).min(axis=0)
         units = exact(np.where(sizes < np.inf, sizes, 1.0))
-        fines = Decimal("1e30") * (np.abs(rewards).max() or 1) / units
+        fines = Decimal(FINE) * (np.abs(rewards).max() or 1) / units
         # A hair more budget picks the least of the prices that would do.
         fined = rewards[:, None] - fines * (exact(overspend) - Decimal("1e-60") * units)
         payoff = np.column_stack([rewards, fined])[None]

@@ -14,7 +14,13 @@ from planners.certificate.shortest_path import (
     until_nothing_is_at_stake,
 )
 from planners.certificate.tolerance import Tolerance
-from planners.constraints.columns import Mixture, best_mixture, policy_of_occupancy, priced
+from planners.constraints.columns import (
+    Mixture,
+    best_mixture,
+    costs_alone,
+    policy_of_occupancy,
+    priced,
+)
 from planners.errors import Infeasible, NotConverged, UndefinedValue
 from planners.fast.search import search
 from planners.objective import Objective
@@ -192,7 +198,8 @@ def _proved(
     run_up = np.einsum("ksa,sa->k", np.abs(C), occupancy)
     if not (spent - budgets <= Tolerance(None).allowed(run_up)).all():
         raise NotConverged(f"the policy found spends {spent}, over the budgets {budgets}", solution)
-    scale = float(np.sum(occupancy * T.reward_size) + prices @ run_up)
+    scale = float(np.sum(occupancy * T.reward_size))
+    scale += min(prices @ run_up, 10 * scale)  # a budget is met only to a share of its own scale
     if not tolerance.accepts(bound, scale):
         fail(solution, solution.method, bound, tolerance.allowed(scale), "the search got no closer")
     return solution
@@ -200,8 +207,7 @@ def _proved(
 
 def _refute(task: Task, T: Operator, C: Values, budgets: Values, prices: Values) -> None:
     """Raise ``Infeasible`` if, at these prices, even the thriftiest policy overspends."""
-    prices = prices / prices.max()
-    thrift = priced(T.replace(R=np.where(T.available, 0.0, T.R), R_error=ZEROS), C, prices)
+    thrift, prices = costs_alone(T, C, prices), prices / prices.max()
     # To go on for ever may be cheaper. That is no way out if all such play loses without limit.
     must_end = (
         T.gamma == 1
