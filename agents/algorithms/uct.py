@@ -1,6 +1,7 @@
 """UCT: Monte Carlo tree search, as a player for games and for problems with one player."""
 
 import math
+import sys
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -82,9 +83,27 @@ def search(model: ModelSampler, settings: SearchSettings, root: int) -> int:
                 tree.tries[node, a] += 1
                 tree.mean[node, a] += (G - tree.mean[node, a]) / tree.tries[node, a]
         lowest, highest = min(lowest, G), max(highest, G)
-    # One vast penalty makes the bonus so large that all other actions are tried equally often.
+    # Where the bonus outweighs the differences between actions, those are tried equally often.
     tree.legal[0] = tree.legal[0] & (tree.tries[0] == tree.tries[0].max())
     return argmax(tree.mean, tree.legal, 0, sign[root], model.rng.random())
+
+
+def worth_trying(mdp: MDP, gamma: float, depth: int) -> NDArray[np.bool_]:
+    """``(S, A)``: the legal actions, less those whose cost no future could make up for.
+
+    Trying a vast penalty once would swamp the mean of every node above it, and the scale of the
+    bonus. A player can always take the best immediate reward, so every state's value lies
+    between ``steps`` times the least and the greatest of those. An action that costs more than
+    that range is never the best.
+    """
+    sign = np.where(mdp.player, -1.0, 1.0)
+    gain = np.where(mdp.mask, sign[:, None] * mdp.R, -np.inf)
+    best = gain.max(axis=1)
+    weights = np.ones(1) if mdp.reward_weights is None else mdp.reward_weights
+    steps = depth if gamma == 1 else min(depth, 1 / (1 - gamma))
+    value_range = steps * weights.max() * np.ptp(np.append(sign * best, 0))
+    cost = np.where(mdp.mask, best[:, None] - gain, 0)
+    return mdp.mask & (weights.min() * cost <= value_range)
 
 
 class UCT:
@@ -159,14 +178,15 @@ class UCT:
         made_for = mdp, self.seed, self.simulations, self.exploration, self.depth, self.gamma
         if made_for != self._made_for:
             checks.takes_turns("UCT", mdp)
-            depth = check_int("depth", self.depth)
+            depth = min(check_int("depth", self.depth), mdp.horizon or sys.maxsize)
+            gamma = mdp.gamma if self.gamma is None else check_probability("gamma", self.gamma)
             self._settings = SearchSettings(
-                mask=mdp.mask,
+                mask=worth_trying(mdp, gamma, depth),
                 sign=np.where(mdp.player, -1.0, 1.0),
-                gamma=mdp.gamma if self.gamma is None else check_probability("gamma", self.gamma),
+                gamma=gamma,
                 simulations=check_int("simulations", self.simulations),
                 exploration=check_float("exploration", self.exploration, 0),
-                depth=min(depth, mdp.horizon or depth),
+                depth=depth,
             )
             self._sampler = ModelSampler.of(mdp, np.random.default_rng(self.seed))
             self._policy = None

@@ -226,3 +226,19 @@ def test_a_vast_penalty_on_one_action_hides_no_small_difference_between_the_othe
         else:
             agent = agents.make(name, mdp, seed=seed).learn(2000)
             np.testing.assert_allclose(agent.Q[0], [1e-3, 2e-3, -1e10], rtol=0.01)
+
+
+@pytest.mark.parametrize("penalty", [-1e4, -1e10])
+def test_uct_finds_a_prize_behind_a_state_with_a_vast_penalty(penalty):
+    def move(depth, action):
+        if depth == 0:
+            return [(1, 1, 0)] if action == "on" else [(1, "end", 0.5)]
+        reward = {"on": depth == 3, "stop": 0, "jump": penalty if depth == 2 else 0}[action]
+        return [(1, depth + 1 if action == "on" and depth < 3 else "end", reward)]
+
+    mdp = MDP.from_function(
+        move, initial=0, actions=["on", "stop", "jump"], terminal={"end"}, gamma=1
+    )
+    for seed in range(4):
+        player = agents.UCT(mdp, exploration=2, seed=seed)
+        assert planners.score(mdp, player.policy).regret == 0
