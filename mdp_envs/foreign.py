@@ -12,17 +12,18 @@ from mdp_envs.errors import ModelUnknown
 from mdp_envs.model import MDP
 from mdp_envs.toy_text_scenes import scenes_of
 from mdp_envs.wrappers import (
-    RECORDERS,
     TIME_LIMITS,
     full_name,
+    has_unknown_steps,
     is_recorder,
     is_sb3_vector,
+    is_vouched_for,
     layers_of,
+    may_change_problem,
     name_of,
     stepping_classes,
 )
 
-HARMLESS = RECORDERS | TIME_LIMITS | {"gymnasium.core.Wrapper", "gym.core.Wrapper"}
 STOCK = "gymnasium.envs.", "gym.envs.", "mdp_envs."  # their steps follow their tables
 
 _imported: dict[int, tuple[Any, MDP]] = {}  # id(env) -> (a copy of what was read, its model)
@@ -96,7 +97,7 @@ def _shows(env: gym.Env, outer: list[Any], owner: Any) -> bool:
 
 def _check_follows_table(owner: Any) -> None:
     stock = [kind.__module__.startswith(STOCK) for kind in stepping_classes(type(owner))]
-    if any(stock) and not stock[0] and not _is_vouched_for(owner):
+    if any(stock) and not stock[0] and not is_vouched_for(owner):
         raise ModelUnknown(
             f"{type(owner).__name__} overrides step() or reset(), so the model that it inherits "
             f"need not describe it: call {_from_env(owner)} or, if it does, give the class "
@@ -201,7 +202,7 @@ def _down_to_model(env: Any) -> list[Any]:
     for depth, wrapper in enumerate(layers[:-1]):
         if not _has_table(wrapper) or _passes_on_table(wrapper):
             continue
-        if not _has_unknown_steps(wrapper) and _has_table(layers[-1]):
+        if not has_unknown_steps(wrapper) and _has_table(layers[-1]):
             raise ValueError(
                 f"P was set on the wrapper {type(wrapper).__name__}, whose steps do not follow "
                 "it: set env.unwrapped.P, or call MDP.from_toy_text(P, initial=...)"
@@ -228,19 +229,6 @@ def _copies(inner: Any) -> list[Any]:
     return getattr(inner, "envs", []) if is_sb3_vector(inner) else []
 
 
-def may_change_problem(wrapper: Any) -> bool:
-    """Whether a wrapper steps or resets by code that is not known to leave the model alone."""
-    return not _is_vouched_for(wrapper) and _has_unknown_steps(wrapper)
-
-
-def _is_vouched_for(layer: Any) -> bool:
-    return getattr(type(layer), "preserves_model", False)
-
-
-def _has_unknown_steps(wrapper: Any) -> bool:
-    return not HARMLESS.issuperset(map(full_name, stepping_classes(type(wrapper))))
-
-
 def _table(env: Any) -> Any:
     table = getattr(env, "P", None)
     if table is None:
@@ -257,7 +245,7 @@ def _start(env: Any) -> bytes:
         for name in "initial_state_distrib", "isd":
             if (start := getattr(layer, name, None)) is not None:
                 return np.asarray(start, dtype=float).tobytes()
-        if isinstance(layer, gym.ObservationWrapper) or _has_unknown_steps(layer):
+        if isinstance(layer, gym.ObservationWrapper) or has_unknown_steps(layer):
             break  # it may number the states otherwise than what it wraps
     raise ModelUnknown(
         f"{name_of(env)} does not say where episodes start: call MDP.from_env(env), give "

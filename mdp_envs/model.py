@@ -19,6 +19,7 @@ from mdp_envs.observations import Observations, as_observations
 from mdp_envs.options import check_int, check_probability
 from mdp_envs.outcomes import Outcomes, check_size, frozen, group_outcomes
 from mdp_envs.summary import summary_lines
+from mdp_envs.wrappers import Change, changes_in
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -93,6 +94,8 @@ class MDP:
         n_states: S.
         n_actions: A.
         table: The dynamics, as compactly as they were given. See also ``outcomes``.
+        wrappers: The class of each wrapper that ``from_env`` built into it, and what that changes.
+            A file does not keep them.
 
     Raises:
         ValueError: If the model is not valid. The message names the state, the action and the
@@ -120,6 +123,7 @@ class MDP:
     horizon: int | None
     reward_weights: NDArray[np.float64] | None  # (H,)
     table: Outcomes
+    wrappers: tuple[tuple[str, Change], ...]
 
     def __init__(
         self,
@@ -170,7 +174,7 @@ class MDP:
         table, mask = checked_dynamics(table, mask, terminal, mover, self.describe)
         if reference is not None:
             reference = checks.reference_weights(reference, mask, terminal, states, actions)
-        self._set(mask=mask, table=table, reference=reference)
+        self._set(mask=mask, table=table, reference=reference, wrappers=())
 
     @classmethod
     def from_arrays(
@@ -434,7 +438,9 @@ class MDP:
         from mdp_envs.simulators import assembly  # few programs need it, and it is slow to load
 
         gamma = check_probability("gamma", gamma)
-        return assembly.read(env, seeds, state, max_states, partial(cls, gamma=gamma))
+        model = assembly.read(env, seeds, state, max_states, partial(cls, gamma=gamma))
+        model._set(wrappers=changes_in(env))
+        return model
 
     def replace(self, **changes: Any) -> "MDP":
         """A model with the same dynamics and other options.
@@ -448,7 +454,9 @@ class MDP:
         """
         if changes.keys() - {"observations", "observation_space"}:
             with advising(REMEDIES):
-                return MDP(self.table, self.mask.shape, **self.options | changes)
+                model = MDP(self.table, self.mask.shape, **self.options | changes)
+            model._set(wrappers=self.wrappers)
+            return model
         shown = changes.get("observations", self.observations), changes.get("observation_space")
         view = object.__new__(MDP)  # the dynamics need no second check
         view._set(**vars(self) | {"observations": as_observations(*shown, self.n_states)})

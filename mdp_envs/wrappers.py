@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import gymnasium as gym
 
 T = TypeVar("T")
+Change = Literal["observations", "actions", "rewards", "masks", "anything"]
 
 # These watch or record episodes, and leave every transition as it is. They are given by name,
 # since importing Stable-Baselines3 would load torch.
@@ -33,6 +34,7 @@ RECORDERS = {
     "stable_baselines3.common.vec_env.vec_video_recorder.VecVideoRecorder",
 }
 TIME_LIMITS = {"gymnasium.wrappers.common.TimeLimit", "gym.wrappers.time_limit.TimeLimit"}
+HARMLESS = RECORDERS | TIME_LIMITS | {"gymnasium.core.Wrapper", "gym.core.Wrapper"}
 ABSTRACT = {"gymnasium.core.Env", "gymnasium.vector.vector_env.VectorEnv", "gym.core.Env"}
 STEPPING = {"step", "step_async", "step_wait", "reset"}
 # These pass on `truncated` as it is, and step what they wrap once.
@@ -71,6 +73,38 @@ def is_old_gym(env: Any) -> bool:
 def is_recorder(wrapper: Any) -> bool:
     """Whether a wrapper is of one of the classes in ``RECORDERS``."""
     return full_name(type(wrapper)) in RECORDERS
+
+
+def may_change_problem(wrapper: Any) -> bool:
+    """Whether a wrapper steps or resets by code that is not known to leave the model alone."""
+    return not is_vouched_for(wrapper) and has_unknown_steps(wrapper)
+
+
+def is_vouched_for(layer: Any) -> bool:
+    return getattr(type(layer), "preserves_model", False)
+
+
+def has_unknown_steps(wrapper: Any) -> bool:
+    return not HARMLESS.issuperset(map(full_name, stepping_classes(type(wrapper))))
+
+
+def change_by(wrapper: Any) -> Change | None:
+    """What a wrapper changes, as far as its class tells."""
+    if isinstance(wrapper, gym.ObservationWrapper):
+        return "observations"
+    if not may_change_problem(wrapper):
+        return "masks" if hasattr(wrapper, "action_masks") else None
+    if isinstance(wrapper, gym.ActionWrapper):
+        return "actions"
+    if isinstance(wrapper, gym.RewardWrapper | gym.wrappers.NormalizeReward):
+        return "rewards"
+    return "anything"
+
+
+def changes_in(env: Any) -> tuple[tuple[str, Change], ...]:
+    """The class of each wrapper that changes something, and what, from the inside out."""
+    wrappers = reversed(layers_of(env)[:-1])
+    return tuple((type(w).__name__, change) for w in wrappers if (change := change_by(w)))
 
 
 @cache_by_class

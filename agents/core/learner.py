@@ -400,9 +400,10 @@ class Learner:
         """
         values, arrays = state
         trained_on = values.get("trained_on")  # a file of version 1 does not say
+        wrappers = provenance.recorded_wrappers(trained_on, self._problem) if trained_on else None
         if strict and trained_on:
             here = provenance.describe(self._problem, wrappers_of(self._problem.env))
-            provenance.check(trained_on, here)
+            provenance.check(trained_on | {"wrappers": wrappers}, here)
         mask, sign = self.mask, self._table.sign
         self._table.assign(arrays)
         if strict and self.compiled and not self._table.index.grows:
@@ -414,7 +415,7 @@ class Learner:
         self._apply_options()
         self._restore_memory(agent_files.named_after("memory.", arrays))
         if trained_on:
-            self._saved_wrappers = tuple(map(WrapperRecord._make, trained_on["wrappers"]))
+            self._saved_wrappers = wrappers
         for key, rng in self._generators().items():
             if generators and key in values["generators"]:
                 rng.bit_generator.state = values["generators"][key]

@@ -9,9 +9,10 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.core.wrapper_effects import change_by, layers, needs_stepping
+from agents.core.wrapper_effects import layers, needs_stepping
 from mdp_envs import MDP, model_of
 from mdp_envs.foreign import declared_model, time_limit
+from mdp_envs.wrappers import change_by
 
 N_STARTS = 50  # if one coordinate differs in all of this many starts, it is taken as continuous
 MANY_OBSERVATIONS = 5000

@@ -7,7 +7,8 @@ from typing import Any
 
 from agents.core.problem import ProblemInfo
 from agents.core.spaces import encoded, outline
-from agents.core.wrapper_effects import WrapperRecord, layers
+from agents.core.wrapper_effects import BUILT_IN, WrapperRecord, layers
+from mdp_envs import MDP
 
 
 def describe(problem: ProblemInfo, wrappers: Sequence[WrapperRecord]) -> dict[str, Any]:
@@ -18,11 +19,24 @@ def describe(problem: ProblemInfo, wrappers: Sequence[WrapperRecord]) -> dict[st
     return {
         "spaces": [outline(env.observation_space), outline(env.action_space)],
         "wrappers": [list(record) for record in wrappers],
+        "explored_model": _digest(bare_model) if bare_model and bare_model.wrappers else None,
         # A model from MDP.from_env has the wrappers that it was explored through built in.
         "built_in_view": bare_model is not None and not bare_model.observations.are_state_numbers,
         "states": _labels(mdp.states if mdp else range(0)) if shows_numbers else None,
         "actions": _labels(mdp.actions if mdp else range(0)),
     }
+
+
+def recorded_wrappers(saved: dict[str, Any], problem: ProblemInfo) -> tuple[WrapperRecord, ...]:
+    """The wrappers that a file records, less those built into a model that is now read from a file.
+
+    Such a model no longer lists its wrappers, but its numbers show that it is the same.
+    """
+    records = tuple(map(WrapperRecord._make, saved["wrappers"]))
+    mdp, explored = getattr(layers(problem.env)[0], "mdp", None), saved.get("explored_model")
+    if explored and mdp and not mdp.wrappers and _digest(mdp) == explored:
+        return tuple(record for record in records if record.sample != BUILT_IN)
+    return records
 
 
 def check(saved: dict[str, Any], here: dict[str, Any]) -> None:
@@ -39,8 +53,9 @@ def _difference(saved: dict[str, Any], here: dict[str, Any]) -> str | None:
     ignored = {"rewards"}
     if saved["built_in_view"] or here["built_in_view"]:
         ignored |= {"observations", "anything"}
-    before, now = ([w for w in side["wrappers"] if w[1] not in ignored] for side in (saved, here))
-    if before != now:
+    records = (map(WrapperRecord._make, side["wrappers"]) for side in (saved, here))
+    before, now = ([w for w in side if w.changes not in ignored] for side in records)
+    if len(before) != len(now) or not all(map(WrapperRecord.matches, before, now)):
         return f"behind {_names(before)}, and this environment has {_names(now, unlike=before)}"
     if saved["spaces"] != here["spaces"]:
         shapes = " and ".join(saved["spaces"]), " and ".join(here["spaces"])
@@ -51,7 +66,14 @@ def _difference(saved: dict[str, Any], here: dict[str, Any]) -> str | None:
     return None
 
 
-def _names(records: list[list], unlike: Sequence[list] = ()) -> str:
+def _digest(mdp: MDP) -> str:
+    P = mdp.sparse_P
+    return hashlib.sha256(
+        b"".join(a.astype(float).tobytes() for a in (P.indices, P.data, mdp.R))
+    ).hexdigest()
+
+
+def _names(records: list[WrapperRecord], unlike: Sequence[WrapperRecord] = ()) -> str:
     names = [name for name, _, _ in records]
     if names and names == [name for name, _, _ in unlike]:
         return "the same classes with other settings"

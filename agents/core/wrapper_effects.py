@@ -5,18 +5,16 @@ import inspect
 from collections.abc import Callable
 from copy import deepcopy
 from numbers import Number
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from agents.core.machine_code import is_ours
 from agents.core.spaces import Numbering, encoded
-from mdp_envs.foreign import may_change_problem
+from mdp_envs import MDP, MDPEnv
 from mdp_envs.masks import MaskReader
-from mdp_envs.wrappers import layers_of, stepping_classes
-
-Change = Literal["observations", "actions", "rewards", "masks", "anything"]
+from mdp_envs.wrappers import Change, change_by, layers_of, stepping_classes
 
 # The classes whose step() and reset() a sampler of the model can stand in for, unnoticed.
 SILENT = {
@@ -31,6 +29,7 @@ SILENT = {
 OUR_AND_STOCK_MODULES = "gymnasium.envs.", "mdp_envs.", "agents.experiments.counter"
 SAMPLE_REWARDS = -100.0, -10.0, -1.0, -0.5, 0.0, 0.5, 1.0, 10.0, 100.0
 SAMPLE_SIZE = 64
+BUILT_IN = "built in"  # the sample of a wrapper that only a model remembers, and only by class
 
 
 class WrapperRecord(NamedTuple):
@@ -48,6 +47,11 @@ class WrapperRecord(NamedTuple):
     changes: Change
     sample: str | None
 
+    def matches(self, other: "WrapperRecord") -> bool:
+        """Whether the two are alike, as far as is known of both."""
+        is_same_class = (self.name, self.changes) == (other.name, other.changes)
+        return self == other or (is_same_class and BUILT_IN in (self.sample, other.sample))
+
 
 def layers(env: gym.Env) -> list[Any]:
     """The environment itself, and then its wrappers from the inside out."""
@@ -61,24 +65,18 @@ def wrappers_of(env: gym.Env) -> tuple[WrapperRecord, ...]:
     >>> doubled.name, doubled.changes
     ('TransformReward', 'rewards')
     """
-    return tuple(
+    inner, *wrappers = layers(env)
+    return (built_into(inner.mdp) if isinstance(inner, MDPEnv) else ()) + tuple(
         WrapperRecord(type(wrapper).__name__, change, _sample(wrapper))
-        for wrapper in layers(env)[1:]
+        for wrapper in wrappers
         if (change := change_by(wrapper)) is not None
     )
 
 
-def change_by(wrapper: gym.Wrapper) -> Change | None:
-    """What a wrapper changes, as far as its class tells."""
-    if isinstance(wrapper, gym.ObservationWrapper):
-        return "observations"
-    if not may_change_problem(wrapper):
-        return "masks" if hasattr(wrapper, "action_masks") else None
-    if isinstance(wrapper, gym.ActionWrapper):
-        return "actions"
-    if isinstance(wrapper, gym.RewardWrapper | gym.wrappers.NormalizeReward):
-        return "rewards"
-    return "anything"
+def built_into(mdp: MDP) -> tuple[WrapperRecord, ...]:
+    """The wrappers that ``MDP.from_env`` explored through. Their masks are now the model's."""
+    kept = [(name, change) for name, change in mdp.wrappers if change != "masks"]
+    return tuple(WrapperRecord(name, change, BUILT_IN) for name, change in kept)
 
 
 def needs_stepping(env: gym.Env) -> bool:

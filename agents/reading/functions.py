@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.reading.randomness import draws_random_numbers
+from agents.reading.randomness import depends_on_chance
 from agents.reading.views import View, numbered_view
 from mdp_envs import MDP
 from mdp_envs.actions import as_label
@@ -25,7 +25,7 @@ class RandomAnswers(ValueError):
 
     def __str__(self) -> str:
         return (
-            "the agent draws random numbers, or answers one observation in two ways. An exact "
+            "the agent acts on random numbers, or answers one observation in two ways. An exact "
             "score needs its probabilities, not samples from them: return its greedy action, or "
             "return the probabilities and pass deterministic=False"
         )
@@ -35,20 +35,19 @@ def tabulate(function: Function, view: View) -> NDArray[np.float64]:
     """``(S, A)``: what ``function`` answers in each state, as probabilities.
 
     Raises:
-        RandomAnswers: If it draws random numbers, or its answers depend on earlier calls.
+        RandomAnswers: If its answers may depend on chance, or on earlier calls.
     """
     mdp, observations = view.mdp, view.observations
     live = np.flatnonzero(~mdp.terminal)
     _, first, alike = np.unique(observations.ids[live], return_index=True, return_inverse=True)
     asked, decode = live[first].tolist(), _decoder(view)
 
-    def ask(states: list[int]) -> list[NDArray]:
-        return [decode(function(observations[s]), s) for s in states]
+    def ask(state: int) -> NDArray:
+        return decode(function(observations[state]), state)
 
-    # Only the second round is watched, since the first may import modules or make generators.
-    answers, again = ask(asked), []
-    drew = draws_random_numbers(lambda: again.extend(ask(asked[::-1])))
-    if drew or not np.array_equal(answers, again[::-1], equal_nan=True):
+    # Only later rounds are watched, since the first may import modules or make generators.
+    answers = [ask(state) for state in asked]
+    if depends_on_chance(ask, asked, answers):
         raise RandomAnswers
     table = evenly(mdp.mask)
     table[live] = np.reshape(answers, (-1, mdp.n_actions))[alike]
@@ -156,15 +155,21 @@ def _as_number(label: Any) -> Any:
     return int(float(label)) if float(label).is_integer() else float(label)
 
 
-class _Quantity(Fraction):
-    """A number to calculate with. It cannot be an index, a key, or the input of a network."""
-
-    __hash__ = __int__ = __float__ = __trunc__ = None  # type: ignore[assignment]
-
-
 def _only_calculates(function: Function, view: View) -> bool:
+    live, compared_with = np.flatnonzero(~view.mdp.terminal).tolist(), set()
+
+    class Quantity(Fraction):
+        """A number to calculate with. It cannot be an index, a key, or the input of a network."""
+
+        __hash__ = __int__ = __float__ = __trunc__ = None  # type: ignore[assignment]
+
+        def __eq__(self, other: object) -> bool:
+            if isinstance(other, Real):
+                compared_with.add(other)
+            return super().__eq__(other)
+
     with suppress(Exception):  # whatever a look-up raises
-        for state in np.flatnonzero(~view.mdp.terminal).tolist():
-            function(_Quantity(np.asarray(view.observations[state]).item()))
-        return True
+        for state in live:
+            function(Quantity(np.asarray(view.observations[state]).item()))
+        return not compared_with.issuperset(live)  # as np.arange(S) == state does, to look it up
     return False

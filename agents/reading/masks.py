@@ -46,7 +46,7 @@ def masks_for(training: Training, problem: Problem) -> NDArray[np.bool_]:
 
 def offered_actions(problem: Problem) -> NDArray[np.bool_]:
     """``(S, A)``: what the environment's ``action_masks()`` says in each state."""
-    mdp, env = problem
+    mdp, env = problem.mdp, problem.env
     if env is None or not _has_masker(env) or declared(env) is None:
         return mdp.mask  # `from_env` puts them in the model
     probe = deepcopy(env)

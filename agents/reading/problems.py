@@ -14,10 +14,11 @@ from mdp_envs.observations import observation_key
 
 
 class Problem(NamedTuple):
-    """A model, with the environment that it describes if one was given."""
+    """A model, with the environment that it describes if one was given, and any vector round it."""
 
     mdp: MDP
     env: gym.Env | None
+    vector: Any = None
 
 
 def problem_of(given: Any) -> Problem:
@@ -30,7 +31,7 @@ def problem_of(given: Any) -> Problem:
         unsure = (other for other in others if not _are_made_alike(env, other))
         if not all(first.mdp.same_as(problem_of(other).mdp) for other in unsure):
             raise ValueError("the environments in this vector differ: pass one of them")
-        return first
+        return first._replace(vector=given)
     if not isinstance(given, gym.Env):
         return Problem(model_of(given), None)
     return Problem(declared(given) or MDP.from_env(given, gamma=own_gamma(given)), given)

@@ -2,16 +2,20 @@
 
 Asking twice is not enough: a function that explores once in a thousand calls would nearly always
 pass. But it must draw on every call to decide whether to explore, and the draw can be seen.
+It is harmless only if it is one uniform number, of which neither the least nor the greatest value
+changes anything, as in ``random() < epsilon`` with an epsilon of 0.
 """
 
 import gc
+import random
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from itertools import compress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 # The built-in functions through which Python's `random`, the operating system and torch draw.
 DRAWS = {
@@ -19,6 +23,10 @@ DRAWS = {
     *("rand", "rand_like", "randn", "randn_like", "randint", "randperm"),
     *("bernoulli", "multinomial", "normal", "uniform_"),
 }
+TWISTER_ONES = 0x12DD9BB3  # the word that the Mersenne Twister tempers into 32 ones
+
+# NumPy's generators at the last full search, under the number of collections until then.
+_old_generators: dict[int, list[np.random.BitGenerator]] = {}
 
 
 def draws_random_numbers(action: Callable[[], Any]) -> bool:
@@ -29,11 +37,49 @@ def draws_random_numbers(action: Callable[[], Any]) -> bool:
         >>> draws_random_numbers(lambda: rng.random() < 1e-9), draws_random_numbers(lambda: 4)
         (True, False)
     """
-    draws = []
+    return bool(_sources_of(action))
+
+
+def depends_on_chance(
+    ask: Callable[[int], NDArray], states: Sequence[int], answers: Sequence[NDArray]
+) -> bool:
+    """Whether ``ask``, which gave ``answers`` for ``states``, might give others another time."""
+    again: list[NDArray] = []
+    sources = _sources_of(lambda: again.extend(map(ask, states[::-1])))
+    if not np.array_equal(answers, again[::-1], equal_nan=True):
+        return True
+    if not sources:
+        return False
+    source = sources.pop()
+    if sources or type(source) not in (random.Random, np.random.MT19937, np.random.PCG64):
+        return True
+
+    agreed: list[bool] = []
+
+    def try_extremes() -> None:
+        for extreme, after_one_draw in extremes:
+            allowed = _plain(extreme), _plain(after_one_draw)
+            for state, answer in zip(states, answers, strict=True):
+                _set_state(source, extreme)
+                is_same = np.array_equal(ask(state), answer, equal_nan=True)
+                agreed.append(is_same and _plain(_get_state(source)) in allowed)
+
+    own, extremes = _get_state(source), [_extreme(source, high) for high in (False, True)]
+    try:
+        others = _sources_of(try_extremes) - {source}
+    finally:
+        _set_state(source, own)
+    return bool(others) or not all(agreed)
+
+
+def _sources_of(action: Callable[[], Any]) -> set[Any]:
+    """Call ``action``, and return the generators that it drew from, or else names for them."""
+    sources: set[Any] = set()
 
     def on_call(frame: Any, event: str, callee: Any) -> None:
         if event == "c_call" and callee.__name__ in DRAWS:
-            draws.append(callee)
+            owner = getattr(callee, "__self__", None)
+            sources.add(owner if isinstance(owner, random.Random) else callee.__name__)
 
     # A profiler is not told of NumPy's draws, so those are found by the generators' states.
     generators = _numpy_generators()
@@ -46,22 +92,62 @@ def draws_random_numbers(action: Callable[[], Any]) -> bool:
             sys.setprofile(profiler)
         else:  # cProfile's
             profiler.enable()
-    return bool(draws) or _states(generators) != before
+    return sources | {key for key, state in _states(generators).items() if state != before.get(key)}
+
+
+def _extreme(source: Any, high: bool) -> tuple[Any, Any]:
+    """A state in which the next uniform draw is the greatest, or else 0; and the state after it."""
+    words = [TWISTER_ONES * high] * 2 + np.random.MT19937(0).state["state"]["key"][2:].tolist()
+    twin = type(source)(0)
+    if isinstance(twin, random.Random):
+        twin.setstate((twin.VERSION, (*words, 0), None))
+    elif isinstance(twin, np.random.MT19937):
+        twin.state = {**twin.state, "state": {"key": np.array(words, np.uint32), "pos": 0}}
+    else:  # PCG64 steps, and then gives the two halves of its state, joined by xor and rotated
+        twin.state = {**twin.state, "state": {**twin.state["state"], "state": (2**64 - 1) * high}}
+        twin.advance(2**128 - 1)
+    before = _get_state(twin)
+    (twin if isinstance(twin, random.Random) else np.random.Generator(twin)).random()
+    return before, _get_state(twin)
+
+
+def _get_state(source: Any) -> Any:
+    return source.getstate() if isinstance(source, random.Random) else source.state
+
+
+def _set_state(source: Any, state: Any) -> None:
+    if isinstance(source, random.Random):
+        source.setstate(state)
+    else:
+        source.state = state
 
 
 def _numpy_generators() -> list[np.random.BitGenerator]:
-    """All that exist, the one behind ``np.random.rand`` among them."""
-    kinds, everything = set(np.random.BitGenerator.__subclasses__()), gc.get_objects()
-    return list(compress(everything, map(kinds.__contains__, map(type, everything))))
+    """All that exist, the one behind ``np.random.rand`` among them.
+
+    Searching every object is slow. An object joins the oldest generation only in a collection of
+    an older one than the youngest, so until the next of those the young ones are enough.
+    """
+    young = _generators_among(gc.get_objects(0) + gc.get_objects(1))
+    collections = sum(generation["collections"] for generation in gc.get_stats()[1:])
+    if (old := _old_generators.get(collections)) is None:
+        _old_generators.clear()
+        old = _old_generators[collections] = _generators_among(gc.get_objects())
+    return old + young
 
 
-def _states(generators: list[np.random.BitGenerator]) -> list[Any]:
-    states: list[Any] = [_plain(generator.state) for generator in generators]
+def _generators_among(objects: list[Any]) -> list[np.random.BitGenerator]:
+    kinds = set(np.random.BitGenerator.__subclasses__())
+    return list(compress(objects, map(kinds.__contains__, map(type, objects))))
+
+
+def _states(generators: list[np.random.BitGenerator]) -> dict[Any, Any]:
+    states: dict[Any, Any] = {generator: _plain(generator.state) for generator in generators}
     numba_runtime = import_module("numba._helperlib")
-    for pointer in numba_runtime.rnd_get_np_state_ptr(), numba_runtime.rnd_get_py_state_ptr():
-        states.append(numba_runtime.rnd_get_state(pointer))  # compiled code has its own two
+    pointers = numba_runtime.rnd_get_np_state_ptr(), numba_runtime.rnd_get_py_state_ptr()
+    states["numba"] = list(map(numba_runtime.rnd_get_state, pointers))  # compiled code has its own
     if torch := sys.modules.get("torch"):  # dropout draws without a call in DRAWS
-        states.append(torch.get_rng_state().numpy().tobytes())
+        states["torch"] = torch.get_rng_state().numpy().tobytes()
     return states
 
 

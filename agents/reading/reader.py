@@ -1,9 +1,11 @@
 """Reading one agent on one problem, whatever kind of agent it is."""
 
 import inspect
-from collections.abc import Callable, Hashable, Mapping
-from copy import copy
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from copy import deepcopy
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,14 +18,15 @@ from agents.core.learner import Learner
 from agents.reading import functions
 from agents.reading.functions import Function, to_array
 from agents.reading.masks import masks_for
+from agents.reading.peeking import check_no_peeking
 from agents.reading.problems import Problem
 from agents.reading.randomness import draws_random_numbers
 from agents.reading.training import check_interface, check_rewards, other_observations, training_of
 from agents.reading.views import View, view_from
-from agents.sb3 import networks, traces
+from agents.sb3 import networks, traces, vectors
 from mdp_envs import MDP
-from mdp_envs.actions import actions_of
-from mdp_envs.lookup import aligned, is_pandas
+from mdp_envs.actions import actions_of, as_label
+from mdp_envs.lookup import aligned, examples, is_pandas
 from mdp_envs.policies import as_table, evenly
 
 
@@ -44,6 +47,7 @@ class AgentReader:
         self._knows_an_env = training.env is not None or problem.env is not None
         self._is_network = sb3.policy_network(agent) is not None
         self._rewards_agree = False
+        self._checked_for_peeking: set[Callable] = set()
 
         if self._is_network:
             self._check_network()
@@ -97,21 +101,29 @@ class AgentReader:
         if self._is_network:
             if not self.has_q_values:
                 raise TypeError(f"{type(agent).__name__} learns no action values")
-            return networks.q_values(agent, view.observations)[:, view.columns]
+            return networks.q_values(agent, self._vector, view.observations)[:, view.columns]
         if isinstance(agent, Learner):
             return view.by_state(agent.action_values(view.observations.distinct))
 
         Q = aligned("Q", getattr(agent, "Q", agent), self.mdp.states, self.mdp.actions)
         if isinstance(Q, Mapping) and self._is_by_label(Q):
-            rows = [Q.get(label, np.zeros(self.mdp.n_actions)) for label in self.mdp.states]
-            return _checked_values(to_array(rows), self.mdp)
+            table, row_of = np.zeros(self.mdp.mask.shape), _rows_of_dict(Q, self.mdp.actions)
+            for state in np.flatnonzero(~self.mdp.terminal).tolist():
+                table[state] = _checked_row(row_of(self.mdp.states[state]), self.mdp, state)
+            return table
         if isinstance(Q, Mapping):
-            Q = copy(Q).__getitem__  # a defaultdict must not grow
+            Q = _rows_of_dict(Q, [view.actions[a] for a in np.argsort(view.columns)])
         if callable(Q):
             return self._call(Q, _values_of_function)
         if (table := to_array(Q)).dtype.kind not in "iuf" or table.ndim < 2:
             raise TypeError(f"{type(agent).__name__} has no action values `Q`")
         return _checked_values(self._rows(table), self.mdp)
+
+    @property
+    def _vector(self) -> Any:
+        """The ``VecEnv`` through which a network sees: its own, or the one that was passed."""
+        own = self.agent.get_env() if sb3.is_model(self.agent) else None
+        return self.problem.vector if own is None else own
 
     def _check_network(self) -> None:
         agent, view = self.agent, self._view
@@ -121,14 +133,26 @@ class AgentReader:
             raise functions.ambiguous_labels(self.mdp)
         # A model that has its environment may have been given it by `load`, which leaves traces.
         is_loaded = sb3.is_model(agent) and (self._training.env is None or agent._last_obs is None)
-        if is_loaded and traces.saw_other_observations(agent, view.observations):
+        is_normalized = vectors.normalizes(self._vector)
+        if (
+            is_loaded
+            and not is_normalized
+            and traces.saw_other_observations(agent, view.observations)
+        ):
             raise other_observations()
 
     def _network_policy(self, deterministic: bool) -> NDArray[np.float64]:
         view, masks = self._view, self.masks
         if masks is not None:
             masks = masks[:, np.argsort(view.columns)]
-        read = partial(networks.probabilities, self.agent, view.observations, masks, deterministic)
+        read = partial(
+            networks.probabilities,
+            self.agent,
+            self._vector,
+            view.observations,
+            masks,
+            deterministic,
+        )
         table = read()
         if networks.has_own_predict(self.agent) and draws_random_numbers(read):
             raise functions.RandomAnswers
@@ -153,8 +177,13 @@ class AgentReader:
 
     def _call(self, function: Function, read: Callable[[Function, View], NDArray]) -> NDArray:
         if self._knows_an_env:
-            return read(function, self._view)
-        return functions.tabulate_on_model(function, self.mdp, read)
+            table = read(function, self._view)
+        else:
+            table = functions.tabulate_on_model(function, self.mdp, read)
+        if read not in self._checked_for_peeking:
+            check_no_peeking(function, self._view, [self.problem.env, self._training.env])
+            self._checked_for_peeking.add(read)
+        return table
 
     def _is_by_observation(self, policy: Mapping) -> bool:
         """Whether a dict has the agent's observations as its keys, rather than states' labels."""
@@ -216,13 +245,39 @@ def _checked_values(Q: NDArray, mdp: MDP) -> NDArray[np.float64]:
 def _values_of_function(Q: Function, view: View) -> NDArray[np.float64]:
     mdp, table = view.mdp, np.zeros(view.mdp.mask.shape)
     for state in np.flatnonzero(~mdp.terminal).tolist():
-        values = to_array(Q(view.observations[state])).ravel()
-        if len(values) != mdp.n_actions:
-            raise ValueError(
-                f"in {mdp.describe(state)} Q gave {len(values)} values for {mdp.n_actions} actions"
-            )
-        table[state] = values[view.columns]
+        table[state] = _checked_row(Q(view.observations[state]), mdp, state)[view.columns]
     return table
+
+
+def _checked_row(row: Any, mdp: MDP, state: int) -> NDArray:
+    values = to_array(row).ravel()
+    if len(values) != mdp.n_actions:
+        raise ValueError(
+            f"in {mdp.describe(state)} Q gave {len(values)} values for {mdp.n_actions} actions"
+        )
+    return values
+
+
+def _rows_of_dict(Q: Mapping, actions: Sequence[Hashable]) -> Function:
+    """A function from a state to its values, for ``Q[state][action]`` or ``Q[state, action]``."""
+    Q = deepcopy(Q)  # a defaultdict must not grow
+    some_value = next(iter(Q.values()), None)
+    if some_value is None and isinstance(Q, defaultdict) and Q.default_factory:
+        some_value = Q.default_factory()
+
+    def row_of(state: Any) -> Any:
+        key = as_label(state) if isinstance(state, np.ndarray) else state
+        try:
+            if isinstance(some_value, Real):
+                return [Q[key, action] for action in actions]
+            return [Q[key][action] for action in actions] if isinstance(Q[key], Mapping) else Q[key]
+        except KeyError:
+            raise ValueError(
+                f"Q lacks a value at {key!r}, where the actions are {examples(actions)}: make it "
+                "a defaultdict, whose default is the value that the agent starts with"
+            ) from None
+
+    return row_of
 
 
 def _discrete_parts(space: spaces.Space) -> list[spaces.Discrete]:

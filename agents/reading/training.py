@@ -11,11 +11,12 @@ import gymnasium as gym
 
 from agents import checks, sb3
 from agents.core.learner import Learner
-from agents.core.wrapper_effects import WrapperRecord, change_by, layers, wrappers_of
+from agents.core.wrapper_effects import BUILT_IN, WrapperRecord, built_into, layers, wrappers_of
 from agents.reading.problems import Problem, declared, problem_of, same_moves, same_rewards
 from agents.reading.relaying import relays_play
 from agents.sb3 import traces, vectors
 from mdp_envs import MDP
+from mdp_envs.wrappers import change_by
 
 
 class Training(NamedTuple):
@@ -72,7 +73,7 @@ def check_interface(training: Training, problem: Problem) -> None:
     missing, unknown = (_unshared(training, problem, kind) for kind in ("actions", "anything"))
     if unknown and not _only_relay(training.env, unknown):
         missing += unknown
-    # A model does not list the wrappers that it was explored through, but most change the space.
+    # A model from a file does not list its wrappers, but most of them change the space.
     theirs = () if problem.env is None else wrappers_of(problem.env)
     if any(wrapper.changes == "observations" for wrapper in theirs) or _may_hide_a_wrapper(
         training, mdp
@@ -92,10 +93,11 @@ def check_interface(training: Training, problem: Problem) -> None:
 def check_rewards(agent: Any, training: Training, problem: Problem) -> None:
     """Raise ``OtherRewards`` unless the agent's values are in the problem's own units."""
     differing = _unshared(training, problem, "rewards", "anything")
-    if training.wrappers is not None and problem.env is not None:
-        added = [w for w in wrappers_of(problem.env) if w not in training.wrappers]
+    if training.wrappers is not None:
+        added = [w for w in _wrappers(problem) if not any(map(w.matches, training.wrappers))]
         differing += [wrapper.name for wrapper in added if wrapper.changes == "rewards"]
-        if training.env is not None:  # a record without a sample does not show a wrapper's settings
+        if training.env is not None and problem.env is not None:
+            # A record without a sample does not show a wrapper's settings.
             shared = layers(problem.env)
             own_layers = [layer for layer in layers(training.env)[1:] if layer not in shared]
             differing += [type(w).__name__ for w in own_layers if change_by(w) == "anything"]
@@ -134,10 +136,17 @@ def other_observations() -> ValueError:
     )
 
 
+def _wrappers(problem: Problem) -> tuple[WrapperRecord, ...]:
+    return built_into(problem.mdp) if problem.env is None else wrappers_of(problem.env)
+
+
 def _unshared(training: Training, problem: Problem, *changes: str) -> list[str]:
     """The names of the agent's wrappers that change these things, and that the problem lacks."""
-    theirs = () if problem.env is None else wrappers_of(problem.env)
-    unshared = [w for w in training.wrappers or () if w.changes in changes and w not in theirs]
+    theirs = _wrappers(problem)
+    if training.env is not None:  # then the two models can be compared, which tells more
+        theirs = tuple(w for w in theirs if w.sample != BUILT_IN or w in (training.wrappers or ()))
+    own = [wrapper for wrapper in training.wrappers or () if wrapper.changes in changes]
+    unshared = [wrapper for wrapper in own if not any(map(wrapper.matches, theirs))]
     if _is_another_task(training.env, problem.env):  # where one wrapper shows other observations
         names = {wrapper.name for wrapper in theirs}
         unshared = [w for w in unshared if w.changes != "observations" or w.name not in names]
@@ -160,7 +169,7 @@ def _is_another_task(a: gym.Env | None, b: gym.Env | None) -> bool:
 
 def _may_hide_a_wrapper(training: Training, mdp: MDP) -> bool:
     """Whether an observation wrapper could be missing from ``mdp`` though the spaces agree."""
-    if training.env is None:
+    if training.env is None or any(w.sample == BUILT_IN for w in training.wrappers or ()):
         return mdp.observations.are_state_numbers
     return any(
         change_by(wrapper) == "observations"

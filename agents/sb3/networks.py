@@ -1,7 +1,8 @@
 """Asking a Stable-Baselines3 network about many observations at once.
 
 ``agent`` is a model, or its ``policy`` alone. Each function returns ``(S, A)``, with a row for
-each of ``observations``, and leaves the agent as it was.
+each of ``observations``, and leaves the agent as it was. ``vector`` is the ``VecEnv`` whose
+wrappers the observations go through, or None.
 """
 
 from collections.abc import Callable
@@ -21,7 +22,7 @@ Masks = NDArray[np.bool_] | None  # (S, A), for a policy that takes them
 
 
 def probabilities(
-    agent: Any, observations: Observations, masks: Masks, deterministic: bool
+    agent: Any, vector: Any, observations: Observations, masks: Masks, deterministic: bool
 ) -> NDArray[np.float64]:
     """The chance that ``agent.predict`` returns each action."""
     import torch
@@ -41,20 +42,20 @@ def probabilities(
         return torch.stack([distribution.log_prob(a) for a in each], dim=1).exp().cpu().numpy()
 
     if deterministic:
-        return _in_batches(agent, observations, masks, greedy)
+        return _in_batches(agent, vector, observations, masks, greedy)
     if has_own_predict(agent):  # it may explore in any way
         raise checks.UnknownChances(type(agent).__name__)
     if has_q_network(agent):
         epsilon = agent.exploration_rate if sb3.is_model(agent) else 0.0
-        table = _in_batches(agent, observations, masks, greedy)
+        table = _in_batches(agent, vector, observations, masks, greedy)
         return (1 - epsilon) * table + epsilon / len(actions)
     if not hasattr(policy, "get_distribution"):
         raise checks.UnknownChances(type(agent).__name__)
-    table = _in_batches(agent, observations, masks, sampled)
+    table = _in_batches(agent, vector, observations, masks, sampled)
     return table / table.sum(axis=1, keepdims=True)  # it was computed in single precision
 
 
-def q_values(agent: Any, observations: Observations) -> NDArray[np.float64]:
+def q_values(agent: Any, vector: Any, observations: Observations) -> NDArray[np.float64]:
     """The action values of a DQN or a QRDQN."""
     policy = sb3.policy_network(agent)
 
@@ -64,7 +65,7 @@ def q_values(agent: Any, observations: Observations) -> NDArray[np.float64]:
             return policy.q_net(tensor).cpu().numpy()
         return policy.quantile_net(tensor).mean(dim=1).cpu().numpy()
 
-    return _in_batches(agent, observations, None, values)
+    return _in_batches(agent, vector, observations, None, values)
 
 
 def has_q_network(agent: Any) -> bool:
@@ -112,13 +113,12 @@ def _actions(space: spaces.Space) -> NDArray[np.int64]:
 
 
 def _in_batches(
-    agent: Any, observations: Observations, masks: Masks, ask: Callable[..., NDArray]
+    agent: Any, vector: Any, observations: Observations, masks: Masks, ask: Callable[..., NDArray]
 ) -> NDArray[np.float64]:
     """``ask(batch)`` for all states. Of those that look alike to the agent, one is asked about."""
     import torch
 
     policy = sb3.policy_network(agent)
-    vector = agent.get_env() if sb3.is_model(agent) else None
     looks = observations.ids if masks is None else np.column_stack([observations.ids, masks])
     _, asked, alike = np.unique(looks, axis=0, return_index=True, return_inverse=True)
     size = int(np.clip(BATCH_ENTRIES // spaces.flatdim(policy.observation_space), 1, 4096))

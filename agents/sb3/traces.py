@@ -18,8 +18,6 @@ PRECISION = 1e-5  # networks compute in single precision, and Monitor rounds to 
 
 def saw_other_observations(model: Any, observations: Observations) -> bool:
     """Whether the model was last shown something that no state shows."""
-    if model.get_vec_normalize_env() is not None:
-        return False
     if model._last_obs is None:  # `load(path, env=...)` forgets it
         can_be_normalized = not isinstance(observations.space, spaces.Discrete)
         return can_be_normalized and not _is_off_policy(model) and may_have_normalized(model)

@@ -42,6 +42,11 @@ def check_wrappers(vector: Any) -> None:
             )
 
 
+def normalizes(vector: Any) -> bool:
+    """Whether ``vector`` has a ``VecNormalize``."""
+    return any(is_a(wrapper, "VecNormalize") for wrapper in _wrappers(vector))
+
+
 def through_wrappers(vector: Any, observations: Any) -> Any:
     """A batch of the environments' observations, as ``vector`` hands it to a model."""
     for wrapper in _wrappers(vector):

@@ -128,3 +128,12 @@ def test_pandas_objects_and_dicts_are_read_by_label():
         == 0
     )
     assert regret(mdp, Q.idxmax(axis=1)) < 1e-6
+
+
+def test_a_one_hot_code_is_a_look_up_and_a_test_for_one_stock_is_not():
+    mdp = shop()
+    Q = planners.solve(mdp).Q
+    with pytest.raises(ValueError, match="could mean either"):
+        agents.policy_of(lambda s: ((np.arange(7) == s) @ Q).argmax(), mdp)
+    table = agents.policy_of(lambda stock: 3 if stock == 0 else 0, mdp)
+    assert table[mdp.states.index(0), 3] == 1

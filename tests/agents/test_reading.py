@@ -1,7 +1,9 @@
 """Tables from agents that are not ours."""
 
+import gc
 import itertools
 import random
+from collections import defaultdict
 from types import SimpleNamespace
 
 import gymnasium as gym
@@ -9,11 +11,14 @@ import numba
 import numpy as np
 import pytest
 import torch
+from stable_baselines3 import A2C
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import agents
+import mdp_envs
 import planners
 from agents.reading.functions import RandomAnswers
-from mdp_envs import MDPEnv
+from mdp_envs import MDP, MDPEnv, model_of
 from tests.agents.problems import ERRAND_POLICY, distance, errand, optimal_Q, tangle
 
 
@@ -143,3 +148,79 @@ def test_a_bare_table_is_held_against_the_discount_that_it_was_made_for():
     assert agents.q_error(best, lake) == agents.q_error(best.Q, lake, gamma=0.9) == 0
     with pytest.raises(TypeError, match="gamma="):
         agents.q_error(best.Q, lake)
+
+
+@pytest.mark.parametrize("source", [random, random.Random(0), np.random, RNG, OLD_RNG])
+def test_an_epsilon_of_zero_is_greedy_and_the_least_above_it_is_not(source):
+    def read(explores):
+        return agents.policy_of(lambda s: 0 if explores(source.random()) else s % 3, tangle())
+
+    assert read(lambda u: u < 0 or u >= 1).argmax(axis=1).tolist() == [0, 1, 2, 0]
+    for explores in lambda u: u < 1e-300, lambda u: u > 1 - 1e-15, lambda u: source.random() < 1e-9:
+        with pytest.raises(RandomAnswers):
+            read(explores)
+
+
+def test_a_generator_is_found_whatever_its_age_and_is_not_left_at_an_extreme():
+    for generation in 0, 1:
+        agents.policy_of(lambda s: 0, tangle())
+        rng = np.random.default_rng(5)
+        gc.collect(generation)
+        with pytest.raises(RandomAnswers):
+            agents.policy_of(lambda s, rng=rng: int(rng.random() < 1e-12), tangle())
+        assert rng.random() in np.random.default_rng(5).random(20)
+
+
+def test_a_function_that_reads_a_live_environment_is_refused():
+    taxi = gym.make("Taxi-v4")
+    inner, (start, _) = taxi.unwrapped, taxi.reset(seed=0)
+    masked_by_now = SimpleNamespace(predict=lambda s: inner.action_mask(inner.s).argmax())
+    for problem in taxi, model_of(taxi):
+        with pytest.raises(ValueError, match="present state of its environment"):
+            agents.policy_of(masked_by_now, problem)
+    table = agents.policy_of(lambda s: inner.action_mask(s).argmax(), taxi)
+    assert table[start].argmax() == inner.action_mask(start).argmax()
+    assert inner.s == start
+
+
+def test_q_may_be_a_dict_by_pair_or_a_dict_of_dicts():
+    mdp = tangle()
+    Q = np.nan_to_num(optimal_Q(mdp)) + 0.25
+    by_pair = dict(np.ndenumerate(Q))
+    for bare in by_pair, {s: dict(reversed([*enumerate(row)])) for s, row in enumerate(Q)}:
+        assert agents.q_error(bare, mdp) == pytest.approx(0.25)
+    untrained = defaultdict(float)
+    assert not agents.q_values_of(untrained, mdp).any()
+    assert not untrained
+    del by_pair[2, 1]
+    with pytest.raises(ValueError, match="lacks a value at 2"):
+        agents.q_error(by_pair, mdp)
+
+
+def test_wrappers_that_a_model_was_explored_through_are_not_forgotten(tmp_path):
+    lake, path = gym.make("FrozenLake-v1"), tmp_path / "agent.npz"
+    for env in (
+        gym.wrappers.TransformAction(lake, lambda a: 3 - a, None),
+        gym.wrappers.TransformObservation(lake, lambda s: 15 - s, None),
+        gym.wrappers.TransformReward(lake, lambda r: 10 * r),
+    ):
+        mdp, name = MDP.from_env(env).replace(gamma=0.9), type(env).__name__
+        agent = agents.QLearning(mdp, seed=0).learn(2000)
+        agent.save(path)
+        mdp.save(tmp_path / "model.npz")
+        with pytest.raises(ValueError, match=name):
+            agents.q_error(agent, lake)
+        with pytest.raises(ValueError, match=name):
+            agents.q_error(agents.load(path, lake), lake)
+        want = pytest.approx(agents.q_error(agent, mdp))
+        for same in env, mdp, mdp_envs.load(tmp_path / "model.npz"):
+            assert agents.q_error(agent, same) == want
+            assert agents.q_error(agents.load(path, same), same) == want
+
+
+def test_a_network_without_an_environment_sees_through_the_vector_that_is_passed():
+    env = agents.FeatureObservations(MDPEnv(tangle()), np.arange(4.0)[:, None] * 10)
+    vector = VecNormalize(DummyVecEnv([lambda: env]))
+    model = A2C("MlpPolicy", vector, seed=0).learn(20)
+    want = agents.policy_of(model, env, deterministic=False)
+    np.testing.assert_allclose(agents.policy_of(model.policy, vector, deterministic=False), want)
