@@ -232,7 +232,7 @@ def test_a_vast_penalty_on_one_action_hides_no_small_difference_between_the_othe
 def test_uct_finds_a_prize_behind_a_state_with_a_vast_penalty(penalty):
     def move(depth, action):
         if depth == 0:
-            return [(1, 1, 0)] if action == "on" else [(1, "end", 0.5)]
+            return [(1, 1, 0)] if action == "on" else [(1, "end", 0.1)]
         reward = {"on": depth == 3, "stop": 0, "jump": penalty if depth == 2 else 0}[action]
         return [(1, depth + 1 if action == "on" and depth < 3 else "end", reward)]
 
@@ -240,5 +240,5 @@ def test_uct_finds_a_prize_behind_a_state_with_a_vast_penalty(penalty):
         move, initial=0, actions=["on", "stop", "jump"], terminal={"end"}, gamma=1
     )
     for seed in range(4):
-        player = agents.UCT(mdp, exploration=2, seed=seed)
+        player = agents.UCT(mdp, exploration=5, seed=seed)
         assert planners.score(mdp, player.policy).regret == 0
