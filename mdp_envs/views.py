@@ -39,7 +39,7 @@ class View(NamedTuple):
     values: list[Any]
 
     def is_current(self, base: MDP) -> bool:
-        values = (getattr(owner, name) for owner, name, _ in self.variables)
+        values = (variable.value for variable in self.variables)
         is_same = self.base is base and all(map(operator.is_, values, self.values))
         return is_same and self.watch.is_unchanged()
 
@@ -65,10 +65,10 @@ def seen_through(wrapper: gym.ObservationWrapper, base: MDP) -> MDP:
     if old is not None and old.base is base and old.mdp.observations == mdp.observations:
         mdp = old.mdp
     variables = sandbox.copier.variables
-    values = [getattr(owner, name) for owner, name, _ in variables]
+    values = [variable.value for variable in variables]
     inside = {id(layer) for layer in layers_of(wrapper.env)}
     found = Inventory([("", value) for value in [wrapper, *values]], excluded=inside)
-    watch = Watch([*found.namespaces, *found.containers], found.arrays)
+    watch = Watch(found.namespaces, found.containers, found.arrays)
     _views[wrapper] = View(base, mdp, watch, variables, values)
     return mdp
 

@@ -22,6 +22,10 @@ from mdp_envs.reach import check_goal
 TEXT_OPTIONS = "encoding", "decimal"  # these apply to every text file that a command reads
 POLICY_OPTIONS = *TEXT_OPTIONS, "sheet", "columns"  # as policy_NAME, to a policy's file alone
 EXPLORING = "seeds", "max_states"  # the settings that go to `MDP.from_env`
+EXPLORING_AS_TYPED = (
+    "A command takes --set seeds=[0] and --set max_states=N. For `state=`, give it the file that "
+    'MDP.from_env(env, state=...).save("model.npz") writes.'
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,10 @@ class Source:
                 model_of(self.env)
                 return self.env
         gamma = self.env.unwrapped.gamma if isinstance(self.env.unwrapped, MDPEnv) else 1.0
-        mdp = MDP.from_env(self.env, gamma=gamma, **self.exploring)
+        try:
+            mdp = MDP.from_env(self.env, gamma=gamma, **self.exploring)
+        except ValueError as error:
+            raise ValueError(f"{error}.\n{EXPLORING_AS_TYPED}") from error
         return _limited(MDPEnv(mdp), time_limit(self.env))
 
 

@@ -237,6 +237,7 @@ def _check_against_real_steps(
         example = found.describe(found.mismatches[0])
         raise Unexplorable(
             f"its real steps disagree with the model that was found: {example}. "
-            "Some of its chance or memory is out of reach, or one episode affects the next. "
-            "Draw from `self.np_random`, and let reset set all that a step changes"
+            "Some of its chance or memory is out of reach, as a seed from the clock is, or one "
+            "episode affects the next. Draw from `self.np_random`, and let reset set all that a "
+            "step changes"
         )

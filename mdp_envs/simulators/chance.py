@@ -7,7 +7,10 @@ chances is the path's probability, and the script walks that tree depth first.
 
 import math
 import operator
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
 from itertools import pairwise
 from numbers import Real
 from random import Random
@@ -28,6 +31,10 @@ OPERATORS = {  # for each of NumPy's: the method of a draw on its left, and of o
     "multiply": ("__mul__", "__mul__"),
     "divide": ("__truediv__", "refuse"),
 }
+ROUNDERS: dict[str, Any] = {"floor": math.floor, "ceil": math.ceil, "rint": round, "trunc": int}
+# A count without a bound is listed until the chance of a larger one is this small: the first
+# figure, or if the simulator still tells larger ones apart there, the second.
+TAILS = 1e-18, 1e-100
 
 
 class Unexplorable(BaseException):
@@ -49,18 +56,21 @@ class Script:
         self.max_ways = max_ways
         self.probability = 1.0
         self.refusal: Unexplorable | None = None  # kept, in case the simulator swallows it
+        self.tail = TAILS[0]
+        self.met_tail = False  # whether this call has drawn the last listed value of a count
+        self._stretches_tail = False
         self._picks: list[int] = []
         self._widths: list[int] = []  # the number of options of each pick
         self._depth = 0
         self._sampler = Random(0)
-        self._sampling = False
+        self._sampling = self._evenly = False
 
     def ways(self) -> Iterator[None]:
         """Make the same call once in each round of this loop, to see every way that it can go."""
         self._picks, self._widths, self._sampling = [], [], False
         picks, widths = self._picks, self._widths
         for _ in range(self.max_ways):
-            self.probability, self._depth = 1.0, 0
+            self.probability, self._depth, self.met_tail = 1.0, 0, False
             yield
             if self._depth < len(picks):
                 self._refuse_unrepeatable()
@@ -72,9 +82,9 @@ class Script:
             picks[-1] += 1
         self.refuse_too_many()
 
-    def sample(self) -> None:
-        """Let the next call go one way, drawn with its true chance."""
-        self._picks, self._widths, self._sampling = [], [], True
+    def sample(self, evenly: bool = False) -> None:
+        """Let the next call go one way: drawn with its true chance, or evenly at each pick."""
+        self._picks, self._widths, self._sampling, self._evenly = [], [], True, evenly
         self.probability, self._depth = 1.0, 0
 
     @property
@@ -85,14 +95,14 @@ class Script:
     def estimate_ways(self, call: Callable[[], Any]) -> None:
         """Refuse now if ``call``, which is being enumerated, would pass ``max_ways`` later.
 
-        If every one of several sampled paths has a chance below 1 / max_ways, then so has most of
-        the probability, which therefore lies on about that many paths or more.
+        A path whose picks are made evenly has a chance of 1 / breadth. If that is below
+        1 / max_ways for each of several, then there are about that many paths or more.
         """
         paused = self._picks, self._widths, self._depth
         for _ in range(10):
-            self.sample()
+            self.sample(evenly=True)
             call()
-            if self.probability * self.max_ways >= 1:
+            if self.breadth <= self.max_ways:
                 break
         else:
             self.refuse_too_many()
@@ -118,6 +128,33 @@ class Script:
         total = math.fsum(weights)
         return possible[self.pick(len(possible), [weights[i] / total for i in possible])]
 
+    def pick_count(self, family: str, *parameters: float) -> int:
+        """A draw from a distribution of ``scipy.stats`` that has no largest value.
+
+        The last value that is listed stands for all that are larger. That is exact where the
+        simulator caps the count, which ``stretching_tail`` is there to test.
+        """
+        listed = list_counts(family, parameters, self.tail, self.max_ways)
+        if listed is None:
+            self.refuse_too_many()
+        values, chances = listed
+        count = values[self.pick(len(values), chances)]
+        if count != values[-1] or len(values) == 1:
+            return count
+        self.met_tail = True
+        return 10 * count + 1 if self._stretches_tail else count
+
+    @contextmanager
+    def stretching_tail(self) -> Iterator[None]:
+        """Within this, the last call goes the same way again, but with far larger last counts."""
+        paused = self._picks[:], self._widths[:], self._depth
+        self._depth, self._stretches_tail = 0, True
+        try:
+            yield
+        finally:
+            self._picks[:], self._widths[:], self._depth = paused
+            self._stretches_tail = False
+
     def refuse(self, cause: str) -> NoReturn:
         self.refusal = Unexplorable(cause)
         raise self.refusal
@@ -136,7 +173,8 @@ class Script:
                 f"it draws over {MAX_DRAWS} times in one call. If that is a rejection loop, which "
                 "draws until it succeeds, draw once with `choice` among the values that would do"
             )
-        self._picks.append(self._sampler.choices(range(n), chances)[0] if self._sampling else 0)
+        weights = None if self._evenly else chances
+        self._picks.append(self._sampler.choices(range(n), weights)[0] if self._sampling else 0)
         self._widths.append(n)
 
     def _refuse_unrepeatable(self) -> NoReturn:
@@ -147,6 +185,28 @@ class Script:
 
     def __deepcopy__(self, memo: dict) -> "Script":
         return self
+
+
+@lru_cache(maxsize=1024)
+def list_counts(
+    family: str, parameters: tuple[float, ...], tail: float, most: int
+) -> tuple[list[int], list[float]] | None:
+    """The values of a count and their chances, or None if there would be more than ``most``.
+
+    The last value has the chance of all from there on, which is below ``tail``.
+
+    >>> values, chances = list_counts("geom", (0.5,), tail=0.2, most=100)
+    >>> values, np.round(chances, 9).tolist()
+    ([1, 2, 3, 4], [0.5, 0.25, 0.125, 0.125])
+    """
+    from scipy import stats
+
+    law = getattr(stats, family)
+    if not law.sf(most, *parameters) < tail:
+        return None
+    last = 1 + bisect_left(range(most), True, key=lambda k: law.sf(k, *parameters) < tail)
+    chances = np.append(law.pmf(np.arange(last), *parameters), law.sf(last - 1, *parameters))
+    return np.flatnonzero(chances).tolist(), chances[chances > 0].tolist()
 
 
 class Uniform:
@@ -217,6 +277,20 @@ class Uniform:
         below = math.floor(self)
         return below + (below < 0)
 
+    def __ceil__(self) -> int:
+        return math.floor(self) + 1
+
+    def __round__(self, digits: int | None = None) -> float:
+        if digits is None:
+            return math.floor(self + 0.5)
+        return round(math.floor(self * 10.0**digits + 0.5) / 10.0**digits, digits)
+
+    def __floordiv__(self, other: Any) -> float:
+        return float(math.floor(self / other))
+
+    def __abs__(self) -> Any:
+        return self if self > 0 else -self
+
     def __add__(self, other: Any) -> "Uniform":
         return Uniform(self.script, self.scale, self.shift + self._number(other), self.interval)
 
@@ -240,8 +314,10 @@ class Uniform:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         """NumPy's operators come here, as in ``array > draw``."""
-        if method != "__call__" or options or ufunc.__name__ not in OPERATORS:
+        if method != "__call__" or options or ufunc.__name__ not in OPERATORS | ROUNDERS:
             self.refuse()
+        if ufunc.__name__ in ROUNDERS:
+            return np.float64(ROUNDERS[ufunc.__name__](self))
         forward, reflected = OPERATORS[ufunc.__name__]
         left, right = inputs
         return getattr(self, forward)(right) if left is self else getattr(self, reflected)(left)
@@ -258,12 +334,11 @@ class Uniform:
     def refuse(self, *arguments: Any) -> NoReturn:
         self.script.refuse(
             "it uses a continuous draw as a number, so its states or rewards are continuous. "
-            "A uniform draw may only be compared with thresholds; draw other values with "
-            "`integers` or `choice`"
+            "A uniform draw may only be rounded or compared with thresholds, and not passed to "
+            "`float`; draw other values with `integers` or `choice`"
         )
 
-    __float__ = __abs__ = __pow__ = __rpow__ = __rtruediv__ = __floordiv__ = __mod__ = refuse
-    __round__ = __ceil__ = __reduce_ex__ = refuse
+    __float__ = __pow__ = __rpow__ = __rtruediv__ = __mod__ = __reduce_ex__ = refuse
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_") or name in ("dtype", "shape", "ndim", "size"):

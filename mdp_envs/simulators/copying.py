@@ -37,6 +37,11 @@ class Variable(NamedTuple):
     name: str
     copy: Any
 
+    @property
+    def value(self) -> Any:
+        """What it holds now: ABSENT for a global that no code has yet assigned."""
+        return getattr(self.owner, self.name, objects.ABSENT)
+
 
 class Copier:
     """``Copier(...).copy(value)`` copies objects, keeping whatever they share shared.
@@ -70,14 +75,14 @@ class Copier:
     def installed(self) -> Iterator[None]:
         """Within this, every variable holds its copy."""
         variables = self.variables
-        originals = [getattr(owner, name) for owner, name, _ in variables]
+        originals = [variable.value for variable in variables]
         try:
             for owner, name, copy in variables:
-                setattr(owner, name, copy)
+                objects.bind(owner, name, copy)
             yield
         finally:
             for (owner, name, _), original in zip(variables, originals, strict=True):
-                setattr(owner, name, original)
+                objects.bind(owner, name, original)
 
     def copy(self, value: Any) -> Any:
         if type(value) in (int, float, str, bool):
@@ -132,7 +137,7 @@ class Copier:
 
     def _copy_array(self, array: np.ndarray) -> np.ndarray:
         if (view := objects.view_of(array)) is None:
-            return array.copy()
+            return array.copy(order="K")
         return np.ndarray(array.shape, array.dtype, self.copy(view[0]), view[1], array.strides)
 
     def _copy_method(self, method: Any) -> Any:
@@ -177,13 +182,23 @@ class Copier:
         if (id(owner), name) in self._variables:
             return
         self._variables[id(owner), name] = None
-        value = getattr(owner, name)
+        value, place = getattr(owner, name, objects.ABSENT), self._place
+        self._place = "a closure" if isinstance(owner, types.CellType) else f"`{name}`"
         try:
             copy = self.copy(value)
-        except Unexplorable:  # such as a log file; the real steps show whether it matters
-            return
+        except Unexplorable:
+            if self._may_hold_state(value):
+                raise
+            return  # such as a log file; the real steps show whether it matters
+        finally:
+            self._place = place
         if copy is not value or not (callable(value) or isinstance(value, types.ModuleType)):
             self._variables[id(owner), name] = Variable(owner, name, copy)
+
+    def _may_hold_state(self, value: Any) -> bool:
+        """Whether using this very object, for want of a copy, could change the user's simulator."""
+        is_stateful = isinstance(value, (*objects.CONTAINERS, types.GeneratorType, gym.Env))
+        return is_stateful or self._is_own_code(type(value))
 
     def _search_class(self, kind: type) -> None:
         for base in filter(self._is_own_code, kind.__mro__):
@@ -215,12 +230,14 @@ class Copier:
             module = self._copies.setdefault(
                 -id(function.__globals__), (None, _Namespace(function.__globals__))
             )[1]
-        global_names, all_names = _names_in(function.__code__)
-        for name in sorted(global_names & function.__globals__.keys()):
-            value = function.__globals__[name]
+        names = _names_in(function.__code__)
+        used = sorted((names.read & function.__globals__.keys()) | names.assigned)
+        for name in used:
             self._follow(module, name)
+        imported = map(sys.modules.get, sorted(names.imported))
+        for value in [*map(function.__globals__.get, used), *imported]:
             if isinstance(value, types.ModuleType) and self._is_own_code(value):
-                for attribute in sorted(all_names & vars(value).keys()):
+                for attribute in sorted(names.every & vars(value).keys()):
                     self._follow(value, attribute)
 
     def _is_own_code(self, code: Any) -> bool:
@@ -240,14 +257,26 @@ class _Namespace:
         self.__dict__ = variables
 
 
+class _Names(NamedTuple):
+    read: set[str]  # globals
+    assigned: set[str]  # globals
+    imported: set[str]  # modules
+    every: set[str]  # these include attributes
+
+
 @cache
-def _names_in(code: types.CodeType) -> tuple[frozenset[str], frozenset[str]]:
-    """The globals that some code uses, and all its names, which include attributes."""
-    instructions = dis.get_instructions(code)
-    global_names = frozenset(i.argval for i in instructions if i.opname.endswith("_GLOBAL"))
-    all_names = frozenset(code.co_names)
+def _names_in(code: types.CodeType) -> _Names:
+    """The names that some code uses, with those of the functions within it."""
+    instructions = list(dis.get_instructions(code))
+
+    def used_by(operation: str) -> set[str]:
+        return {i.argval for i in instructions if i.opname == operation}
+
+    names = _Names(
+        used_by("LOAD_GLOBAL"), used_by("STORE_GLOBAL"), used_by("IMPORT_NAME"), set(code.co_names)
+    )
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            inner_globals, inner_names = _names_in(constant)
-            global_names, all_names = global_names | inner_globals, all_names | inner_names
-    return global_names, all_names
+            for own, inner in zip(names, _names_in(constant), strict=True):
+                own.update(inner)
+    return names

@@ -115,7 +115,8 @@ class Freezer:
     def _freeze_array(self, array: np.ndarray, seen: Seen) -> Any:
         if array.base is None or (view := objects.view_of(array)) is None:
             seen[id(array)] = len(seen), array
-            return _array, array.dtype, array.shape, array.tobytes()
+            order: Any = "F" if array.flags.fnc else "C"  # this decides whether `ravel` is a view
+            return _array, array.dtype, array.shape, array.tobytes(order), order
         base = self.freeze(view[0], seen)
         seen[id(array)] = len(seen), array
         return _view, base, array.dtype, array.shape, view[1], array.strides
@@ -173,8 +174,8 @@ def _set(made: list, kind: type, items: frozenset) -> Any:
     return _note(made, kind(items))
 
 
-def _array(made: list, dtype: np.dtype, shape: tuple, data: bytes) -> np.ndarray:
-    return _note(made, np.ndarray(shape, dtype, data).copy())
+def _array(made: list, dtype: np.dtype, shape: tuple, data: bytes, order: Any) -> np.ndarray:
+    return _note(made, np.ndarray(shape, dtype, data, order=order).copy(order))
 
 
 def _view(made: list, base: Any, dtype: np.dtype, shape: tuple, offset: int, strides: tuple) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 import random
+import time
 from collections.abc import Callable, MutableSequence, Sequence
 from functools import partial, wraps
 from threading import get_ident
@@ -14,6 +15,7 @@ from gymnasium.utils import seeding
 from mdp_envs.simulators.chance import Script, Uniform
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+CLOCKS = "time", "monotonic", "perf_counter"
 
 
 class Dealer:
@@ -32,6 +34,7 @@ class Dealer:
         for stand_in in self.exhausted.values():
             stand_in.is_exhausted = True
         self.just_seeded: list[StandIn] = []
+        self.seconds_ahead = 0  # of the clocks that the simulator reads
         self._thread = get_ident()
         self._replacements = self._replace_modules()
 
@@ -62,8 +65,11 @@ class Dealer:
         stand_in.reseed(seed)
         return stand_in
 
+    def _read_clock(self, clock: Callable[[], float]) -> float:
+        return clock() + self.seconds_ahead
+
     def _replace_modules(self) -> dict[int, Any]:
-        """Copies of ``np``, ``np.random`` and ``random``, and their constructors, by ``id``."""
+        """Copies of ``np``, ``np.random``, ``random`` and ``time``, and their members, by id."""
         new_generator = partial(self._construct, GeneratorStandIn)
         found: dict[int, Any] = {
             id(np.random.default_rng): new_generator,
@@ -76,7 +82,9 @@ class Dealer:
             for name in module.__all__:
                 if hasattr(stand_in, name):
                     found[id(getattr(module, name))] = getattr(stand_in, name)
-        for module in random, np.random, np:
+        for clock in (getattr(time, name) for name in CLOCKS):
+            found[id(clock)] = partial(self._read_clock, clock)
+        for module in random, np.random, np, time:
             twin = found[id(module)] = ModuleType(module.__name__)
             vars(twin).update({k: found.get(id(v), v) for k, v in vars(module).items()})
         return found
@@ -115,7 +123,7 @@ class StandIn:
 
 
 class NumPyDraws(StandIn):
-    """The draws with finitely many values that ``Generator`` and ``RandomState`` have in common."""
+    """The draws that can be listed, which ``Generator`` and ``RandomState`` have in common."""
 
     def random(self, size: Any = None, dtype: Any = None) -> Any:
         return _each(lambda: Uniform(self.script), size, object)
@@ -125,6 +133,15 @@ class NumPyDraws(StandIn):
 
     def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
         return _each(self._binomial, size, np.int64, n, p)
+
+    def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
+        return _each(partial(self.script.pick_count, "poisson"), size, np.int64, lam)
+
+    def geometric(self, p: Any, size: Any = None) -> Any:
+        return _each(partial(self.script.pick_count, "geom"), size, np.int64, p)
+
+    def negative_binomial(self, n: Any, p: Any, size: Any = None) -> Any:
+        return _each(partial(self.script.pick_count, "nbinom"), size, np.int64, n, p)
 
     def hypergeometric(self, ngood: Any, nbad: Any, nsample: Any, size: Any = None) -> Any:
         def draw(good: int, bad: int, n: int) -> int:
@@ -180,7 +197,9 @@ class NumPyDraws(StandIn):
 
     def permutation(self, x: Any, axis: int = 0) -> Any:
         items = np.arange(x) if np.ndim(x) == 0 else np.asarray(x)
-        order = list(range(items.shape[axis]))
+        firsts: dict[bytes, int] = {}  # equal slices all go by the index of the first
+        slices = np.moveaxis(items, axis, 0)
+        order = [firsts.setdefault(slices[i : i + 1].tobytes(), i) for i in range(len(slices))]
         _shuffle(self.script, order)
         return items.take(order, axis)
 
@@ -292,12 +311,17 @@ def _each(draw: Callable[..., Any], size: Any, dtype: Any, *parameters: Any) -> 
 
 
 def _shuffle(script: Script, items: MutableSequence) -> None:
-    """The Fisher-Yates shuffle."""
-    if math.lgamma(len(items) + 1) > math.log(script.max_ways):
+    """Deal the items out anew. Orders that differ only in equal cards count as one way."""
+    by_face: dict[Any, list] = {}
+    for item in items:
+        is_value = isinstance(item, int | str | np.integer)
+        by_face.setdefault((type(item), item) if is_value else id(item), []).append(item)
+    piles = list(by_face.values())
+    log_ways = math.lgamma(len(items) + 1) - sum(math.lgamma(len(pile) + 1) for pile in piles)
+    if log_ways > math.log(script.max_ways):
         script.refuse_too_many()
-    for last in reversed(range(1, len(items))):
-        other = script.pick(last + 1)
-        items[last], items[other] = items[other], items[last]
+    for place in range(len(items)):
+        items[place] = piles[script.pick_weighted(list(map(len, piles)))].pop()
 
 
 def _dispatching(kind: type[StandIn], name: str) -> Callable[..., Any]:

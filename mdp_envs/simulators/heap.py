@@ -10,10 +10,10 @@ the call has read no attribute that was left out. So a snapshot determines all t
 """
 
 import operator
+from collections import deque
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from copy import copy
-from enum import Enum
 from itertools import repeat
 from typing import Any, NamedTuple, NoReturn
 
@@ -22,11 +22,10 @@ import numpy as np
 from mdp_envs.simulators.chance import Unexplorable
 from mdp_envs.simulators.copying import Variable
 from mdp_envs.simulators.freezing import Freezer, thaw
-from mdp_envs.simulators.objects import give_own_class
+from mdp_envs.simulators.objects import ABSENT, bind, give_own_class
 from mdp_envs.simulators.watching import Inventory, Watch
 
 LARGE_ARRAY = 2048  # bytes; a larger array is made read-only, since comparing it would be slow
-ABSENT = Enum("Absent", "ABSENT").ABSENT  # type: ignore[attr-defined]
 
 
 class StartAgain(BaseException):
@@ -61,10 +60,7 @@ class Binding(NamedTuple):
         return getattr(self.owner, self.name, ABSENT)
 
     def put(self, value: Any) -> None:
-        if value is not ABSENT:
-            setattr(self.owner, self.name, value)
-        elif hasattr(self.owner, self.name):
-            delattr(self.owner, self.name)
+        bind(self.owner, self.name, value)
 
 
 class Contents(NamedTuple):
@@ -80,9 +76,11 @@ class Contents(NamedTuple):
         container = self.container
         if isinstance(container, np.ndarray):
             container[...] = value
-        else:
+        elif isinstance(container, dict | set | deque):
             container.clear()
-            (container.update if isinstance(container, dict | set) else container.extend)(value)
+            (container.extend if isinstance(container, deque) else container.update)(value)
+        else:
+            container[:] = value
 
 
 Place = Attribute | Binding | Contents
@@ -136,7 +134,7 @@ class Heap:
         self.frozen, self._snapshots = [], {}
         self.unread_at_first = [attribute.take() for attribute in self.unread]
         values = [place.take() for place in self.places]
-        self._watch = Watch([*self._found.namespaces, *self._containers], self._arrays)
+        self._watch = Watch(self._found.namespaces, self._containers, self._arrays)
         # An equal object in another's place is a change too, since it has other aliases.
         held = [
             (namespace, name, value)
@@ -255,8 +253,9 @@ class Heap:
     def _add_whole(self, place: Binding | Contents) -> None:
         self.places.append(place)
         self._bindings = [other for other in self._bindings if other is not place]
-        self._containers = [other for other in self._containers if other is not place[1]]
-        self._arrays = [other for other in self._arrays if other is not place[1]]
+        if isinstance(place, Contents):
+            self._containers = [other for other in self._containers if other is not place.container]
+            self._arrays = [other for other in self._arrays if other is not place.container]
 
     def _add_attribute(self, attribute: Attribute) -> None:
         layer = self._layers.get(id(attribute.namespace))
@@ -318,7 +317,7 @@ def _differs(place: Binding | Contents, original: Any) -> bool:
         return now is not original
     if isinstance(now, np.ndarray):
         return now.tobytes() != original.tobytes()
-    if isinstance(now, set | bytearray) or len(now) != len(original):
+    if not isinstance(now, list | dict | deque) or len(now) != len(original):
         return len(now) != len(original) or now != original
     if isinstance(now, dict):
         return list(now) != list(original) or any(now[key] is not original[key] for key in now)

@@ -3,6 +3,7 @@
 import enum
 import sys
 import types
+from collections import deque
 from contextlib import suppress
 from copy import deepcopy
 from decimal import Decimal
@@ -18,8 +19,15 @@ IMMUTABLE = (
     *(type(None), bool, int, float, complex, str, bytes, range, Fraction, Decimal, enum.Enum),
     *(np.number, np.bool_, np.dtype, np.ufunc, type, types.ModuleType, types.EllipsisType),
 )
+ABSENT = enum.Enum("Absent", "ABSENT").ABSENT  # type: ignore[attr-defined]
+CONTAINERS = (list, dict, set, deque, bytearray)
+# Sequences of numbers that are written in C, by package and name, so that none need be imported.
+NUMBER_SEQUENCES = {
+    ("array", "array"),
+    *(("pygame", name) for name in ("Color", "FRect", "Rect", "Vector2", "Vector3")),
+}
 # Objects of these packages draw, log or describe. They are shared, and are no part of a state.
-SHARED_PACKAGES = ("logging", "matplotlib", "numba", "pathlib", "PIL", "pygame", "re", "tqdm")
+SHARED_PACKAGES = ("logging", "matplotlib", "pathlib", "PIL", "pygame", "re", "tqdm")
 SHARED_CLASSES = ("EnvSpec", "_lru_cache_wrapper", "_ArrayFunctionDispatcher")
 
 _is_shared: WeakKeyDictionary[type, bool] = WeakKeyDictionary()
@@ -31,12 +39,20 @@ def is_immutable(kind: type) -> bool:
     return issubclass(kind, IMMUTABLE) or kind is object
 
 
+@cache_by_class
+def is_container(kind: type) -> bool:
+    """Whether values of this class are their items, which can be replaced in place."""
+    return issubclass(kind, CONTAINERS) or (package_of(kind), kind.__name__) in NUMBER_SEQUENCES
+
+
 def is_shared(value: Any) -> bool:
     """Whether a simulator and its copy may both use this very object, as they may an ``MDP``."""
     kind = type(value)
     if kind not in _is_shared:
+        is_game_piece = is_container(kind) or kind.__module__ == "pygame.sprite"
         _is_shared[kind] = (
-            package_of(kind) in SHARED_PACKAGES
+            (package_of(kind) in SHARED_PACKAGES and not is_game_piece)
+            or (package_of(kind) == "numba" and callable(value))  # a compiled function
             or kind.__name__ in SHARED_CLASSES
             or _copies_as_itself(value)
         )
@@ -78,6 +94,14 @@ def set_attributes(value: Any, attributes: dict[str, Any]) -> None:
             vars(value)[name] = attribute
 
 
+def bind(owner: Any, name: str, value: Any) -> None:
+    """Set an attribute, or remove it if ``value`` is ABSENT."""
+    if value is not ABSENT:
+        setattr(owner, name, value)
+    elif hasattr(owner, name):
+        delattr(owner, name)
+
+
 @cache_by_class
 def slot_names(kind: type) -> tuple[str, ...]:
     members = (item for base in kind.__mro__ for item in vars(base).items())
@@ -111,7 +135,7 @@ def finish(value: Any, state: Any, items: list, pairs: list) -> None:
 def view_of(array: np.ndarray) -> tuple[np.ndarray, int] | None:
     """The array whose memory this one shares, and the offset into it; or None if it has its own."""
     base = array.base
-    if type(base) is not np.ndarray or not base.flags.c_contiguous or array.dtype == object:
+    if type(base) is not np.ndarray or not base.flags.forc or array.dtype == object:
         return None
     return base, array.ctypes.data - base.ctypes.data
 

@@ -12,6 +12,8 @@ from mdp_envs.simulators.generators import Dealer
 from mdp_envs.simulators.objects import package_of
 from mdp_envs.wrappers import is_recorder, layers_of
 
+PAUSE = 100_003  # seconds between real episodes, so that a seed taken from the clock is another
+
 
 class Sandbox:
     """A copy of ``env``. Call it only within ``copier.installed()``.
@@ -54,6 +56,7 @@ class RealSteps(Sandbox):
         self._seeds = None if seeds is None else cycle(seeds)
 
     def reset(self) -> Any:
+        self.dealer.seconds_ahead += PAUSE
         seed = None if self._seeds is None else next(self._seeds)
         result = self.env.reset() if seed is None else self.env.reset(seed=seed)
         self.dealer.end_call(was_given_a_seed=seed is not None)

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from mdp_envs.simulators import growth
 from mdp_envs.simulators.chance import Unexplorable
-from mdp_envs.simulators.heap import ABSENT
+from mdp_envs.simulators.objects import ABSENT
 from mdp_envs.simulators.simulator import ClockMatters, Ending, Failed, Outcome, Simulator, State
 
 QUIET_SECONDS = 2  # before progress is shown
@@ -54,6 +54,7 @@ class Search:
         self._rows_by_snapshot: dict[Hashable, list[Row | None]] = {}
 
     def run(self, seeds: Sequence[int] | None) -> Graph:
+        self._seed = seeds[0] if seeds else None  # for the resets that are only tried
         try:
             self.starts = self.simulator.starts(seeds)
         except Unexplorable as error:
@@ -69,7 +70,7 @@ class Search:
             self._expand_waiting(only_legal=True)
             self._add_illegal_actions()
         self._try_time_limit()
-        self._try_resets(seeds)
+        self._try_resets()
         self.simulator.heap.check_guarded()
         return self.graph
 
@@ -79,7 +80,8 @@ class Search:
     def _expand_waiting(self, only_legal: bool) -> None:
         graph, expanded = self.graph, 0
         may_grow = only_legal and self.simulator.may_grow
-        checkpoints = growth.checkpoints(self.max_states) if may_grow and not self._is_named else {}
+        is_checked = may_grow and not self._is_named
+        checkpoints = growth.checkpoints(self.max_states, self._seed) if is_checked else {}
         while self._waiting:
             s = self._waiting.popleft()
             state = graph.states[s]
@@ -198,11 +200,11 @@ class Search:
     def _has_masks(self) -> bool:
         return any(state.mask is not None and not all(state.mask) for state in self.graph.states)
 
-    def _try_resets(self, seeds: Sequence[int] | None) -> None:
+    def _try_resets(self) -> None:
         """See whether an episode that follows another starts as the first did."""
         states, starts = self.graph.states, {start[1] for start in self.starts}
         for state in states[:: -(len(states) // RESET_TRIALS + 1)]:
-            start = self.simulator.sample_start(state.snapshot, seeds[0] if seeds else None)
+            start = self.simulator.sample_start(state.snapshot, self._seed)
             self.graph.remembers_episodes |= start is not None and start[1] not in starts
 
     def _try_time_limit(self) -> None:

@@ -13,9 +13,9 @@ from mdp_envs.actions import actions_of, as_label
 from mdp_envs.masks import MaskReader, MaskSizeError
 from mdp_envs.observations import Observations, observation_key
 from mdp_envs.pictures.headless import headless
-from mdp_envs.simulators.chance import WAYS_BEFORE_ESTIMATE, Script, Unexplorable
-from mdp_envs.simulators.heap import ABSENT, Heap
-from mdp_envs.simulators.objects import attributes_of
+from mdp_envs.simulators.chance import TAILS, WAYS_BEFORE_ESTIMATE, Script, Unexplorable
+from mdp_envs.simulators.heap import Heap
+from mdp_envs.simulators.objects import ABSENT, attributes_of
 from mdp_envs.simulators.sandbox import Sandbox
 from mdp_envs.wrappers import ONE_FOR_ONE, is_recorder, layers_of, stepping_classes
 
@@ -73,6 +73,11 @@ class Simulator:
         sandbox = Sandbox(env, self.script, without=limits)
         self.env, self.inner, self.layers = sandbox.env, sandbox.inner, sandbox.layers
         self.copier, self.dealer = sandbox.copier, sandbox.dealer
+        self.wrapper_of = {  # by the name of an attribute, the wrapper that has it
+            name: type(wrapper).__name__
+            for wrapper in self.layers[:-1]
+            for name in vars(wrapper).keys() - vars(self.inner).keys()
+        }
         self.name_state = self.copier.copy(state)
         self.timer = self._insert_timer(env, limits)
         self.actions = actions_of(env.action_space)
@@ -114,12 +119,32 @@ class Simulator:
         return self._reset(snapshot, seed)
 
     def _enumerate(self, call: Callable[[], Outcome]) -> list[Outcome]:
-        found = []
-        for _ in self.script.ways():
-            found.append(call())
-            if len(found) == WAYS_BEFORE_ESTIMATE:
-                self.script.estimate_ways(call)
-        return found
+        script = self.script
+        for tail in TAILS:
+            script.tail, found = tail, []
+            for _ in script.ways():
+                found.append(call())
+                if script.met_tail and not self._is_capped(call, found[-1]):
+                    break
+                if len(found) == WAYS_BEFORE_ESTIMATE:
+                    script.estimate_ways(call)
+            else:
+                return found
+        raise Unexplorable(
+            "it draws a count that has no bound, such as a Poisson one, and each larger value "
+            "leads to something else. Cap it, as `min(count, 20)` does"
+        )
+
+    def _is_capped(self, call: Callable[[], Outcome], outcome: Outcome) -> bool:
+        """Whether a call that drew the last listed value of a count ends alike with a larger."""
+        try:
+            with self.script.stretching_tail():
+                stretched = call()
+        except Unexplorable:
+            self.script.refusal = None
+            self.abandon()
+            return False
+        return stretched is not None and stretched[1:4] == outcome[1:4]
 
     def _reset(self, snapshot: Any, seed: int | None) -> Outcome:
         self.restore(snapshot)

@@ -4,6 +4,7 @@ import types
 from collections import deque
 from collections.abc import Callable, Container, Iterable
 from copy import copy
+from itertools import chain
 from typing import Any
 
 import gymnasium as gym
@@ -12,7 +13,6 @@ import numpy as np
 from mdp_envs.simulators import objects
 from mdp_envs.simulators.generators import GENERATORS
 
-CONTAINERS = (list, dict, set, deque, bytearray)
 MUTATORS = (
     "__setitem__ __delitem__ __iadd__ __imul__ __ior__ append extend insert pop remove clear sort "
     "reverse popitem setdefault update"
@@ -73,9 +73,10 @@ class Inventory:
 
     def _sort(self, name: str, value: Any) -> Iterable[tuple[str, Any]]:
         """Put an object with its kind, and return the objects that it holds."""
-        if isinstance(value, (*CONTAINERS, tuple, frozenset)):
-            if isinstance(value, CONTAINERS):
-                (self.guarded if isinstance(value, Guarded) else self.containers).append(value)
+        if isinstance(value, tuple | frozenset):
+            return ((name, item) for item in value)
+        if objects.is_container(type(value)):
+            (self.guarded if isinstance(value, Guarded) else self.containers).append(value)
             items = [*value, *value.values()] if isinstance(value, dict) else value
             return ((name, item) for item in items)
         if isinstance(value, types.MethodType | types.BuiltinMethodType):
@@ -106,40 +107,48 @@ class Inventory:
 
 
 class Watch:
-    """Shallow copies of containers and arrays, against which they are compared.
+    """Shallow copies of namespaces, containers and arrays, against which they are compared.
 
     Python compares the items of two containers by identity first, so this is quick where nothing
     has changed.
 
     >>> board = [[0, 0], [0, 0]]
-    >>> watch = Watch([board, *board], [])
+    >>> watch = Watch([], [board, *board], [])
     >>> board[1][0] = 1
     >>> watch.is_unchanged()
     False
     """
 
-    def __init__(self, containers: list[Any], arrays: list[np.ndarray]) -> None:
-        self._containers, self._copies = containers, list(map(copy, containers))
+    def __init__(
+        self, namespaces: list[dict], containers: list[Any], arrays: list[np.ndarray]
+    ) -> None:
+        self._containers = [*namespaces, *containers]
+        self._copies = list(map(copy, self._containers))
+        # Equal dicts may have their keys in another order, which a queue or a cache can rest on.
+        self._dicts = [container for container in containers if isinstance(container, dict)]
+        self._keys = list(chain.from_iterable(self._dicts))
         self._arrays, self._bytes = arrays, list(map(np.ndarray.tobytes, arrays))
 
     @classmethod
     def of(cls, values: Iterable[Any]) -> "Watch | None":
         """A watch on these objects themselves, or None if one of them cannot be watched."""
-        containers, arrays = [], []
+        namespaces, containers, arrays = [], [], []
         for value in values:
-            if isinstance(value, CONTAINERS):
+            if objects.is_container(type(value)):
                 containers.append(value)
             elif type(value) is np.ndarray:
                 arrays.append(value)
             elif objects.is_plain(type(value)) and not objects.slot_names(type(value)):
-                containers.append(getattr(value, "__dict__", {}))
+                namespaces.append(getattr(value, "__dict__", {}))
             elif not isinstance(value, tuple | frozenset):
                 return None
-        return cls(containers, arrays)
+        return cls(namespaces, containers, arrays)
 
     def is_unchanged(self) -> bool:
         try:
             if self._containers != self._copies:
+                return False
+            if self._dicts and list(chain.from_iterable(self._dicts)) != self._keys:
                 return False
         except Exception:  # an array has taken another's place, and they give no single answer
             return False

@@ -1,5 +1,6 @@
 """Exact models of simulators, held against tables, closed forms and real episodes."""
 
+import array
 import heapq
 import itertools
 import math
@@ -7,6 +8,7 @@ import os
 import pickle
 import random
 import threading
+import time
 import zlib
 from collections import Counter, defaultdict
 from copy import deepcopy
@@ -33,6 +35,7 @@ from tests.mdp_envs.simulator_samples import (
 
 GLOBAL_RNG = np.random.default_rng(0)
 GLOBAL_STEPS = 0
+TICKETS = (ticket for ticket in itertools.count())
 
 
 def lake(**options):
@@ -228,6 +231,19 @@ def uniform_over(values):
         (lambda g: int(3 * g.random()), uniform_over([0, 1, 2])),
         (lambda g: np.float32(0.25) > g.random(), {1: 0.25, 0: 0.75}),
         (lambda g: g.random() < 1e-9, {1: 1e-9, 0: 1 - 1e-9}),
+        (lambda g: round(2 * g.random()), {0: 0.25, 1: 0.5, 2: 0.25}),
+        (lambda g: round(g.uniform(0, 0.2), 1), {0: 0.25, 0.1: 0.5, 0.2: 0.25}),
+        (
+            lambda g: np.ceil(g.uniform(-1, 1)) + g.uniform(0, 15) // 10,
+            {0: 1 / 3, 1: 0.5, 2: 1 / 6},
+        ),
+        (lambda g: abs(g.uniform(-1, 3)) < 0.5, {1: 0.25, 0: 0.75}),
+        (lambda g: g.permutation([1] * 9 + [2] * 2)[:2].sum(), {2: 36 / 55, 3: 18 / 55, 4: 1 / 55}),
+        (lambda g: min(g.poisson(2), 2), {0: math.e**-2, 1: 2 / math.e**2, 2: 1 - 3 / math.e**2}),
+        (lambda g: g.poisson(0), {0: 1}),
+        (lambda g: min(g.geometric(0.25), 3), {1: 1 / 4, 2: 3 / 16, 3: 9 / 16}),
+        (lambda g: min(g.geometric(0.5), 70), {k: 0.5 ** min(k, 69) for k in range(1, 71)}),
+        (lambda g: g.negative_binomial(2, 0.25) > 0, {0: 1 / 16, 1: 15 / 16}),
         (lambda g: GLOBAL_RNG.integers(2), {0: 0.5, 1: 0.5}),
         (lambda g: np.random.default_rng().integers(2), {0: 0.5, 1: 0.5}),
         (
@@ -243,7 +259,7 @@ def uniform_over(values):
     ],
 )
 def test_each_draw_has_its_exact_chances(draw, expected):
-    assert distribution(draw) == pytest.approx(expected, rel=1e-12)
+    assert distribution(draw) == pytest.approx(expected, rel=1e-12, abs=0)
 
 
 def test_tables_and_distributions_of_other_libraries():
@@ -405,6 +421,78 @@ def test_state_outside_the_attributes_is_found():
     assert calls == [0] and GLOBAL_STEPS == 0
 
 
+def test_a_global_that_reset_creates_is_state_and_is_not_left_behind():
+    def restart():
+        global LATE_GLOBAL
+        LATE_GLOBAL = 0
+
+    def count(env, action):
+        global LATE_GLOBAL
+        LATE_GLOBAL += 1
+        return LATE_GLOBAL, LATE_GLOBAL == 3
+
+    assert backward_induction(MDP.from_env(Simple(count, nothing=restart)), 9) == 6
+    assert "LATE_GLOBAL" not in globals()
+
+
+def test_the_pieces_of_a_pygame_game_are_state_and_stay_where_they_were():
+    pygame = pytest.importorskip("pygame")
+
+    class Runner(Simple):
+        def reset(self, **options):
+            self.place[0] = 0
+            self.coins = pygame.sprite.Group()
+            pygame.sprite.Sprite(self.coins).rect = pygame.Rect(2, 0, 1, 1)
+            return super().reset(**options)
+
+    def run(env, action):
+        env.place[0] = (env.place[0] + action) % 4
+        taken = [coin for coin in env.coins if coin.rect.x == env.place[0]]
+        env.coins.remove(taken)
+        return len(taken), False
+
+    for place in pygame.Rect(3, 0, 1, 1), pygame.Vector2(3, 0), array.array("i", [3]):
+        env = Runner(run)
+        env.place = place
+        mdp = MDP.from_env(env)
+        assert [backward_induction(mdp, steps) for steps in (1, 2, 9)] == [0, 1, 1]
+        assert place[0] == 3
+
+
+def test_the_order_of_a_dict_and_the_layout_of_an_array_are_state():
+    def use_oldest(env, action):
+        oldest = next(iter(env.cache))
+        env.cache[oldest] = env.cache.pop(oldest)
+        return oldest, oldest == 3
+
+    env = Simple(use_oldest)
+    env.cache = dict.fromkeys([1, 2, 3])
+    assert backward_induction(MDP.from_env(env), 9) == pytest.approx(6)
+
+    def mark(env, action):
+        env.board.ravel()[0] = 1  # in Fortran's order `ravel` makes a copy, so this is lost
+        return env.board[0, 0], True
+
+    assert not MDP.from_env(Simple(mark, board=lambda: np.zeros((2, 2), order="F"))).R.any()
+
+
+def test_a_shop_with_poisson_demand_equals_its_table():
+    def sell(env, order):
+        stock = min(env.x + order, 4)
+        env.x = max(stock - env.np_random.poisson(1.5), 0)
+        return 5 * (stock - env.x) - 2 * order, False
+
+    mdp = MDP.from_env(Simple(sell, n=5, actions=3))
+    for x, order in itertools.product(range(5), range(3)):
+        stock = min(x + order, 4)
+        chances = [math.exp(-1.5) * 1.5**sold / math.factorial(sold) for sold in range(stock)]
+        expected = {
+            (stock - sold, 5 * sold - 2 * order, False): chance
+            for sold, chance in enumerate([*chances, 1 - sum(chances)])
+        }
+        assert outcomes_of(mdp, x, order) == pytest.approx(expected, rel=1e-12)
+
+
 def test_a_large_heap_is_found_though_it_is_changed_from_c():
     class Queue(Simple):
         def reset(self, **options):
@@ -462,6 +550,26 @@ def queueing(env, action):
     return -env.x, False
 
 
+def seeded_by_the_clock():
+    return random.Random(int(time.time()) // 3600).randrange(1000)
+
+
+class Cached(Simple):
+    """A ring of 25 cells, whose moves are worked out once each."""
+
+    def __init__(self):
+        super().__init__(self.walk, n=25, actions=4)
+        self.moves = {}
+
+    def walk(self, env, action):
+        self.x = self.moves.setdefault((self.x, action), (self.x + [1, -1, 5, -5][action]) % 25)
+        return -1, self.x == 12
+
+
+def test_state_leaves_out_a_cache():
+    assert backward_induction(MDP.from_env(Cached(), state=lambda env: env.x), 9) == -4
+
+
 def holding(value):
     env = Simple(lambda env, action: (0, True))
     env.handle = value
@@ -493,7 +601,16 @@ def drawing(draw):
         (lambda: Simple(remembering, history=list), {}, "`history` is still growing"),
         (lambda: Simple(rejection), {}, "rejection loop.*choice"),
         (lambda: drawing(lambda g: g.normal()), {}, "`normal`, whose values cannot be listed"),
-        (lambda: drawing(lambda g: g.poisson(3)), {}, "`poisson`"),
+        (lambda: drawing(lambda g: g.poisson(3)), {}, "no bound.*Cap it"),
+        (lambda: drawing(lambda g: g.poisson(4, size=4).min() > 0), {}, "more than 500,000 ways"),
+        (lambda: Simple(lambda e, a: (e.y, True), y=seeded_by_the_clock), {}, "from the clock"),
+        (Cached, {}, "`moves` has over.*outlasts reset.*state="),
+        (
+            lambda: wrappers.NormalizeReward(Simple(lambda env, a: (a, False))),
+            {"max_states": 100_000},
+            "Take off the wrapper NormalizeReward",
+        ),
+        (lambda: Simple(lambda e, a: (next(TICKETS), True)), {}, "`TICKETS` holds a generator"),
         (lambda: drawing(lambda g: random.gauss(0, 1)), {}, "`gauss`"),
         (lambda: drawing(lambda g: g.random()), {}, "continuous"),
         (lambda: drawing(lambda g: g.random() < g.random()), {}, "continuous"),
