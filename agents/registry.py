@@ -87,8 +87,9 @@ def make(
     gamma = check_probability("gamma", gamma)
     if not is_supported(env.observation_space):
         raise TypeError(
-            f"{name} takes an array or a dict of arrays, not {env.observation_space}: wrap the "
-            "environment in FlattenObservation, or MiniGrid in ImgObsWrapper or FlatObsWrapper"
+            f"{name} takes an array, a number from 0 or a dict of them, not "
+            f"{env.observation_space}: wrap the environment in FlattenObservation, or "
+            "MiniGrid in ImgObsWrapper or FlatObsWrapper"
         )
     if time_limit(env) is None:
         env = gym.wrappers.TimeLimit(env, longest_episode(env, gamma))

@@ -9,6 +9,7 @@ from agents.core.problem import ProblemInfo
 from agents.core.spaces import encoded, outline
 from agents.core.wrapper_effects import BUILT_IN, WrapperRecord, layers
 from mdp_envs import MDP
+from mdp_envs.actions import actions_of, as_label
 
 
 def describe(problem: ProblemInfo, wrappers: Sequence[WrapperRecord]) -> dict[str, Any]:
@@ -16,7 +17,11 @@ def describe(problem: ProblemInfo, wrappers: Sequence[WrapperRecord]) -> dict[st
     env, mdp = problem.env, problem.inner_model
     bare_model = getattr(layers(env)[0], "mdp", None)
     shows_numbers = mdp is None or mdp.observations.are_state_numbers
+    # An explored model numbers from 0 the actions of any space, and keeps them as its labels.
+    is_numbered = bare_model is not None and env.action_space == layers(env)[0].action_space
+    answers = bare_model.actions if bare_model and is_numbered else actions_of(env.action_space)
     return {
+        "answers": _labels(tuple(map(as_label, answers))),
         "spaces": [outline(env.observation_space), outline(env.action_space)],
         "wrappers": [list(record) for record in wrappers],
         "explored_model": _digest(bare_model) if bare_model and bare_model.wrappers else None,
@@ -57,10 +62,11 @@ def _difference(saved: dict[str, Any], here: dict[str, Any]) -> str | None:
     before, now = ([w for w in side if w.changes not in ignored] for side in records)
     if len(before) != len(now) or not all(map(WrapperRecord.matches, before, now)):
         return f"behind {_names(before)}, and this environment has {_names(now, unlike=before)}"
-    if saved["spaces"] != here["spaces"]:
+    compared = 1 if saved.get("answers") == here["answers"] else 2  # then the actions agree
+    if saved["spaces"][:compared] != here["spaces"][:compared]:
         shapes = " and ".join(saved["spaces"]), " and ".join(here["spaces"])
         return "on spaces of the shapes {}, and these are {}".format(*shapes)
-    for kind in "states", "actions":
+    for kind in ("states", "actions")[:compared]:
         if _are_renumbered(saved[kind], here[kind]):
             return f"where the {kind} are numbered in another order than here"
     return None

@@ -15,7 +15,8 @@ ARRAYS = spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
 def is_supported(space: spaces.Space) -> bool:
     """Whether the library has a policy for ``space``: an array, or a dict of arrays."""
     parts = space.values() if isinstance(space, spaces.Dict) else [space]
-    return all(isinstance(part, ARRAYS) for part in parts)
+    # Its one-hot codes count from 0.
+    return all(isinstance(part, ARRAYS) and not np.any(getattr(part, "start", 0)) for part in parts)
 
 
 def flattened(mdp: MDP) -> MDP:

@@ -232,3 +232,35 @@ def test_a_changed_keyword_wins_over_the_saved_memory(tmp_path):
     agents.SoftQLearning(bandit, reference=[3, 1]).save(tmp_path / "agent.npz")
     loaded = agents.load(tmp_path / "agent.npz", bandit, reference=[1, 4])
     np.testing.assert_allclose(loaded.soft_policy, [[0.2, 0.8]])
+
+
+class Dial(gym.Env):
+    """One turn of a dial, whose positions count from 1. The second action pays."""
+
+    observation_space = gym.spaces.Discrete(2, start=1)
+
+    def __init__(self, action_space, paid):
+        self.action_space, self.paid = action_space, paid
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.position = 2
+        return self.position, {}
+
+    def step(self, action):
+        self.position = 1
+        return self.position, float(np.array_equal(action, self.paid)), True, False, {}
+
+
+@pytest.mark.parametrize(
+    "env",
+    [Dial(gym.spaces.Discrete(3, start=-1), 0), Dial(gym.spaces.MultiDiscrete([2, 2]), [0, 1])],
+)
+def test_an_agent_moves_between_an_environment_and_its_model_whatever_the_spaces(env, tmp_path):
+    mdp, path = MDP.from_env(env), tmp_path / "agent.npz"
+    for trained_on, loaded_on in (env, mdp), (mdp, env):
+        agents.QLearning(trained_on, seed=0).learn(50).save(path)
+        table = agents.policy_of(agents.load(path, loaded_on), loaded_on)
+        assert table[mdp.initial.argmax(), 1] == 1
+    result = agents.compare(env, "a2c", steps=5, seeds=1, checkpoints=1, n_jobs=1)
+    assert result.values("a2c", "value").item() in (0, 1)
