@@ -329,7 +329,7 @@ def header(**changes):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (header(version=2), "version 2.*upgrade"),
+        (header(version=3), "version 3.*upgrade"),
         (header(format="other"), "not a saved bellman-lab MDP"),
         (header(states=["one"]), "damaged.*3 labels"),
         ({"next_state": np.full(6, 9, np.int32)}, "damaged.*next state 9"),
