@@ -2,9 +2,10 @@
 
 Read it in this order:
 
-- ``chance`` and ``generators`` list every way in which the draws of one call can fall.
+- ``chance``, ``uniform`` and ``generators`` list every way in which the draws of one call can fall.
 - ``leaks`` notices chance that comes from elsewhere.
-- ``copying`` and ``sandbox`` make a copy of the simulator to experiment on.
+- ``copying`` and ``sandbox`` make a copy of the simulator to experiment on. ``objects`` says
+  how each kind of Python object is taken apart for that.
 - ``heap``, with ``freezing`` and ``watching``, takes snapshots of that copy and restores them.
 - ``simulator`` joins these into a function from a state and an action to all their outcomes.
   ``minigrid`` and ``blackjack`` adapt it to those families.

@@ -149,7 +149,7 @@ class Copier:
         return getattr(owner, method.__name__)
 
     def _copy_plain(self, value: Any) -> Any:
-        copy = self._remember(value, object.__new__(type(value)))
+        copy = self._remember(value, objects.blank(type(value)))
         attributes, place = {}, self._place
         for name, attribute in objects.attributes_of(value).items():
             self._place = f"{type(value).__name__}.{name}" if isinstance(value, gym.Env) else place
@@ -225,6 +225,9 @@ class Copier:
             return
         for name in "__defaults__", "__kwdefaults__":
             if getattr(function, name):
+                self._follow(function, name)
+        for name in list(vars(function)):
+            if not name.startswith("_"):
                 self._follow(function, name)
         if getattr(module, "__dict__", None) is not function.__globals__:
             module = self._copies.setdefault(

@@ -183,7 +183,7 @@ def _view(made: list, base: Any, dtype: np.dtype, shape: tuple, offset: int, str
 
 
 def _plain(made: list, kind: type, names: tuple, attributes: Any) -> Any:
-    value = _note(made, object.__new__(kind))
+    value = _note(made, objects.blank(kind))
     objects.set_attributes(value, dict(zip(names, thaw(attributes, made), strict=True)))
     return value
 

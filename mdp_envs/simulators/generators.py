@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from gymnasium.utils import seeding
 
-from mdp_envs.simulators.chance import Script, Uniform
+from mdp_envs.simulators.chance import Script
+from mdp_envs.simulators.uniform import Uniform
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 CLOCKS = "time", "monotonic", "perf_counter"
@@ -126,10 +127,15 @@ class NumPyDraws(StandIn):
     """The draws that can be listed, which ``Generator`` and ``RandomState`` have in common."""
 
     def random(self, size: Any = None, dtype: Any = None) -> Any:
-        return _each(lambda: Uniform(self.script), size, object)
+        return _each(lambda: Uniform(self.script, is_numpy=size is not None), size, object)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-        return _each(lambda a, b: Uniform(self.script) * (b - a) + a, size, object, low, high)
+        is_array = size is not None or np.ndim(low) + np.ndim(high) > 0
+
+        def draw(least: float, most: float) -> Any:
+            return Uniform(self.script, is_numpy=is_array) * float(most - least) + float(least)
+
+        return _each(draw, size, object, low, high)
 
     def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
         return _each(self._binomial, size, np.int64, n, p)

@@ -103,7 +103,7 @@ def fold_clock(graph: Graph, simulator: Simulator) -> Graph:
         return graph
     blocks = _numbered(
         (
-            *state[1:],
+            *state.outward,
             *(v for i, v in enumerate(simulator.frozen(state.snapshot)) if i not in clocks),
         )
         for state in graph.states

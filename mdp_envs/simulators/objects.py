@@ -70,10 +70,16 @@ def _copies_as_itself(value: Any) -> bool:
 def is_plain(kind: type) -> bool:
     """Whether the class is written in Python throughout, so that its attributes are all it has."""
     try:
-        object.__new__(kind)
+        blank(kind)
     except TypeError:
         return False
     return package_of(kind) != "pandas"  # its objects keep weak references to each other
+
+
+def blank(kind: type) -> Any:
+    """An object of a plain class, as yet without attributes."""
+    base = types.SimpleNamespace if issubclass(kind, types.SimpleNamespace) else object
+    return base.__new__(kind)
 
 
 def attributes_of(value: Any) -> dict[str, Any]:
@@ -105,7 +111,8 @@ def bind(owner: Any, name: str, value: Any) -> None:
 @cache_by_class
 def slot_names(kind: type) -> tuple[str, ...]:
     members = (item for base in kind.__mro__ for item in vars(base).items())
-    return tuple(name for name, member in members if isinstance(member, types.MemberDescriptorType))
+    slots = (name for name, member in members if isinstance(member, types.MemberDescriptorType))
+    return tuple(name for name in slots if name != "__dict__")
 
 
 def recipe_of(value: Any) -> tuple:

@@ -75,7 +75,7 @@ class Search:
         return self.graph
 
     def number_of(self, state: State) -> int | None:
-        return self._numbers.get(state[1:] if self._is_named else state)
+        return self._numbers.get(state.outward if self._is_named else state)
 
     def _expand_waiting(self, only_legal: bool) -> None:
         graph, expanded = self.graph, 0
@@ -152,7 +152,7 @@ class Search:
         graph, numbers = self.graph, self._numbers
         chances: dict[tuple[int, Any, Ending], float] = {}
         for chance, state, reward, ending, written in outcomes:
-            t = numbers.setdefault(state[1:] if self._is_named else state, len(numbers))
+            t = numbers.setdefault(state.outward if self._is_named else state, len(numbers))
             if t == len(graph.states):
                 self._add(state, depth, written, unread_before)
             if graph.rows[t] is None and not ending:

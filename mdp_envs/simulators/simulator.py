@@ -28,6 +28,9 @@ class Ending(IntEnum):
     TRUNCATED = 2  # by the environment itself, not by a TimeLimit
 
 
+GOES_ON, TERMINATED, TRUNCATED = Ending  # quicker to look up than the class's attributes
+
+
 class State(NamedTuple):
     """All that the simulator keeps, with what the agent last saw."""
 
@@ -35,6 +38,11 @@ class State(NamedTuple):
     observation: int  # its place in `Simulator.observations`
     mask: bytes | None  # a flag for each action, if the simulator offers a mask
     name: Hashable  # what the user's `state` function says, frozen
+
+    @property
+    def outward(self) -> tuple:
+        """All but the snapshot. With ``state=``, states that agree in this are one."""
+        return self.observation, self.mask, self.name
 
 
 # The chance, the next state, the reward, the ending, and what was left in `Heap.unread`.
@@ -144,7 +152,8 @@ class Simulator:
             self.script.refusal = None
             self.abandon()
             return False
-        return stretched is not None and stretched[1:4] == outcome[1:4]
+        effects = slice(1, 4)  # the next state, the reward and the ending
+        return stretched is not None and stretched[effects] == outcome[effects]
 
     def _reset(self, snapshot: Any, seed: int | None) -> Outcome:
         self.restore(snapshot)
@@ -172,7 +181,7 @@ class Simulator:
                 self.dealer.end_call(was_given_a_seed=False)
             if type(reward) is not float:
                 reward = _one_number(reward)
-            ending = _ENDINGS[1 if terminated else 2 if truncated else 0]
+            ending = TERMINATED if terminated else TRUNCATED if truncated else GOES_ON
             return self._outcome(observation, info, reward, ending)
         except Exception as error:
             raise self._failure(error) from error
@@ -213,7 +222,11 @@ class Simulator:
         return Failed(f"it raised {error!r}")
 
     def _insert_timer(self, env: Any, limits: list[Any]) -> "Timer | None":
-        """Put a ``Timer`` in place of the time limit, if a wrapper outside it could tell."""
+        """Put a ``Timer`` in place of the time limit, if a wrapper outside it could tell.
+
+        The copy has no ``TimeLimit``. That changes nothing unless a wrapper around it takes
+        several steps for one, or reacts to ``truncated``. The timer lets the search see both.
+        """
         layers = layers_of(env)
         outside = layers[: layers.index(limits[-1])] if limits else []
         if any(isinstance(layer, gym.wrappers.TimeAwareObservation) for layer in outside):
@@ -288,9 +301,6 @@ class Simulator:
                 attribute.put(value)
             self.inner.render_mode = mode
             return self.inner.render()
-
-
-_ENDINGS = tuple(Ending)
 
 
 class Timer(gym.Wrapper):

@@ -13,6 +13,7 @@ import zlib
 from collections import Counter, defaultdict
 from copy import deepcopy
 from random import choice
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -240,6 +241,10 @@ def uniform_over(values):
         (lambda g: abs(g.uniform(-1, 3)) < 0.5, {1: 0.25, 0: 0.75}),
         (lambda g: g.permutation([1] * 9 + [2] * 2)[:2].sum(), {2: 36 / 55, 3: 18 / 55, 4: 1 / 55}),
         (lambda g: min(g.poisson(2), 2), {0: math.e**-2, 1: 2 / math.e**2, 2: 1 - 3 / math.e**2}),
+        # NumPy's booleans add up to `or`, and Python's to a count.
+        (lambda g: (g.random() < 1e-4) + (g.random() < 1), {1: 1 - 1e-4, 2: 1e-4}),
+        (lambda g: (g.random() < np.float64(1e-4)) + (g.random() < 1), {1: 1}),
+        (lambda g: ((u := g.uniform(0, 2, 2))[0] < 1e-4) + (u[1] < 2), {1: 1}),
         (lambda g: g.poisson(0), {0: 1}),
         (lambda g: min(g.geometric(0.25), 3), {1: 1 / 4, 2: 3 / 16, 3: 9 / 16}),
         (lambda g: min(g.geometric(0.5), 70), {k: 0.5 ** min(k, 69) for k in range(1, 71)}),
@@ -401,7 +406,7 @@ def test_an_alias_that_reset_makes_anew_is_kept():
 
 
 def test_state_outside_the_attributes_is_found():
-    calls = [0]
+    calls, tally = [0], SimpleNamespace()
 
     def in_a_closure(env, action):
         calls[0] += 1
@@ -412,13 +417,22 @@ def test_state_outside_the_attributes_is_found():
         GLOBAL_STEPS += 1
         return GLOBAL_STEPS, GLOBAL_STEPS == 3
 
+    def in_a_namespace(env, action):
+        tally.n += 1
+        return tally.n, tally.n == 3
+
+    def on_a_function(env, action):
+        on_a_function.n += 1
+        return on_a_function.n, on_a_function.n == 3
+
     def restart():
         global GLOBAL_STEPS
-        calls[0] = GLOBAL_STEPS = 0
+        calls[0] = GLOBAL_STEPS = tally.n = on_a_function.n = 0
 
-    for rule in in_a_closure, in_a_global:
+    restart()
+    for rule in in_a_closure, in_a_global, in_a_namespace, on_a_function:
         assert backward_induction(MDP.from_env(Simple(rule, nothing=restart)), 9) == 6
-    assert calls == [0] and GLOBAL_STEPS == 0
+    assert calls == [0] and GLOBAL_STEPS == tally.n == on_a_function.n == 0
 
 
 def test_a_global_that_reset_creates_is_state_and_is_not_left_behind():
@@ -604,6 +618,7 @@ def drawing(draw):
         (lambda: drawing(lambda g: g.poisson(3)), {}, "no bound.*Cap it"),
         (lambda: drawing(lambda g: g.poisson(4, size=4).min() > 0), {}, "more than 500,000 ways"),
         (lambda: Simple(lambda e, a: (e.y, True), y=seeded_by_the_clock), {}, "from the clock"),
+        (lambda: drawing(lambda g: any(g.random(g.poisson(1)) < 0.5)), {}, "no bound"),
         (Cached, {}, "`moves` has over.*outlasts reset.*state="),
         (
             lambda: wrappers.NormalizeReward(Simple(lambda env, a: (a, False))),

@@ -89,6 +89,7 @@ def test_list_shows_every_id_and_its_options(bellman):
         ("solve [/bold]", "'[/bold]'"),
         ("solve Taxi-v3", "Taxi-v4"),
         ("solve CartPole-v1", "continuous"),
+        ("solve Blackjack-v1 --set max_states=5", "--set max_states=N"),
         ("solve nowhere:Thing-v0", "nowhere"),
         ("solve FrozenLake-v1 --set is_slippery=no", "true or false"),
         ("solve FrozenLake-v1 --set map_name=5x5", "5x5"),
