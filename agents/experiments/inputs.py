@@ -11,11 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from agents.experiments.descriptions import is_library_file
+from agents.reading.randomness import profiling
 
 Digests = dict[str, str | None]  # by path, as it was given to `open`; None for a missing file
 
 CODE_SUFFIXES = ".py", ".pyc", ".nbi", ".nbc"  # code is covered by the factory's description
 SYSTEM_FOLDERS = "/dev/", "/proc/", "/sys/"
+QUESTIONS = {
+    getattr(f, "__code__", None)
+    for f in (os.path.exists, os.path.isfile, Path.exists, Path.is_file)
+}
 
 _recording: ContextVar[Digests | None] = ContextVar("recording", default=None)
 
@@ -32,6 +37,26 @@ def files_read() -> Iterator[Digests]:
         _recording.reset(token)
 
 
+@contextmanager
+def noting_files_sought() -> Iterator[None]:
+    """Within ``files_read``, also record the files of which the user's code asks if they exist.
+
+    Settings that are read only if their file is there may appear later. The question raises no
+    audit event, so a profiler listens for it, which is too slow to leave on during training.
+    """
+    if (digests := _recording.get()) is None:
+        yield
+        return
+
+    def on_call(frame: Any, event: str, _: Any) -> None:
+        is_question = event == "call" and frame.f_code in QUESTIONS
+        if is_question and not is_library_file(frame.f_back.f_code.co_filename):
+            _record(frame.f_locals[frame.f_code.co_varnames[0]], digests)
+
+    with profiling(on_call):
+        yield
+
+
 def are_unchanged(digests: Digests) -> bool:
     """Whether each file is still as ``files_read`` found it."""
     return all(_digest(path) == digest for path, digest in digests.items())
@@ -46,7 +71,12 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     if event not in ("open", "sqlite3.connect") or (digests := _recording.get()) is None:
         return
     file, flags = arguments[0], arguments[2] if event == "open" else os.O_RDONLY
-    if isinstance(file, int) or flags & (os.O_WRONLY | os.O_CREAT):
+    if not flags & (os.O_WRONLY | os.O_CREAT):
+        _record(file, digests)
+
+
+def _record(file: Any, digests: Digests) -> None:
+    if not isinstance(file, str | bytes | os.PathLike):
         return
     path = os.fsdecode(file)
     is_data = not path.endswith(CODE_SUFFIXES) and not path.startswith(SYSTEM_FOLDERS)

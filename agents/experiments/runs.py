@@ -17,7 +17,7 @@ from agents import checks, sb3
 from agents.core.learner import Learner
 from agents.experiments.counter import StepCounter
 from agents.experiments.evaluator import Evaluator, Recorder
-from agents.experiments.inputs import Digests
+from agents.experiments.inputs import Digests, noting_files_sought
 from agents.experiments.specs import AgentSpec
 from agents.language import FineTuner
 from agents.reading.problems import Problem, declared
@@ -49,7 +49,8 @@ def train(
 
     with _repeatable(seed) if spec.runs_alone else nullcontext():
         counter = StepCounter(deepcopy(env), mdp, seed)
-        agent = factory(counter, seed=seed)
+        with noting_files_sought():
+            agent = factory(counter, seed=seed)
         if not hasattr(agent, "learn"):
             raise TypeError(f"a factory must return an agent with learn(steps), not {agent!r}")
         if mdp.is_game and sb3.is_model(agent):

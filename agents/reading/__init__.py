@@ -2,4 +2,5 @@
 
 ``policy.py`` and ``values.py`` hold the public functions. ``views.py`` works out what the agent
 is shown in each state, and ``training.py`` refuses one that was trained to read that otherwise.
+``randomness.py`` and ``peeking.py`` notice a function that depends on more than its observation.
 """

@@ -9,7 +9,8 @@ changes anything, as in ``random() < epsilon`` with an epsilon of 0.
 import gc
 import random
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from itertools import compress
 from typing import Any
@@ -72,6 +73,20 @@ def depends_on_chance(
     return bool(others) or not all(agreed)
 
 
+@contextmanager
+def profiling(on_call: Callable[[Any, str, Any], None]) -> Iterator[None]:
+    """Tell ``on_call`` of each call in this thread, and then put back any other profiler."""
+    profiler = sys.getprofile()
+    sys.setprofile(on_call)
+    try:
+        yield
+    finally:
+        if profiler is None or callable(profiler):
+            sys.setprofile(profiler)
+        else:  # cProfile's
+            profiler.enable()
+
+
 def _sources_of(action: Callable[[], Any]) -> set[Any]:
     """Call ``action``, and return the generators that it drew from, or else names for them."""
     sources: set[Any] = set()
@@ -83,15 +98,9 @@ def _sources_of(action: Callable[[], Any]) -> set[Any]:
 
     # A profiler is not told of NumPy's draws, so those are found by the generators' states.
     generators = _numpy_generators()
-    before, profiler = _states(generators), sys.getprofile()
-    sys.setprofile(on_call)
-    try:
+    before = _states(generators)
+    with profiling(on_call):
         action()
-    finally:
-        if profiler is None or callable(profiler):
-            sys.setprofile(profiler)
-        else:  # cProfile's
-            profiler.enable()
     return sources | {key for key, state in _states(generators).items() if state != before.get(key)}
 
 

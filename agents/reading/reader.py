@@ -188,7 +188,10 @@ class AgentReader:
     def _is_by_observation(self, policy: Mapping) -> bool:
         """Whether a dict has the agent's observations as its keys, rather than states' labels."""
         observations = self._view.observations
-        if isinstance(observations.space, spaces.Discrete) and self._training.env is None:
+        may_be_states = (
+            isinstance(observations.space, spaces.Discrete) and self._training.env is None
+        )
+        if may_be_states and (policy is self.agent or observations.are_state_numbers):
             return False
         shown = (observations[s] for s in np.flatnonzero(~self.mdp.terminal).tolist())
         return all(isinstance(seen, Hashable) and seen in policy for seen in shown)

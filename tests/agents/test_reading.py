@@ -70,6 +70,8 @@ def test_a_table_learned_on_renumbered_observations_is_put_back_in_order():
     assert np.array_equal(agent.Q[::-1], plain.Q)
     assert np.array_equal(agents.policy_of(agent, env), agents.policy_of(plain, tangle()))
     assert agents.q_error(agent, env) == pytest.approx(distance(plain, optimal_Q(tangle())))
+    own = SimpleNamespace(policy={3 - state: state % 3 for state in range(4)})
+    assert agents.policy_of(own, env).argmax(axis=1).tolist() == [0, 1, 2, 0]
 
 
 def test_the_q_error_leaves_out_what_cannot_be_reached():

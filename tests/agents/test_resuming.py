@@ -7,7 +7,9 @@ import os
 import subprocess
 import sys
 from functools import cache, partial
+from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -145,3 +147,21 @@ def test_what_the_agent_is_shown_counts(tmp_path):
 def test_a_factory_that_holds_an_open_file_is_refused(tmp_path):
     with (tmp_path / "log").open("w") as log, pytest.raises(TypeError, match="cannot be pickled"):
         errors(lambda env, seed: print(file=log), resume=tmp_path)
+
+
+@pytest.mark.parametrize("exists", [os.path.exists, Path.is_file])
+def test_a_settings_file_that_appears_later_is_noticed(exists, tmp_path):
+    path = tmp_path / "alpha.txt"
+
+    def factory(env, seed):
+        return agents.QLearning(
+            env, seed=seed, alpha=float(path.read_text()) if exists(path) else 0.5
+        )
+
+    def final(**options):
+        env, short = gym.make("BellmanGrid-v0"), {"steps": 500, "seeds": 1, "checkpoints": 1}
+        return agents.compare(env, factory, n_jobs=1, **short, **options).rows
+
+    before = final(resume=tmp_path / "runs")
+    path.write_text("0.001")
+    assert final(resume=tmp_path / "runs") == final() != before
