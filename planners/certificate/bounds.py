@@ -9,10 +9,11 @@ import numpy as np
 
 from planners.certificate.asking import ask
 from planners.certificate.tolerance import Tolerance
-from planners.operators.arrays import EPS, UNDERFLOW, ZEROS, Values
+from planners.operators.arrays import EPS, UNDERFLOW, ZEROS, Indices, Values, finite_part
 from planners.operators.bellman import MAX, Operator
 from planners.operators.end_components import towards_the_end
 from planners.operators.policy import Policy
+from planners.operators.rows import gather
 from planners.operators.solver import Solver
 
 GUESSED_STEPS = 3000  # the length of an undiscounted episode, until an envelope finds it
@@ -33,6 +34,9 @@ def bound_error(
         bounds = np.full(len(V), bound)
         if bound <= tolerance.strictest(V):
             return policy, bounds
+        bounds[_never_paid(T, V)] = 0.0
+        if tolerance.accepts(bounds, V):
+            return policy, bounds
         return policy, np.minimum(bounds, by_envelope(T, V, policy, tolerance, solver))
     if T.reduction is MAX:
         policy = policy.replace(np.isinf(policy.mean(T.R)), T.greedy(T.R))  # if it is unavailable
@@ -52,6 +56,15 @@ def by_contraction(T: Operator, V: Values, policy: Policy) -> tuple[Policy, floa
     if step.bound == 0 and not V.any():
         return step.policy, 0.0
     return step.policy, (step.bound + UNDERFLOW) / (1 - T.gamma) * (1 + 4 * EPS)
+
+
+def _never_paid(T: Operator, V: Values) -> Indices:
+    """States in which a V of 0 is exact, because they pay nothing and lead only to each other."""
+    zeros, A = np.flatnonzero(V == 0), T.R.shape[1]
+    _, next_states, _ = gather(T.arrays, (zeros[:, None] * A + np.arange(A)).ravel(), np.ones(1))
+    pays = finite_part(T.R[zeros]).any() or (T.R_error.size and T.R_error[zeros].any())
+    is_exact = T.reduction is MAX and not pays and not V[next_states].any()
+    return zeros if is_exact else np.flatnonzero(~T.live)
 
 
 def by_envelope(

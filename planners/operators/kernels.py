@@ -126,6 +126,12 @@ def fill_advantages(
             advantages.flat[row], errors.flat[row] = found
 
 
+@inlined
+def _cutoff(T: Arrays, V: float, advantage: float, error: float) -> float:
+    """An action whose Q is below this is surely worse than one that has this ``advantage``."""
+    return V + advantage - 2 * (error + T.precision * abs(advantage))
+
+
 @compiled
 def improve(
     T: Arrays,
@@ -164,7 +170,7 @@ def improve(
         own *= side  # from here on, more is better
         high, rounding = own + own_error, 2 * EPS * abs(V[s])
         if not gaps[s] > 0 and A > 1:
-            cutoff = side * V[s] + own - 2 * (own_error + Q_error + T.precision * abs(own))
+            cutoff = _cutoff(T, side * V[s], own, own_error + Q_error)
             best_future, runner_up = T.gamma * (highest if side > 0 else -lowest), -np.inf
             for row in rows:
                 if long_rows and side * T.R.flat[row] + best_future < cutoff:
@@ -181,6 +187,7 @@ def improve(
                     high = larger(high, side * other + other_error)
                     if side * other - other_error > own + own_error + rounding:
                         chosen, own, own_error = row, side * other, other_error
+                        cutoff = _cutoff(T, side * V[s], own, own_error + Q_error)
             gaps[s] = (cutoff - runner_up) * (1 - 2 * T.precision)
         worst = larger(high, own_error - own) if abs(own) < np.inf else np.inf
         is_real = abs(own) > own_error + rounding
