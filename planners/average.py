@@ -7,7 +7,8 @@ import numpy as np
 
 from mdp_envs.policies import PolicyLike
 from planners.arguments import policies_for
-from planners.certificate.long_run import LongRun, prove_gains
+from planners.certificate.long_run import prove_gains
+from planners.certificate.optimum import Optimum
 from planners.certificate.tolerance import Tolerance
 from planners.fast.search import search
 from planners.operators import graph
@@ -15,7 +16,7 @@ from planners.operators.arrays import ZEROS, Indices, Values
 from planners.operators.bellman import Operator
 from planners.operators.end_components import end_components
 from planners.printing import facts, first_numbers, to_proved_digits, upward
-from planners.results import fail
+from planners.results import accepted
 from planners.scores import proved_gap
 from planners.task import Problem, Task, task_of
 from planners.visits import visits
@@ -32,23 +33,24 @@ class AverageSolution:
     """
 
     task: Task
-    _found: LongRun
-    method: str = "vanishing discount"
+    _found: Optimum  # its V holds the gains
+    _h: Values
+    method: str
 
     @property
     def gain(self) -> float:
         """The long-run reward per step from the start distribution."""
-        return self.task.start_value(self._found.gains)
+        return self.task.start_value(self._found.V)
 
     @property
     def gain_bound(self) -> float:
         """A proved bound on the error of `gain`."""
-        return self.task.start_bound(self._found.gains, self._found.error_bounds)
+        return self.task.start_bound(self._found.V, self._found.error_bounds)
 
     @cached_property
     def gains(self) -> Values:
         """`(S,)`: the gain from each state. They differ only where some moves cannot be undone."""
-        return self._found.gains.copy()
+        return self._found.V.copy()
 
     @cached_property
     def error_bounds(self) -> Values:
@@ -68,8 +70,7 @@ class AverageSolution:
     @cached_property
     def bias(self) -> Values:
         """`(S,)`: the policy's total of R - gain, averaged over when the count stops."""
-        h = self._found.h
-        return h - _long_run_mean(self._chain, h)
+        return self._h - _long_run_mean(self._chain, self._h)
 
     @cached_property
     def stationary_distribution(self) -> Values:
@@ -88,7 +89,7 @@ class AverageSolution:
         return self.task.dynamics.restrict(self._found.policy)
 
     def __repr__(self) -> str:
-        gains, bounds = self._found.gains, self._found.error_bounds
+        gains, bounds = self._found.V, self._found.error_bounds
         by_state = np.max(gains - bounds) > np.min(gains + bounds)
         return facts(
             "AverageSolution for reward per step, no time limit",
@@ -130,26 +131,21 @@ def average_reward(
     task = task_of(problem, gamma=1)
     task.refuse("average_reward", "a game", "a horizon")
     tolerance = task.tolerance(tol)
-    if policy is None:
-        found = prove_gains(task.T, tolerance, search)
-    else:
-        [given] = policies_for(task, policy)
-        found = prove_gains(task.T_all.restrict(given), tolerance, search)._replace(policy=given)
-    gains, bounds = proved_gap(found.gains, 0 * found.gains, found.error_bounds, tolerance.floor)
-    found = found._replace(gains=gains, error_bounds=bounds)  # what is only rounding reads 0
-    result, scale = AverageSolution(task, found), found.gains
-    if tol is None and not tolerance.accepts(found.error_bounds, scale):  # gains and losses cancel
-        chain = result._chain
-        scale = _long_run_mean(chain, chain.reward_size[:, 0])
-    if not tolerance.accepts(found.error_bounds, scale):
-        fail(result, result.method, found.error_bounds, tolerance.allowed(scale))
-    return result
+    given = None if policy is None else policies_for(task, policy)[0]
+    T = task.T if given is None else task.T_all.restrict(given)
+    found, h = prove_gains(T, tolerance, search)
+    gains, bounds = proved_gap(found.V, 0 * found.V, found.error_bounds, tolerance.floor)
+    found = found._replace(V=gains, error_bounds=bounds, policy=given or found.policy)
+    result = AverageSolution(task, found, h, found.method)
+    if tol is None and not tolerance.accepts(bounds, gains):  # gains and losses cancel
+        found = found._replace(scale=_long_run_mean(result._chain, result._chain.reward_size[:, 0]))
+    return accepted(result, found, tolerance)
 
 
 def _long_run_mean(chain: Operator, values: Values) -> Values:
     """From each state, the long-run mean of ``values`` along the chain."""
     paying = chain.replace(R=(values * chain.live)[:, None], R_error=ZEROS)
-    return prove_gains(paying, Tolerance.default(values), search).gains
+    return prove_gains(paying, Tolerance.default(values), search)[0].V
 
 
 def _within_classes(chain: Operator, label: Indices) -> Values:

@@ -93,9 +93,10 @@ def by_envelope(
     margin = min(high.max(), tolerance.strictest(V) / (4 * expected_steps(T)))
     for shrunk in 1, 1e-6, 1e-12:  # a long episode adds the margin up many times
         D = _checked_envelope(residuals, policy, shrunk * margin + UNDERFLOW, rounding, solver)
-        is_unchanged = np.allclose(D, best, rtol=0.1, atol=0) and np.isfinite(D).all()
-        best = np.minimum(best, D)
-        if tolerance.accepts(best, V) or is_unchanged:
+        best, previous = np.minimum(best, D), best
+        if tolerance.accepts(best, V):
+            break
+        if np.isfinite(D).all() and np.allclose(D, previous, 0.1, 0):  # the margin is not the cause
             break
     return best
 

@@ -42,7 +42,9 @@ class Factorization(NamedTuple):
         """V, and a proved bound on the error of each entry, which docs/bounds.md derives."""
         chain, (lower, upper, _) = self.chain, self.factors
         widths = np.diff(upper.indptr).astype(float)
-        roundings = np.sum(widths[lower.indices[: lower.indptr[-1]]] + 6) + np.sum(3 * widths + 8)
+        roundings = np.sum(widths[lower.next_state[: lower.indptr[-1]]] + 6) + np.sum(
+            3 * widths + 8
+        )
         drift = 2 * (roundings * EPS / 2 + 2 * len(widths) * chain.precision)
         with np.errstate(all="ignore"):
             gains, losses = (self.total(np.maximum(side * chain.R[:, 0], 0)) for side in (1, -1))

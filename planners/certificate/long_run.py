@@ -5,34 +5,28 @@ component's gain. So the best gain is the optimum of a shortest path problem, in
 free and settling in a component pays its gain once. An episode that ends earns 0 a step.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from planners.certificate.asking import ask
 from planners.certificate.collapse import collapse
 from planners.certificate.gain import bound_gains
-from planners.certificate.optimum import prove_finite_optimum
+from planners.certificate.optimum import Optimum, prove_finite_optimum
 from planners.certificate.tolerance import ROUNDING, Tolerance
 from planners.operators import graph
 from planners.operators.arrays import EPS, ZEROS, Flags, Indices, Values
 from planners.operators.bellman import Operator
 from planners.operators.end_components import end_components, with_proper_policies
-from planners.operators.policy import Policy
 from planners.operators.solver import Solver
 
-
-class LongRun(NamedTuple):
-    """Each array has an entry for each state."""
-
-    gains: Values
-    error_bounds: Values  # proved, both for the best gain and for that of `policy`
-    policy: Policy
-    h: Values  # gains + h = R^policy + P^policy h
+METHOD = "vanishing discount"
 
 
-def prove_gains(T: Operator, tolerance: Tolerance, solver: Solver) -> LongRun:
-    """The best gains of ``T``, which has gamma = 1 and one player."""
+def prove_gains(T: Operator, tolerance: Tolerance, solver: Solver) -> tuple[Optimum, Values]:
+    """The best gains of ``T``, which has gamma = 1 and one player, and relative values h.
+
+    The optimum's V holds the gains. Its bounds hold both for the best gains and for those of its
+    policy, which has gains + h = R + P h.
+    """
     into = graph.predecessors(T)
     label, inside = end_components(T, into, T.available)
 
@@ -52,7 +46,8 @@ def prove_gains(T: Operator, tolerance: Tolerance, solver: Solver) -> LongRun:
     # Play settles where no other component is surely better.
     settled = (label >= 0) & attained & (high >= gains - bounds)
     if (settled == T.live).all():
-        return LongRun(gains, np.maximum(bounds, np.abs(gains - own) + own_error), within, h)
+        bounds = np.maximum(bounds, np.abs(gains - own) + own_error)
+        return Optimum(gains, within, bounds, gains, 0, METHOD), h
 
     # Elsewhere, of the actions that keep the gain, take those that earn most on the way.
     advantage, error = moving.advantages(gains)
@@ -72,7 +67,7 @@ def prove_gains(T: Operator, tolerance: Tolerance, solver: Solver) -> LongRun:
     earned = prove_finite_optimum(chain, precise, solver)
     shortfall = np.abs(gains - earned.V - paid) + earned.error_bounds + error
     bounds = np.maximum(bounds, shortfall * (1 + 4 * EPS) + EPS * np.abs(gains))
-    return LongRun(gains, bounds, policy, np.where(settled, h, extra))
+    return Optimum(gains, policy, bounds, gains, 0, METHOD), np.where(settled, h, extra)
 
 
 def _best_gains(

@@ -20,25 +20,25 @@ EXACT_EFFORT = 16  # steps of elimination for each transition that are cheaper t
 MAX_FILL = 2**26  # entries of a factor beyond those of the chain
 
 
-class CSR(NamedTuple):
-    """A sparse matrix in SciPy's layout, as compiled loops take it."""
+class Moves(NamedTuple):
+    """The moves of a chain, laid out as an operator's are."""
 
     indptr: Indices
-    indices: Indices
-    data: Values
+    next_state: Indices
+    probability: Values
 
 
 class Block(NamedTuple):
     """One component's equations: (leak + sum_j P_ij) x_i = b_i + sum_j P_ij x_j, with j != i."""
 
-    P: CSR
+    P: Moves
     leak: Values
     b: Values
 
 
 class Factors(NamedTuple):
-    lower: CSR
-    upper: CSR
+    lower: Moves
+    upper: Moves
     scale: Values  # one over each pivot; empty if elimination was given up
 
 
@@ -49,7 +49,7 @@ def block_of(chain: Arrays, x: Values, states: Indices, position: Indices) -> Bl
     for j, s in enumerate(states):
         position[s] = j
         size += chain.indptr[s + 1] - chain.indptr[s]
-    P = CSR(np.zeros(n + 1, np.uint32), np.empty(size, np.uint32), np.empty(size))
+    P = Moves(np.zeros(n + 1, np.uint32), np.empty(size, np.uint32), np.empty(size))
     leak, b, to = np.empty(n), np.empty(n), 0
     for j, s in enumerate(states):
         leak[j], b[j] = _leak(chain, s), chain.R[s, 0]
@@ -59,7 +59,7 @@ def block_of(chain: Arrays, x: Values, states: Indices, position: Indices) -> Bl
                 leak[j] += p
                 b[j] += p * x[t]
             elif t != s:
-                P.indices[to], P.data[to] = position[t], p
+                P.next_state[to], P.probability[to] = position[t], p
                 to += 1
         P.indptr[j + 1] = to
     for s in states:
@@ -82,10 +82,12 @@ def factor(block: Block, drop: float, stays: float, effort: int) -> Factors:
     """
     P, n = block.P, len(block.leak)
     capacity = (
-        len(P.indices) + n + min(len(P.indices) * effort // 4 + ALWAYS_EXACT**2, n * n, MAX_FILL)
+        len(P.next_state)
+        + n
+        + min(len(P.next_state) * effort // 4 + ALWAYS_EXACT**2, n * n, MAX_FILL)
     )
-    lower = CSR(np.zeros(n + 1, np.uint32), np.empty(capacity, np.uint32), np.empty(capacity))
-    upper = CSR(np.zeros(n + 1, np.uint32), np.empty(capacity, np.uint32), np.empty(capacity))
+    lower = Moves(np.zeros(n + 1, np.uint32), np.empty(capacity, np.uint32), np.empty(capacity))
+    upper = Moves(np.zeros(n + 1, np.uint32), np.empty(capacity, np.uint32), np.empty(capacity))
     scale, leaks = np.empty(n), np.empty(n)
     row, owner = np.empty(n), np.full(n, -1, np.int32)  # row[j] is in use where owner[j] == i
     before, after = np.empty(n, np.uint32), np.empty(n, np.uint32)  # the columns in use
@@ -97,12 +99,12 @@ def factor(block: Block, drop: float, stays: float, effort: int) -> Factors:
         n_before = n_after = 0
         leak, dropped, mean = block.leak[i], 0.0, 0.0
         for e in range(P.indptr[i], P.indptr[i + 1]):
-            j = P.indices[e]
+            j = P.next_state[e]
             if owner[j] != i:
                 owner[j], row[j], before[n_before], after[n_after] = i, 0.0, j, j
                 n_before, n_after = n_before + (j < i), n_after + (j > i)
-            row[j] += P.data[e]
-            mean += P.data[e]
+            row[j] += P.probability[e]
+            mean += P.probability[e]
         budget += effort * (n_before + n_after)
         negligible = drop * mean / max(n_before + n_after, 1)
         owner[i], row[i] = i, 0.0
@@ -115,7 +117,7 @@ def factor(block: Block, drop: float, stays: float, effort: int) -> Factors:
             k = before[earliest]
             n_before -= 1
             before[earliest], chance = before[n_before], row[k]
-            lower.indices[n_lower], lower.data[n_lower] = k, chance
+            lower.next_state[n_lower], lower.probability[n_lower] = k, chance
             n_lower += 1
             leak += chance * leaks[k]
             if chance < negligible:
@@ -123,7 +125,7 @@ def factor(block: Block, drop: float, stays: float, effort: int) -> Factors:
                 continue
             budget -= upper.indptr[k + 1] - upper.indptr[k]
             for e in range(upper.indptr[k], upper.indptr[k + 1]):
-                j, onward = upper.indices[e], chance * upper.data[e]
+                j, onward = upper.next_state[e], chance * upper.probability[e]
                 if owner[j] == i:
                     row[j] += onward
                 elif onward < negligible:
@@ -137,17 +139,20 @@ def factor(block: Block, drop: float, stays: float, effort: int) -> Factors:
             pivot += row[after[m]]
         scale[i], leaks[i] = 1 / pivot, leak / pivot
         for m in range(n_after):
-            upper.indices[n_upper], upper.data[n_upper] = after[m], row[after[m]] * scale[i]
+            upper.next_state[n_upper], upper.probability[n_upper] = (
+                after[m],
+                row[after[m]] * scale[i],
+            )
             n_upper += 1
         lower.indptr[i + 1], upper.indptr[i + 1] = n_lower, n_upper
     return Factors(lower, upper, scale)
 
 
 @inlined
-def _product(rows: CSR, i: int, x: Values) -> float:
+def _product(rows: Moves, i: int, x: Values) -> float:
     total = 0.0
     for e in range(rows.indptr[i], rows.indptr[i + 1]):
-        total += rows.data[e] * x[rows.indices[e]]
+        total += rows.probability[e] * x[rows.next_state[e]]
     return total
 
 
@@ -168,11 +173,11 @@ def substitute_transposed(factors: Factors, b: Values) -> Values:
     (lower, upper, scale), x = factors, b.copy()
     for i in range(len(b)):
         for e in range(upper.indptr[i], upper.indptr[i + 1]):
-            x[upper.indices[e]] += upper.data[e] * x[i]
+            x[upper.next_state[e]] += upper.probability[e] * x[i]
     for i in range(len(b) - 1, -1, -1):
         x[i] *= scale[i]
         for e in range(lower.indptr[i], lower.indptr[i + 1]):
-            x[lower.indices[e]] += lower.data[e] * x[i]
+            x[lower.next_state[e]] += lower.probability[e] * x[i]
     return x
 
 
@@ -183,7 +188,7 @@ def left_side(block: Block, x: Values) -> Values:
     for i in range(len(x)):
         total = block.leak[i] * x[i]
         for e in range(P.indptr[i], P.indptr[i + 1]):
-            total += P.data[e] * (x[i] - x[P.indices[e]])
+            total += P.probability[e] * (x[i] - x[P.next_state[e]])
         result[i] = total
     return result
 
