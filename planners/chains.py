@@ -143,11 +143,11 @@ def stopping(problem: Problem, policy: PolicyLike, *, horizon: int | None = None
             chances = at_step(policies, h).probabilities(task.mdp.n_actions)
             place += _endings(task.at(h), present[:, None] * chances)
     return Stopping(
-        time=timed._first(timed._V).copy(),
+        time=timed._V[0].copy(),
         start_time=timed.start_value,
         place=place,
         probability=min(float(place.sum()), 1.0),
-        error_bounds=timed._first(timed._bounds).copy(),
+        error_bounds=timed._bounds[0].copy(),
         start_time_bound=timed.start_value_bound,
         horizon=task.objective.horizon,
     )

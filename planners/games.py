@@ -100,10 +100,8 @@ def proved_exploitability(task: Task, policy: PolicyLike) -> tuple[float, float]
     policies = policies_for(_game(task), policy)
     tolerance = task.tolerance(None)._replace(to_rounding=True)
     high, low = (_respond(task, policies, player, tolerance) for player in (0, 1))
-    most, least, most_bounds, least_bounds = map(
-        high._first, (high._V, low._V, high._bounds, low._bounds)
-    )
-    gap, bounds = proved_gap(most, least, most_bounds + least_bounds, tolerance.floor)
+    bounds = high._bounds[0] + low._bounds[0]
+    gap, bounds = proved_gap(high._V[0], low._V[0], bounds, tolerance.floor)
     return task.start_value(gap) / 2, task.start_bound(gap, bounds) / 2
 
 

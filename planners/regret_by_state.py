@@ -52,9 +52,9 @@ def shares_of_regret(
 def shares_over_horizon(task: Task, policies: Policies, best: Values, bounds: Values) -> Values:
     """The shares with a horizon, from the ``(H, S)`` optimal values and their bounds."""
     chain_at, total = chains_by_step(task, policies), np.zeros(task.mdp.n_states)
-    following, possible = [*best[1:], task.terminal_values], task.mdp.initial > 0
+    possible = task.mdp.initial > 0
     for h, present in enumerate(distributions(task, policies)):
-        loss = difference(best[h], chain_at(h)(following[h]))
+        loss = difference(best[h], chain_at(h)(task.after(h, best, bounds)[0]))
         loss = _without_rounding(loss, 4 * EPS * np.abs(finite_part(best[h])), 2 * bounds[h])
         total += _weighted(present, loss, possible)
         possible = next_states(chain_at(h), possible)

@@ -37,7 +37,7 @@ class Evaluation:
     """
 
     task: Task
-    _V: Values
+    _V: Values  # by step, like the next two: see `Task.shown`
     _policies: Policies | None  # None if it is greedy at each step, and worked out when read
     _bounds: Values
     iterations: int
@@ -47,7 +47,7 @@ class Evaluation:
     @classmethod
     def _of(cls, task: Task, found: Optimum, history: Values | None = None) -> Self:
         V, policy, bounds, _, iterations, method = found
-        return cls(task, V, [policy], bounds, iterations, method, history=history)
+        return cls(task, V[None], [policy], bounds[None], iterations, method, history=history)
 
     @property
     def objective(self) -> Objective:
@@ -57,12 +57,12 @@ class Evaluation:
     @cached_property
     def V(self) -> Values:
         """`(S,)`. It is a copy, so changing it cannot alter what is worked out later."""
-        return self._V.copy()
+        return self.task.shown(self._V).copy()
 
     @cached_property
     def error_bounds(self) -> Values:
         """`(S,)`, proved: no finite entry of `V` is further than this from the truth."""
-        return self._bounds.copy()
+        return self.task.shown(self._bounds).copy()
 
     @cached_property
     def error_bound(self) -> float:
@@ -72,32 +72,28 @@ class Evaluation:
     @property
     def start_value(self) -> float:
         """The mean of `V` over the start distribution."""
-        return self.task.start_value(self._first(self._V))
+        return self.task.start_value(self._V[0])
 
     @property
     def start_value_bound(self) -> float:
         """A proved bound on the error of `start_value`."""
-        return self.task.start_bound(self._first(self._V), self._first(self._bounds))
+        return self.task.start_bound(self._V[0], self._bounds[0])
 
     @cached_property
     def Q(self) -> Values:
         """`(S, A)`: `R + gamma * P V`. An unavailable action has -inf, or +inf for player 1."""
-        if self.objective.horizon is None:
-            return self._lookahead(self.task, self._V)
         Q = np.empty((*self._V.shape, self.task.mdp.n_actions))
         for h in range(len(Q)):
             Q[h] = self._lookahead(self.task.at(h), self._after(h)[0])
-        return Q
+        return self.task.shown(Q)
 
     @cached_property
     def policy(self) -> np.ndarray:
         """`(S,)` actions, or `(S, A)` probabilities."""
-        if self.objective.horizon is None:
-            return self._policy_at(0).array.copy()
-        if self._policies is not None and len(self._policies) == 1:
-            every_step = self._policies[0].array
+        if self._policies is not None and len(self._policies) < len(self._V):
+            every_step = self._policies[0].array  # one view for all steps takes no memory
             return np.broadcast_to(every_step, (len(self._V), *every_step.shape))
-        return np.stack([self._policy_at(h).array for h in range(len(self._V))])
+        return self.task.shown(np.stack([self._policy_at(h).array for h in range(len(self._V))]))
 
     def _policy_at(self, step: int) -> Policy:
         if self._policies is not None:
@@ -106,16 +102,10 @@ class Evaluation:
         return T.greedy(T.lookahead(self._after(step)[0]))
 
     def _after(self, step: int) -> tuple[Values, Values]:
-        """The values that follow a step, and their bounds."""
-        if step + 1 < len(self._V):
-            return self._V[step + 1], self._bounds[step + 1]
-        return self.task.terminal_values, np.zeros(self._V.shape[1])
+        return self.task.after(step, self._V, self._bounds)
 
     def _lookahead(self, task: Task, V: Values) -> Values:
         return task.dynamics.lookahead(V)
-
-    def _first(self, array: np.ndarray) -> np.ndarray:
-        return array if self.objective.horizon is None else array[0]
 
     def _notes(self) -> list[str]:
         if self.objective.gamma < 1 or np.isfinite(self._V).all():
@@ -136,8 +126,8 @@ class Evaluation:
             error_bound=upward(self.error_bound),
             method=f"{self.method} ({self.iterations:,} iteration{'s' * (self.iterations != 1)})",
         )
-        V = without_rounding(self._first(self._V), self._first(self._bounds))
-        heading = "value" if self.objective.horizon is None else "value at step 0"
+        V = without_rounding(self._V[0], self._bounds[0])
+        heading = "value at step 0" if len(self._V) > 1 else "value"
         states = first_states(self.task.mdp, V, self._policy_at(0).array, heading)
         return "\n".join([head, states, *self._notes()])
 
@@ -152,9 +142,8 @@ class Solution(Evaluation):
         At gamma = 1 a policy made of them may still never finish: use `policy`.
         """
         self.task.refuse("optimal_actions", "simultaneous moves", remedy="the mixed `policy`")
-        if self.objective.horizon is None:
-            return _not_worse(self.task, self._V, self._bounds)
-        return np.stack([_not_worse(self.task.at(h), *self._after(h)) for h in range(len(self._V))])
+        by_step = [_not_worse(self.task.at(h), *self._after(h)) for h in range(len(self._V))]
+        return self.task.shown(np.stack(by_step))
 
     def _lookahead(self, task: Task, V: Values) -> Values:
         return task.legal(task.dynamics.lookahead(V))

@@ -19,6 +19,7 @@ from planners.evaluation import evaluate_task
 from planners.objective import Objective
 from planners.operators import graph
 from planners.operators.arrays import EPS, Flags, Values, difference, finite_part
+from planners.operators.bellman import Operator
 from planners.operators.policy import Policy
 from planners.printing import SEES_EVERYTHING, facts, to_proved_digits, upward
 from planners.regret_by_state import next_states, shares_of_regret, shares_over_horizon
@@ -89,12 +90,16 @@ class Bounded(NamedTuple):
     V: Values
     bounds: Values
 
+    def at(self, step: int) -> "Bounded":
+        """Those of one step, where there is a step axis."""
+        return Bounded(self.V[step], self.bounds[step])
+
 
 def _score(task: Task, policies: Policies, tolerance: Tolerance) -> "Score":
     best = _remembered(task, tolerance, lambda: _bounded(solve_task(task, tolerance)))
     own = _bounded(evaluate_task(task, policies, tolerance))
     starts = (task.mdp.initial > 0) & ~task.mdp.terminal
-    optimum, value = _first(best.V)[starts], _first(own.V)[starts]
+    optimum, value = best.V[0, starts], own.V[0, starts]
     if starts.any() and np.isinf(optimum).all() and (optimum == value).all():
         cause = (
             f"the policy and the optimum are both worth {value[0]}, so there is no regret to give"
@@ -144,22 +149,22 @@ class Score:
     @property
     def value(self) -> float:
         """The policy's expected return from the start."""
-        return self.task.start_value(_first(self._own.V))
+        return self.task.start_value(self._own.V[0])
 
     @property
     def value_bound(self) -> float:
         """A proved bound on the error of `value`."""
-        return self.task.start_bound(*map(_first, self._own))
+        return self.task.start_bound(*self._own.at(0))
 
     @property
     def optimal_value(self) -> float:
         """The optimum's expected return from the start."""
-        return self.task.start_value(_first(self._best.V))
+        return self.task.start_value(self._best.V[0])
 
     @property
     def optimal_value_bound(self) -> float:
         """A proved bound on the error of `optimal_value`."""
-        return self.task.start_bound(*map(_first, self._best))
+        return self.task.start_bound(*self._best.at(0))
 
     @property
     def worst_regret(self) -> float:
@@ -174,7 +179,7 @@ class Score:
     @cached_property
     def error_bounds(self) -> Values:
         """`(S,)`, proved: for each state, a bound on both its values and on its regret."""
-        return self._gap(...).bounds
+        return self.task.shown(np.stack([self._gap(h).bounds for h in range(len(self._own.V))]))
 
     @property
     def error_bound(self) -> float:
@@ -203,31 +208,33 @@ class Score:
             return np.zeros(self.task.mdp.n_states)
         if self.objective.horizon is not None:
             return shares_over_horizon(self.task, self._policies, *self._best)
-        slack = 2 * self.regret_bound + 1e-9 * self.task.start_value(abs(finite_part(self._best.V)))
-        gap = self._start_gap.V
-        return shares_of_regret(self.task, self._policies[0], *self._best, self._own.V, gap, slack)
+        best, V, gap = self._best.at(0), self._own.V[0], self._start_gap.V
+        slack = 2 * self.regret_bound + 1e-9 * self.task.start_value(abs(finite_part(best.V)))
+        return shares_of_regret(self.task, self._policies[0], *best, V, gap, slack)
 
-    def _gap(self, step: Any) -> Bounded:
-        best, own = (Bounded(V[step], bounds[step]) for V, bounds in (self._best, self._own))
+    def _gap(self, step: int) -> Bounded:
+        best, own = self._best.at(step), self._own.at(step)
         return proved_gap(best.V, own.V, best.bounds + own.bounds, self._floor)
 
     @cached_property
     def _start_gap(self) -> Bounded:
-        return self._gap(... if self.objective.horizon is None else 0)
+        return self._gap(0)
 
     @cached_property
     def _worst(self) -> tuple[float, float]:
         """The worst regret and its bound."""
 
-        def legal_moves(step: Task) -> Any:  # also those that a discount of 0 or a reference hides
+        def legal_moves(
+            step: Task,
+        ) -> Operator:  # also those that a discount of 0 or a reference hides
             return Task(step.mdp, Objective(gamma=1.0)).T
 
         reached, moves = self.task.mdp.initial > 0, legal_moves(self.task)
+        if self.objective.horizon is None:
+            reached = graph.reachable(moves, reached)
         gaps = []  # for each step: the largest gap, and the most and the least that it may be
-        for h in range(self.objective.horizon or 1):
-            if self.objective.horizon is None:
-                reached = graph.reachable(moves, reached)
-            gap, bounds = self._gap(... if self.objective.horizon is None else h)
+        for h in range(len(self._own.V)):
+            gap, bounds = self._gap(h)
             gaps.append(
                 [x.max(initial=0, where=reached) for x in (gap, gap + bounds, gap - bounds)]
             )
@@ -251,10 +258,6 @@ class Score:
             error_bound=upward(self.error_bound),
         )
         return "\n".join([head] + [SEES_EVERYTHING] * self.task.mdp.is_aliased)
-
-
-def _first(V: Values) -> Values:
-    return V if V.ndim == 1 else V[0]
 
 
 def _bounded(result: Evaluation) -> Bounded:

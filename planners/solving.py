@@ -150,7 +150,5 @@ def certify(
     except NotConverged as error:  # its bounds are looser than the default, but they are true
         if (best := error.solution) is None:
             raise
-    optimum, bounds = best.V, best.error_bounds
-    if optimum.ndim > V.ndim:
-        optimum, bounds = optimum[0], bounds[0]
+    optimum, bounds = (best._V, best._bounds) if V.ndim == 2 else (best._V[0], best._bounds[0])
     return Certificate((np.abs(difference(V, optimum)) + bounds) * (1 + 2 * EPS))

@@ -90,6 +90,18 @@ class Task:
         given = self.objective.terminal_values
         return np.zeros(self.mdp.n_states) if given is None else given
 
+    def after(self, step: int, V: Values, bounds: Values) -> tuple[Values, Values]:
+        """The values that follow a step, with their bounds, from those of every step."""
+        if self.objective.horizon is None:
+            return V[0], bounds[0]
+        if step + 1 < len(V):
+            return V[step + 1], bounds[step + 1]
+        return self.terminal_values, np.zeros(V.shape[1])
+
+    def shown(self, by_step: np.ndarray) -> np.ndarray:
+        """An array as users see it. Results keep a step axis, of length 1 with no horizon."""
+        return by_step[0] if self.objective.horizon is None else by_step
+
     def plain_if_small(self) -> "Task":
         """This task on the plain operator, which compiles nothing, unless that would be slow."""
         if len(self.mdp.table.next_state) > SMALL:

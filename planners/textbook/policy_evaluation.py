@@ -82,8 +82,8 @@ def iterative_evaluation(
         raise ValueError("the policy's KL from the reference is infinite: use planners.evaluate")
 
     def of_policy(found: Solution) -> Evaluation:
-        proof = found.error_bounds, found.iterations, found.method
-        return Evaluation(task, found.V, policies, *proof, history=found.history)
+        proof = found._bounds, found.iterations, found.method
+        return Evaluation(task, found._V, policies, *proof, history=found.history)
 
     monitor = Monitor("iterative evaluation", task, T_pi, rule, history, plain_solver)
     try:
