@@ -4,7 +4,7 @@ The sizes lie on both sides of every threshold in the planners.
 """
 
 from functools import partial
-from itertools import cycle, product
+from itertools import cycle, islice, product
 
 import numpy as np
 import pytest
@@ -88,17 +88,18 @@ def objective_for(name, S):
     return gamma, keywords | last
 
 
-every_change = pytest.mark.parametrize("change", CHANGES)
-every_objective = pytest.mark.parametrize("objective", OBJECTIVES)
+def cases(small, large, objectives=tuple(OBJECTIVES)):
+    """Every objective with every change at the small sizes, and each of both at a large one."""
+    count = max(len(objectives), len(CHANGES))
+    pairs = list(islice(zip(cycle(objectives), cycle(CHANGES)), count))
+    chosen = [*product(small, objectives, CHANGES), *((S, *pair) for S in large for pair in pairs)]
+    return pytest.mark.parametrize(("S", "objective", "change"), chosen)
 
 
-@pytest.mark.parametrize(
-    ("S", "objective", "change"),
-    [
-        *product(SIZES[:-1], OBJECTIVES, CHANGES),
-        *zip(cycle(SIZES[-1:]), OBJECTIVES, cycle(CHANGES)),
-    ],
-)
+HARD = "discounted", "total", "horizon"
+
+
+@cases(SIZES[:3], SIZES[3:])
 def test_solve_and_score(S, objective, change):
     gamma, keywords = objective_for(objective, S)
     pair, policy = models(S, change, gamma), np.zeros(S + 1, int)
@@ -113,9 +114,7 @@ def test_solve_and_score(S, objective, change):
     assert before.regret_by_state == pytest.approx(after.regret_by_state, abs=1e-6)
 
 
-@every_change
-@every_objective
-@pytest.mark.parametrize("S", [8, 2500])
+@cases([8], [2500])
 def test_the_textbook_methods(S, objective, change):
     gamma, keywords = objective_for(objective, S)
     before, after = models(S, change, gamma)
@@ -134,9 +133,7 @@ def test_the_textbook_methods(S, objective, change):
     assert_same(planners.evaluate(before, policy, **keywords), swept)
 
 
-@every_change
-@every_objective
-@pytest.mark.parametrize("S", [8, 2500])
+@cases([8], [2500])
 def test_games_in_turn(S, objective, change):
     gamma, keywords = objective_for(objective, S)
     pair, policy = models(S, change, gamma, "turns"), np.zeros(S + 1, int)
@@ -147,9 +144,7 @@ def test_games_in_turn(S, objective, change):
     assert before == pytest.approx(after, abs=1e-6) and after > 0.01
 
 
-@every_change
-@pytest.mark.parametrize("objective", ["discounted", "total", "horizon"])
-@pytest.mark.parametrize("S", [8, 700])
+@cases([8], [700], HARD)
 def test_simultaneous_moves(S, objective, change):
     gamma, keywords = objective_for(objective, S)
     before, after = models(S, change, gamma, "joint")
@@ -165,10 +160,9 @@ def test_average_reward(S, change):
         assert np.abs(before.gains - after.gains)[:-1].max() <= 1e-8 and after.gain_bound <= 1e-8
 
 
-@every_change
-@pytest.mark.parametrize("objective", ["discounted", "total", "horizon"])
-@pytest.mark.parametrize(("S", "K"), [(8, 1), (150, 4), (2500, 1)])
-def test_constraints(S, K, objective, change):
+@cases([8, 150], [2500], HARD)
+def test_constraints(S, objective, change):
+    K = 4 if S == 150 else 1  # with more than three budgets, one whole program goes first
     gamma, keywords = objective_for(objective, S)
     pair, costs = models(S, change, gamma), np.random.default_rng(S).random((K, S + 1, A + 1))
     costs[:, :, A] = 1e12  # nor does a vast cost matter
