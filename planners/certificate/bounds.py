@@ -39,7 +39,7 @@ def bound_error(
             return policy, bounds
         return policy, np.minimum(bounds, by_envelope(T, V, policy, tolerance, solver))
     if T.reduction is MAX:
-        policy = policy.replace(np.isinf(policy.mean(T.R)), T.greedy(T.R))  # if it is unavailable
+        policy = T.make_available(policy)
     else:  # the soft max has one greedy policy, so the solver's is not needed
         policy = T.make_proper(T.improve(V, policy).policy)
     bounds = by_envelope(T, V, policy, tolerance, solver)

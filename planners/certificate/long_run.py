@@ -57,7 +57,7 @@ def prove_gains(T: Operator, tolerance: Tolerance, solver: Solver) -> tuple[Opti
         on_the_way.restrict_actions(keeps & T.available & ~settled[:, None])
     )
     extra, policy, _, _ = ask(solver, on_the_way, lambda _: EPS * tolerance.floor)
-    policy = policy.replace(np.isinf(policy.mean(on_the_way.R)), on_the_way.greedy(on_the_way.R))
+    policy = on_the_way.make_available(policy)
     policy = on_the_way.make_proper(policy).replace(~on_the_way.live, within)
 
     # What that policy really gains is the mean gain of where it settles.

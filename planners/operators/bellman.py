@@ -153,6 +153,10 @@ class Operator:
         Q = np.where(np.isfinite(self.R), np.fmin(np.fmax(self.side * Q, -HUGE), HUGE), -np.inf)
         return self.reduction.policy(Q, ties, error)
 
+    def make_available(self, policy: Policy) -> Policy:
+        """``policy``, with the action of best reward wherever it takes an unavailable one."""
+        return policy.replace(np.isinf(policy.mean(self.R)), self.greedy(self.R))
+
     def restrict(self, policy: Policy) -> Self:
         """T^pi, the operator of a policy. It has one action, and its P is ``(S, S)``.
 

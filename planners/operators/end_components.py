@@ -79,6 +79,7 @@ def towards_the_end(T: Operator) -> Policy:
     is_best = can_exit & np.isclose(prize, prize.max(), 1e-9, 0)
     to_best, to_any = (graph.distances(T, into, any_action(x)) for x in (is_best, can_exit))
     detour = np.where(T.available, S * exiting * ~is_best, np.inf)
+    # The distance to any exit is scaled down by S, so that it only breaks ties.
     moves = T.replace(R=detour, gamma=1.0).lookahead((to_best + to_any / S) * T.live)
     nearest = np.where(T.live, moves.argmin(axis=1), T.R.argmax(axis=1))
     proper = graph.attractor(T, into, T.available, ~T.live, True)

@@ -15,6 +15,11 @@ from planners.operators.policy import Policy
 LARGEST_GAP = 1e-12  # between what the two strategies guarantee, as a share of the mean |payoff|
 
 
+def joint_policy(x: Values, y: Values) -> Policy:
+    """The chance of each pair of moves, when player 0 draws from ``x`` and player 1 from ``y``."""
+    return Policy((x[:, :, None] * y[:, None, :]).reshape(len(x), x.shape[1] * y.shape[1]))
+
+
 @dataclass(frozen=True, eq=False)
 class MatrixGame(Reduction):
     """Player 0 picks a row ``i`` as player 1 picks a column ``j``. That is action ``i * n + j``."""
@@ -32,8 +37,7 @@ class MatrixGame(Reduction):
 
     def policy(self, Q: Values, ties: Policy | None, error: Values | float) -> Policy:
         """The product of the two optimal strategies."""
-        x, y = self._strategies(self._payoff(Q))
-        return Policy((x[:, :, None] * y[:, None, :]).reshape(Q.shape))
+        return joint_policy(*self._strategies(self._payoff(Q)))
 
     def enclose(self, T: Operator, Q: Values, error: Values) -> tuple[Values, Values]:
         """Whatever x and y are, the value lies between what they guarantee."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from planners.operators.bellman import MAX, Operator
-from planners.operators.matrix_games import MatrixGame
+from planners.operators.matrix_games import MatrixGame, joint_policy
 from planners.operators.policy import Policy
 from planners.operators.soft import Softmax
 
@@ -23,8 +23,7 @@ def both_sides(T: Operator, policy: Policy, reply: Policy, player: int) -> Polic
         return reply.replace(T.sign == 1 - 2 * player, policy)
     fixed = T.reduction.strategy(policy, player)
     free = reply.probabilities(T.R.shape[1] // fixed.shape[1])
-    x, y = (fixed, free) if player == 0 else (free, fixed)
-    return Policy((x[:, :, None] * y[:, None, :]).reshape(T.R.shape))
+    return joint_policy(fixed, free) if player == 0 else joint_policy(free, fixed)
 
 
 def as_maximiser(T: Operator, side: int) -> Operator:
