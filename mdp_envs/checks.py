@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mdp_envs.lookup import aligned, examples, is_counting, is_pandas
+from mdp_envs.lookup import aligned, examples, is_counting, is_pandas, numbering
+from mdp_envs.product_states import ProductStates
 from mdp_envs.rounding import EPS, SUM_TOLERANCE, without_remainders
 
 Names = Sequence[Hashable]  # a label for each state, or for each action
@@ -126,7 +127,7 @@ def terminal_states(terminal: Any, states: Names) -> NDArray[np.bool_]:
         terminal = {terminal}
     is_list = isinstance(terminal, list | tuple)
     if isinstance(terminal, Set) or (is_list and all(isinstance(x, str | tuple) for x in terminal)):
-        return np.array(_by_label("terminal", dict.fromkeys(terminal, True), states), dtype=bool)
+        return _by_label("terminal", dict.fromkeys(terminal, 1), states) == 1
     try:
         return flags("terminal", aligned("terminal", terminal, states), (len(states),), False)
     except ValueError as error:
@@ -208,15 +209,18 @@ def _start_number(initial: Any, states: Names) -> int:
 
 
 def _has_label(states: Names, label: tuple) -> bool:
-    return not isinstance(states, range) and any(
-        isinstance(state, tuple) and state == label for state in states
-    )
+    if isinstance(states, range | ProductStates):
+        return isinstance(states, ProductStates) and label in states
+    return any(isinstance(state, tuple) and state == label for state in states)
 
 
-def _by_label(name: str, values: Mapping, states: Names) -> list:
-    if unknown := values.keys() - states:
+def _by_label(name: str, values: Mapping, states: Names) -> NDArray[np.float64]:
+    """``(S,)``: the number that ``values`` gives for each state's label, and otherwise 0."""
+    number_of, array = numbering(states), np.zeros(len(states))
+    if unknown := [label for label in values if label not in number_of]:
         raise ValueError(
-            f"{name} names {unknown.pop()!r}, but no state has that name; "
+            f"{name} names {unknown[0]!r}, but no state has that name; "
             f"the states are {examples(states)}"
         )
-    return [values.get(label, 0) for label in states]
+    array[[number_of[label] for label in values]] = numbers(name, list(values.values()))
+    return array

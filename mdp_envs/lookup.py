@@ -5,12 +5,15 @@ place only where no label is itself a number.
 """
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+
+from mdp_envs.product_states import ProductStates, is_index
 
 NUMERAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
@@ -24,24 +27,56 @@ class Lookup:
 
     def __init__(self, kind: str, labels: Sequence[Hashable]) -> None:
         self.kind, self.labels = kind, labels
-        self.number_of = {label: i for i, label in enumerate(labels)}
-        self.takes_numbers = all(_value(label) is None for label in self.number_of)
+        self.number_of = numbering(labels)
+        self.takes_numbers = isinstance(labels, ProductStates) or all(
+            _value(label) is None for label in self.number_of
+        )
 
     def find(self, label: Any, owner: str = "the policy") -> int:
         """The number of ``label``. ``owner`` is what an error says has named it."""
         if getattr(label, "ndim", None) == 0 and not isinstance(label, np.generic):
             label = label.item()  # an array or a tensor of one number
-        if isinstance(label, Hashable) and label in self.number_of:
+        with suppress(KeyError, TypeError):  # the second if it is not hashable
             return self.number_of[label]
         is_whole = isinstance(label, Integral | float | np.floating) and float(label).is_integer()
         if is_whole and self.takes_numbers and 0 <= label < len(self.labels):
             return int(label)
         if is_whole and str(int(label)) in self.number_of:  # a table's "3", beside its "end"
             return self.number_of[str(int(label))]
+        if isinstance(label, tuple) and str(label) in self.number_of:  # a table's "(0, 1)"
+            return self.number_of[str(label)]
         raise ValueError(
             f"{owner} names the {self.kind} {label!r}, "
             f"but the {self.kind}s are {examples(self.labels)}"
         )
+
+
+def numbering(labels: Sequence[Hashable]) -> Mapping[Hashable, int]:
+    """``{label: its number}``. Where that can be computed, the labels are not listed."""
+    if isinstance(labels, ProductStates) or labels == range(len(labels)):
+        return _ComputedNumbers(labels)
+    return {label: i for i, label in enumerate(labels)}
+
+
+class _ComputedNumbers(Mapping[Hashable, int]):
+    """The numbering of ``range(n)`` or of ``ProductStates``."""
+
+    def __init__(self, labels: Sequence[Hashable]) -> None:
+        self.labels = labels
+
+    def __getitem__(self, label: Any) -> int:
+        if isinstance(self.labels, range):
+            if is_index(label, len(self.labels)):
+                return int(label)
+        elif label in self.labels:
+            return self.labels.index(label)
+        raise KeyError(label)
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self.labels)
+
+    def __len__(self) -> int:
+        return len(self.labels)
 
 
 def can_be_confused(labels: Sequence[Hashable]) -> bool:
@@ -50,7 +85,7 @@ def can_be_confused(labels: Sequence[Hashable]) -> bool:
     >>> can_be_confused([0, 1, 2]), can_be_confused([10, 20]), can_be_confused([1, 2, 3])
     (False, False, True)
     """
-    if labels == range(len(labels)):
+    if isinstance(labels, ProductStates) or labels == range(len(labels)):
         return False
     values = ((i, _value(label)) for i, label in enumerate(labels))
     return any(v is not None and v != i and 0 <= v < len(labels) and v % 1 == 0 for i, v in values)

@@ -4,9 +4,10 @@ It has the arrays of ``MDP.table``, the options that are arrays, and ``header``:
 the format's name and version and the remaining options. A grid world has its map in place of
 the labels of its states: the arrays ``cells`` and ``payoffs``, and ``grid`` in the header.
 
-Version 2 adds ``horizon``, ``reward_weights`` and ``observations``. A model that has none of these
-is written as version 1. In either, the header has ``state_parts`` and ``action_parts`` if the model
-does. They change no number, so a reader that does not know them may ignore them.
+Version 2 adds ``horizon``, ``reward_weights``, ``observations``, and ``state_sizes`` in place of
+labels that are ``ProductStates``. A model that has none of these is written as version 1. In
+either, the header has ``state_parts`` and ``action_parts`` if the model does. They change no
+number, so a reader that does not know them may ignore them.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
@@ -22,6 +23,7 @@ from mdp_envs.formats.archive import Format, WrongFormat
 from mdp_envs.grid_states import Grid
 from mdp_envs.maps import MOVES
 from mdp_envs.outcomes import Outcomes
+from mdp_envs.product_states import ProductStates
 
 FORMAT = Format("bellman-lab MDP", version=2, compressed=False)
 TABLE = "first", "next_state", "probability", "reward", "terminated"  # as `Outcomes` orders them
@@ -34,11 +36,13 @@ ALTERED = (LookupError, AssertionError, TypeError, ValueError, ZeroDivisionError
 
 def write(path: Path, table: Outcomes, options: Mapping[str, Any]) -> None:
     """Write the model that has this ``table`` and these ``options``."""
-    grid = options["states"] if isinstance(options["states"], Grid) else None
+    states = options["states"]
+    grid = states if isinstance(states, Grid) else None
+    sizes = states.sizes if isinstance(states, ProductStates) else None
     header = {
         "gamma": options["gamma"],
         "joint_actions": options["joint_actions"],
-        "states": None if grid else _plain_labels("states", options["states"]),
+        "states": None if grid or sizes else _plain_labels("states", states),
         "actions": _plain_labels("actions", options["actions"]),
     }
     header |= {name: options[name] for name in PARTS if options[name] is not None}
@@ -50,6 +54,8 @@ def write(path: Path, table: Outcomes, options: Mapping[str, Any]) -> None:
             header["moves"] = grid.moves
         arrays |= {"cells": grid.cells, "payoffs": grid.payoffs}
     additions = {} if options["horizon"] is None else {"horizon": options["horizon"]}
+    if sizes:
+        additions["state_sizes"] = sizes
     if not options["observations"].are_state_numbers:
         additions["observations"], observed = observation_codec.encode(options["observations"])
         arrays |= observed
@@ -73,6 +79,8 @@ def read(path: Path) -> dict[str, Any]:
         options["reward_weights"] = arrays.get("reward_weights")
         if "observations" in header:
             options["observations"] = observation_codec.decode(header["observations"], arrays)
+        if "state_sizes" in header:
+            options["states"] = ProductStates(header["state_sizes"])
         if "grid" in header:
             wind, jumps = _label(header["grid"])
             named = options["actions"] if set(options["actions"] or ()) == set(MOVES) else MOVES
