@@ -1,24 +1,30 @@
 """Reading a model from a function, by a breadth-first search of all that can be reached."""
 
 import math
-from array import array
+import random
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Hashable, Iterable, Mapping, Set
+from copy import copy
 from itertools import compress, islice
+from math import isfinite
 from numbers import Real
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mdp_envs import checks
 from mdp_envs.errors import Fault
+from mdp_envs.importers.outcome_log import OutcomeLog
 from mdp_envs.lookup import Lookup
-from mdp_envs.outcomes import NO_STATE, check_size, group_outcomes
+from mdp_envs.outcomes import check_size
 from mdp_envs.rounding import is_impossible
 
 MAX_STATES = 1_000_000
-OUTCOMES_PER_STATE = 50  # max_states times this many outcomes stops a function that never ends
+OUTCOMES_PER_STATE = 50  # a model may have max_states times this many outcomes
+BATCH = 2**13  # outcomes are packed when this many have been read, while they are in the cache
+SAMPLED_PAIRS = 2_000  # the most that are read at a time to tell whether a model is too large
+RISK = 1e-15  # the chance that such a sample overstates the size
 
 Dynamics = Callable[[Any, Any], Iterable[tuple]]
 Actions = Iterable[Hashable] | Callable[[Any], Iterable[Hashable]]
@@ -57,24 +63,18 @@ def read(
         if given is not None and not callable(given):
             raise TypeError(f"{name} must be a function of the state, not {given!r:.60}")
     start = initial if isinstance(initial, Mapping) else {initial: 1.0}
-    search = _Search(outcomes, actions, start, states, max_states)
-    while search.waiting:
-        state = search.waiting.popleft()
-        if terminal is None or not terminal(state):
-            search.expand(state, mask, is_minimiser=player is not None and player(state) == 1)
+    search = _Search(outcomes, actions, terminal, mask, player, max_states)
+    search.run(start, states)
 
     labels, action_labels = tuple(search.state_number), tuple(search.action_number)
     shape = len(labels), max(len(action_labels), 1)
-    check_size(*shape)
-    source, choice, target, ending = np.reshape(search.indices, (-1, 4)).T
-    chance, paid = np.reshape(search.amounts, (-1, 2)).T
-    legal = np.zeros(shape, dtype=bool)
-    legal[tuple(np.reshape(search.legal_pairs, (-1, 2)).T)] = True
+    check_size(*shape, search.log.n_outcomes)
+    table, legal = search.log.table(shape)
     live = np.asarray(legal.any(axis=1))
     if callable(reference) or isinstance(reference, Mapping):
         reference = _reference(reference, search, live)
     return {
-        "table": group_outcomes(shape, source, choice, target, chance, paid, ending == 1),
+        "table": table,
         "shape": shape,
         "initial": start,
         "terminal": ~live,
@@ -93,119 +93,231 @@ class _Search:
         self,
         outcomes: Dynamics,
         actions: Actions,
-        start: Iterable[Hashable],
-        states: Iterable[Hashable] | None,
+        terminal: Property | None,
+        mask: Property | None,
+        player: Property | None,
         max_states: int,
     ) -> None:
-        self.outcomes, self.max_states = outcomes, max_states
-        self.budget = OUTCOMES_PER_STATE * max_states  # the outcomes that may still be read
-        self.actions = actions if callable(actions) else _listed(actions, self.budget, "`actions`")
-        self.has_all_states = states is not None
-        first = start if states is None else _listed(states, max_states, "`states`")
-        self.state_number = {state: s for s, state in enumerate(first)}
+        self.outcomes, self.terminal, self.mask, self.player = outcomes, terminal, mask, player
+        self.max_states, self.max_outcomes = max_states, OUTCOMES_PER_STATE * max_states
+        self.actions = (
+            actions if callable(actions) else _listed(actions, self.max_outcomes, "`actions`")
+        )
         fixed = [] if callable(self.actions) else self.actions
         self.action_number = {action: a for a, action in enumerate(fixed)}
-        self.waiting, self.queued = deque(self.state_number), set(self.state_number)
-        self.legal_pairs = array("q")  # state, action
-        self.indices = array("q")  # of each outcome: state, action, next state, terminated
-        self.amounts = array("d")  # of each outcome: probability, reward
+        self.state_number: dict[Hashable, int] = {}
+        self.queued: dict[Hashable, int] = {}  # the same, less those to which only endings lead
+        self.waiting: deque[Hashable] = deque()
+        self.has_all_states = False
+        self.log = OutcomeLog()
+        self.next_look_ahead = self.max_outcomes / 100  # after this many outcomes
+
+    def run(self, start: Iterable[Hashable], states: Iterable[Hashable] | None) -> None:
+        """Read every legal pair of the ``states``, or else of all that ``start`` leads to."""
+        for state in start if states is None else _listed(states, self.max_states, "`states`"):
+            self._queue(state)
+        self.has_all_states = states is not None
+        while self.waiting:
+            state = self.waiting.popleft()
+            self._record(state, self._legal_actions(state))
+            if len(self.log.targets) >= BATCH or not self.waiting:
+                self.log.pack()
+                self._refuse_if_too_large(state)
 
     def actions_of(self, state: Hashable) -> list[Hashable]:
         if not callable(self.actions):
             return self.actions
-        return _listed(self.actions(state), self.budget, f"actions({state!r})")
+        return _listed(self.actions(state), self.max_outcomes, "actions({!r})", state)
 
-    def expand(self, state: Hashable, mask: Property | None, is_minimiser: bool) -> None:
-        """Record the outcomes of each legal action of ``state``."""
-        s, listed = self.state_number[state], self.actions_of(state)
-        if mask is not None:
-            allowed = checks.flags(f"mask({state!r})", mask(state), (len(listed),), default=True)
-            listed = list(compress(listed, allowed))
-        barring = math.inf if is_minimiser else -math.inf
-        for action in listed:
-            a = self.action_number.setdefault(action, len(self.action_number))
-            self.legal_pairs.extend((s, a))
-            self._record(state, action, s, a, barring)
+    def _legal_actions(self, state: Hashable) -> list[Hashable]:
+        if self.terminal is not None and self.terminal(state):
+            return []
+        listed = self.actions_of(state)
+        if self.mask is None:
+            return listed
+        allowed = checks.flags(f"mask({state!r})", self.mask(state), (len(listed),), default=True)
+        return list(compress(listed, allowed))
 
-    def _record(self, state: Hashable, action: Hashable, s: int, a: int, barring: float) -> None:
-        number, indices, amounts = self.state_number, self.indices, self.amounts
-        before = len(number), len(self.waiting), len(amounts) // 2
-        for p, successor, reward, ends in _unpacked(self.outcomes, state, action):
-            self.budget -= 1
-            if self.budget < 0 or len(number) > self.max_states:
-                raise ValueError(
-                    f"the model is still growing at state {state!r}, after {len(number):,} states "
-                    f"and {len(amounts) // 2:,} outcomes: "
-                    "bound the states and their outcomes, or raise `max_states`"
-                )
-            if p == 0:
-                if reward == barring:  # it bars the action if no other outcome is possible
-                    indices.extend((s, a, s, False))
-                    amounts.extend((p, reward))
-                continue
-            if reward == barring:  # where a barred action leads is no part of the model
-                self._forget_since(*before)
-                indices.extend((s, a, s, False))
-                amounts.extend((p, reward))
-                return
-            if self.has_all_states and successor not in number:
-                if not ends:
-                    raise ValueError(
-                        f"state {state!r}, action {action!r} leads to {successor!r}, "
-                        "which is not in `states`"
-                    )
-                indices.extend((s, a, NO_STATE, ends))
+    def _record(self, state: Hashable, actions: list[Hashable]) -> None:
+        """Log the outcomes of these actions. The time of a build goes into the inner loop."""
+        log, queued, action_number = self.log, self.queued, self.action_number
+        targets, chances, rewards, s = log.targets, log.chances, log.rewards, queued[state]
+        for action in actions:
+            before = len(self.state_number), len(queued), len(targets)
+            given = self.outcomes(state, action)
+            try:
+                given = iter(given)
+            except TypeError as error:
+                raise _malformed(state, action, given, error) from None
+            for outcome in islice(given, self.max_outcomes):
+                try:  # most outcomes lead on to a known state, and need no further check
+                    if len(outcome) == 3:
+                        p, successor, reward = outcome
+                        ends = False
+                    else:
+                        p, successor, reward, ends = outcome
+                    p, reward = float(p), float(reward)
+                    if p > 0.0 and ends is False and isfinite(reward):
+                        target = queued.get(successor)
+                    elif p == 0.0 and isfinite(reward):
+                        continue
+                    else:
+                        target = None
+                except (TypeError, ValueError, OverflowError):
+                    target = None
+                if target is None:
+                    p, successor, reward, ends = _checked(outcome, state, action)
+                    if p != 0 and self._bars(reward, state):
+                        self._forget_since(*before)  # where it leads is no part of the model
+                        log.add(s, p, reward)
+                        break
+                    if p == 0 and not self._bars(reward, state):
+                        continue  # such a reward stays: it bars an action that has no other outcome
+                    target = self._target(state, action, successor, ends)
+                targets.append(target)
+                chances.append(p)
+                rewards.append(reward)
             else:
-                indices.extend((s, a, number.setdefault(successor, len(number)), ends))
-            amounts.extend((p, reward))
-            if not ends and successor not in self.queued:
-                self.queued.add(successor)
-                self.waiting.append(successor)
+                for _ in given:
+                    self._refuse(f"state {state!r}, action {action!r} is still growing")
+            log.actions.append(action_number.setdefault(action, len(action_number)))
+            log.stops.append(len(targets))
+        log.states += [s] * len(actions)
 
-    def _forget_since(self, n_states: int, n_waiting: int, n_outcomes: int) -> None:
+    def _bars(self, reward: float, state: Hashable) -> bool:
+        """Whether ``reward`` is the infinity that the player who moves in ``state`` avoids."""
+        if not math.isinf(reward):
+            return False
+        return (reward > 0) == (self.player is not None and self.player(state) == 1)
+
+    def _target(self, state: Hashable, action: Hashable, successor: Hashable, ends: bool) -> int:
+        """An outcome's next state as the log holds it. A new one gets a number."""
+        number = self.state_number
+        if self.has_all_states and successor not in number:
+            if ends:
+                return ~number[state]
+            raise ValueError(
+                f"state {state!r}, action {action!r} leads to {successor!r}, "
+                "which is not in `states`"
+            )
+        return ~number.setdefault(successor, len(number)) if ends else self._queue(successor)
+
+    def _queue(self, state: Hashable) -> int:
+        s = self.state_number.setdefault(state, len(self.state_number))
+        if state not in self.queued:
+            self.queued[state] = s
+            self.waiting.append(state)
+        return s
+
+    def _forget_since(self, n_states: int, n_queued: int, n_outcomes: int) -> None:
         while len(self.state_number) > n_states:
             self.state_number.popitem()
-        while len(self.waiting) > n_waiting:
-            self.queued.remove(self.waiting.pop())
-        del self.indices[4 * n_outcomes :], self.amounts[2 * n_outcomes :]
+        while len(self.queued) > n_queued:
+            del self.queued[self.waiting.pop()]
+        log = self.log
+        del log.targets[n_outcomes:], log.chances[n_outcomes:], log.rewards[n_outcomes:]
+
+    def _refuse_if_too_large(self, state: Hashable) -> None:
+        """Stop once the model is past a limit, or the states that wait are sure to take it past."""
+        n_states, n_outcomes = len(self.state_number), self.log.n_outcomes
+        if n_states > self.max_states or n_outcomes > self.max_outcomes:
+            self._refuse(
+                f"the model is still growing at state {state!r}, after {n_states:,} states "
+                f"and {n_outcomes:,} outcomes"
+            )
+        check_size(n_states, max(len(self.action_number), 1))
+        per_state = n_outcomes / (len(self.queued) - len(self.waiting))
+        is_large = per_state > OUTCOMES_PER_STATE and per_state * n_states > self.max_outcomes / 4
+        if is_large and n_outcomes >= self.next_look_ahead:
+            self.next_look_ahead = 2 * n_outcomes
+            self._look_ahead()
+
+    def _look_ahead(self) -> None:
+        """Read random pairs for as long as most of them find a state, and refuse on what they show.
+
+        That finds states much sooner than a search that reads every action of each. The model
+        keeps nothing of it, so its states are still numbered breadth first.
+        """
+        ahead = copy(self)
+        ahead.state_number, ahead.queued = self.state_number.copy(), self.queued.copy()
+        ahead.action_number, ahead.waiting = {}, deque()
+        rng, n = random.Random(0), min(SAMPLED_PAIRS, self.log.n_pairs)
+        while True:
+            found = list(ahead.queued)
+            sizes = [ahead._sample_size(state, rng) for state in rng.choices(found, k=n)]
+            least = int(len(found) * _least_mean(sizes))
+            if least > self.max_outcomes or len(found) > self.max_states:
+                self._refuse(
+                    f"the model is still growing after {len(found):,} states, which by a random "
+                    f"sample have over {least:,} outcomes"
+                )
+            if len(ahead.queued) < len(found) + n / 2:
+                return
+
+    def _sample_size(self, state: Hashable, rng: random.Random) -> int:
+        """An unbiased estimate of the number of a state's outcomes, from one random action."""
+        if not (legal := self._legal_actions(state)):
+            return 0
+        self.log = OutcomeLog()
+        self._record(state, [rng.choice(legal)])
+        self.log.pack()
+        return len(legal) * self.log.n_outcomes
+
+    def _refuse(self, cause: str) -> NoReturn:
+        raise ValueError(
+            f"{cause}; the limit is {self.max_states:,} states and {self.max_outcomes:,} outcomes: "
+            "bound them, raise `max_states`, or use MDP.from_events, which need not store them"
+        )
 
 
-def _listed(labels: Any, limit: int, owner: str) -> list[Hashable]:
+def _least_mean(sample: list[int]) -> float:
+    """A lower confidence bound on the mean of numbers that are not negative.
+
+    By the Dvoretzky-Kiefer-Wolfowitz inequality, except with probability ``RISK``, the mean is at
+    least that of a random sample of n in which the largest sqrt(n ln(1 / RISK) / 2) are set to 0.
+    """
+    largest = math.ceil(math.sqrt(len(sample) * math.log(1 / RISK) / 2))
+    return sum(sorted(sample, reverse=True)[largest:]) / len(sample)
+
+
+def _listed(labels: Any, limit: int, owner: str, state: Hashable = None) -> list[Hashable]:
+    """Each of the labels once. ``owner`` names them for an error, and has a field for ``state``."""
     kind = "states" if owner == "`states`" else "actions"
-    if not isinstance(labels, Iterable):
+    if not hasattr(labels, "__iter__"):
+        owner = owner.format(state)
         raise TypeError(f"{owner} must list the {kind}, as range(4) does, not be {labels!r}")
     listed = list(islice(labels, limit + 1))
     if len(listed) > limit:
+        owner = owner.format(state)
         raise ValueError(f"{owner} lists too many {kind}: bound them, or raise `max_states`")
     return list(dict.fromkeys(listed))
 
 
-def _unpacked(
-    outcomes: Dynamics, state: Hashable, action: Hashable
-) -> Iterator[tuple[float, Hashable, float, bool]]:
-    """The function's outcomes as four checked items. What cannot matter is not looked at."""
-    given: Any = outcomes(state, action)
-    for outcome in given if hasattr(given, "__iter__") else [given]:
-        try:
-            p, successor, reward, ends = outcome if len(outcome) == 4 else (*outcome, False)
-            p = math.nan if p is None else float(p)
-            if p <= 0 and is_impossible(p):
-                yield (
-                    0.0,
-                    None,
-                    float(reward) if isinstance(reward, float | np.floating) else 0.0,
-                    False,
-                )
-            elif math.isinf(reward := float(reward)):
-                yield p, state, reward, False
-            else:
-                hash(successor)
-                yield p, successor, reward, checks.flag(ends)
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"state {state!r}, action {action!r}: the function must yield (probability, "
-                f"next_state, reward), and may add terminated, but gave {outcome!r}: {error}"
-            ) from None
+def _checked(outcome: Any, state: Hashable, action: Hashable) -> tuple[float, Any, float, bool]:
+    """An outcome as four checked items. What cannot matter is not looked at, and stays put."""
+    try:
+        p, successor, reward, ends = outcome if len(outcome) == 4 else (*outcome, False)
+        p = math.nan if p is None else float(p)
+        if p <= 0 and is_impossible(p):
+            return (
+                0.0,
+                state,
+                float(reward) if isinstance(reward, float | np.floating) else 0.0,
+                False,
+            )
+        if math.isinf(reward := float(reward)):
+            return p, state, reward, False
+        hash(successor)
+        return p, successor, reward, checks.flag(ends)
+    except (TypeError, ValueError) as error:
+        raise _malformed(state, action, outcome, error) from None
+
+
+def _malformed(state: Hashable, action: Hashable, outcome: Any, error: Exception) -> ValueError:
+    return ValueError(
+        f"state {state!r}, action {action!r}: the function must yield (probability, "
+        f"next_state, reward), and may add terminated, but gave {outcome!r}: {error}"
+    )
 
 
 def _reference(given: Any, search: _Search, live: NDArray[np.bool_]) -> NDArray[np.float64]:
