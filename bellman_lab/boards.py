@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import product
+from math import prod
 from numbers import Real
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from bellman_lab.wording import printable
 from mdp_envs import MDP, Cell, Grid, model_of
 from mdp_envs.maps import LETTERS, MOVES, Place
 from mdp_envs.parts import parts_of
+from mdp_envs.product_states import ProductStates
 
 MOST_LABELLED = 250_000  # labels are searched for coordinates only up to this many states
 MOST_PANELS = 4
@@ -81,6 +83,10 @@ def board_of(problem: Any) -> Board | None:
     if mdp.n_states > MOST_LABELLED or mdp.joint_actions is not None or mdp.terminal.all():
         return None
     live = np.flatnonzero(~mdp.terminal)
+    if isinstance(mdp.states, ProductStates):
+        largest_panel = prod(sorted(mdp.states.sizes)[-2:])
+        if len(live) > (MOST_PANELS + 1) * largest_panel:  # no need to list them to see that
+            return None
     if mdp.observation_space == BLACKJACK_OBSERVATIONS:
         hands = [_blackjack_hand(mdp, s) for s in live.tolist()]
         return _coordinates(mdp, live, hands, ("player sum", "dealer showing", "hand"))

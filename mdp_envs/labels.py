@@ -1,7 +1,7 @@
 """State labels that are computed on demand, and that know what their state looks like."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,9 @@ class Labels(Sequence[Hashable]):
     @abstractmethod
     def picture(self, state: int) -> Picture:
         """The state for a slide. Every state's picture has the same size."""
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return map(self.label, range(len(self)))
 
     def __getitem__(self, index: Any) -> Any:
         states = range(len(self))[index]

@@ -5,19 +5,22 @@ A policy for one step comes in as any of these, and ``checked`` returns one of t
 - ``(S,)`` action numbers, or ``(S, A)`` probabilities;
 - a list of S action labels;
 - a dict of labels, ``{state: action}`` or ``{state: {action: chance}}``;
-- a pandas Series or DataFrame, which is read by its labels;
+- a pandas Series or DataFrame, which is read by its labels, or a result's ``to_pandas()``;
 - an object whose ``policy`` is an array, such as a solution or a tabular agent.
 
 What it says about a terminal state is never read, so a placeholder will do there.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 from numbers import Real
 from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mdp_envs.label_columns import rows_with, state_columns
 from mdp_envs.lookup import Lookup, can_be_confused, examples, is_counting, is_pandas
 from mdp_envs.rounding import SUM_TOLERANCE, without_remainders
 
@@ -39,6 +42,7 @@ class Choices(NamedTuple):
     actions: Sequence[Hashable]
     mask: NDArray[np.bool_]  # (S, A), true where the action is legal
     ignored: NDArray[np.bool_]  # (S,), true where the policy does not act, so anything is accepted
+    state_parts: tuple[str, ...] | None = None
 
     @classmethod
     def of(cls, like: "Like") -> "Choices":
@@ -48,7 +52,7 @@ class Choices(NamedTuple):
         if isinstance(like, tuple):
             S, A = cast("tuple[int, int]", like)
             return cls(range(S), range(A), np.ones((S, A), bool), np.zeros(S, bool))
-        return cls(like.states, like.actions, like.mask, like.terminal)
+        return cls(like.states, like.actions, like.mask, like.terminal, like.state_parts)
 
     def first_fault(self, valid: NDArray[np.bool_]) -> int | None:
         """The first state that is neither ``valid`` nor ignored, if there is one."""
@@ -62,6 +66,7 @@ class _Model(Protocol):
     actions: Sequence[Hashable]
     mask: NDArray[np.bool_]
     terminal: NDArray[np.bool_]
+    state_parts: tuple[str, ...] | None
 
 
 Like = _Model | Choices | tuple[int, ...]  # the last is a shape, (S, A)
@@ -123,7 +128,7 @@ def as_array(policy: PolicyLike, like: Like) -> NDArray:
         choices = Choices.of(like)
         if len(array) != len(choices.states):
             raise ValueError(f"the policy lists {len(array)} actions, not {len(choices.states)}")
-        return _from_labels(enumerate(given), choices)
+        return _from_labels(range(len(array)), given, choices)
     if array.dtype == object and all(x is None or isinstance(x, Real) for x in array.flat):
         array = array.astype(float)  # None becomes NaN
     if array.dtype.kind not in "biuf" or array.ndim == 0 or given is None:
@@ -141,15 +146,18 @@ def tabulate(rule: Callable[[Any], Any], like: Like) -> NDArray:
         raise TypeError(f"the rule must be a function of a state, not {type(rule).__name__}")
     choices = Choices.of(like)
 
-    def choice(s: int) -> Any:
-        try:
-            return rule(choices.states[s])
-        except Exception as error:
-            error.add_note(f"The rule was given the state {choices.states[s]!r}.")
-            raise
+    live = ~choices.ignored
 
-    live = np.flatnonzero(~choices.ignored).tolist()
-    return checked(_from_labels(((s, choice(s)) for s in live), choices), choices)
+    def decisions() -> Iterator[Any]:
+        for state in compress(choices.states, live.tobytes()):
+            try:
+                yield rule(state)
+            except Exception as error:
+                error.add_note(f"The rule was given the state {state!r}.")
+                raise
+
+    policy = _from_labels(np.flatnonzero(live), decisions(), choices)
+    return policy if policy.ndim == 1 else checked(policy, choices)
 
 
 def sums_to_one(chances: NDArray) -> NDArray[np.bool_]:
@@ -200,6 +208,8 @@ def _checked_probabilities(array: NDArray, choices: Choices) -> NDArray[np.float
 
 def _from_pandas(table: Any, choices: Choices) -> Any:
     """A Series or a DataFrame as an array if nobody has labelled it, and otherwise as a dict."""
+    if table.ndim == 2 and "action" in table and "action" not in choices.actions:
+        return _from_rows(table.reset_index(drop=not any(table.index.names)), choices)
     counting = [is_counting(axis) for axis in table.axes]
     for kind, labels, in_doubt in (
         ("state", choices.states, counting[0]),
@@ -217,6 +227,40 @@ def _from_pandas(table: Any, choices: Choices) -> Any:
     return table.to_dict() if table.ndim == 1 else table.to_dict("index")
 
 
+def _from_rows(table: Any, choices: Choices) -> dict[Any, Any]:
+    """A DataFrame laid out as ``to_pandas()`` makes it, as a dict of labels."""
+    if "step" in table and table["step"].nunique() > 1:
+        raise ValueError("this table has several steps: save it as CSV, and use load_policy")
+    parts = state_columns(choices.states, choices.state_parts)
+    if "state" in table:
+        states = table["state"].tolist()
+    elif parts and all(title in table for title in parts):
+        codes = [_codes(table[title], part.values) for title, part in parts.items()]
+        numbers = rows_with(list(parts.values()), codes)
+        if (numbers < 0).any():
+            given = table[list(parts)].iloc[int(numbers.argmin())].to_dict()
+            raise ValueError(f"the policy has a row for {given}, which is no state")
+        states = [choices.states[s] for s in numbers.tolist()]
+    else:
+        titles = " or the columns ".join(filter(None, ["state", ", ".join(parts)]))
+        raise ValueError(f"a table with a column action needs the column {titles}")
+    actions = table["action"].astype(object).where(table["action"].notna(), None).tolist()
+    keys = list(zip(states, actions, strict=True)) if "probability" in table else states
+    if len(set(keys)) < len(keys):
+        raise ValueError(f"the policy has two rows for {Counter(keys).most_common(1)[0][0]!r}")
+    if "probability" not in table:
+        return dict(zip(states, actions, strict=True))
+    policy: dict[Any, Any] = {}
+    for (state, action), chance in zip(keys, table["probability"], strict=True):
+        policy.setdefault(state, {})[action] = chance
+    return policy
+
+
+def _codes(column: Iterable[Any], values: Sequence[Any]) -> NDArray[np.int64]:
+    code = {value: i for i, value in enumerate(values)}
+    return np.array([code.get(value, -1) for value in column])
+
+
 def _from_dict(policy: Mapping[Any, Any], choices: Choices) -> NDArray:
     states = Lookup("state", choices.states)
     numbers = [states.find(state) for state in policy]
@@ -229,19 +273,32 @@ def _from_dict(policy: Mapping[Any, Any], choices: Choices) -> NDArray:
             "the policy gives its states by number, so its actions may be numbers too, or the "
             f"labels {examples(choices.actions)}: give both by label, or pass an array of numbers"
         )
-    return _from_labels(zip(numbers, policy.values(), strict=True), choices)
+    return _from_labels(numbers, policy.values(), choices)
 
 
-def _from_labels(decisions: Iterable[tuple[int, Any]], choices: Choices) -> NDArray:
-    """From pairs of a state's number and an action's label, ``{label: chance}`` or A chances."""
-    actions = Lookup("action", choices.actions)
-    chances = np.zeros(choices.mask.shape)
-    for s, choice in decisions:
+def _from_labels(states: Any, decisions: Iterable[Any], choices: Choices) -> NDArray:
+    """From states' numbers, and for each an action's label, ``{label: chance}`` or A chances."""
+    actions = Lookup("action", tuple(choices.actions))
+    number_of, numbers = actions.number_of, list[int]()
+    chances = np.zeros(choices.mask.shape)  # it takes no memory until it is written
+    for choice in decisions:
         try:
-            _enter(chances[s], choice, actions)
-        except (TypeError, ValueError) as error:
-            if not choices.ignored[s]:
-                raise ValueError(f"in state {choices.states[s]!r}, {error}") from None
+            numbers.append(number_of[choice])
+        except (KeyError, TypeError):
+            s = int(states[len(numbers)])
+            numbers.append(-1)
+            try:
+                _enter(chances[s], choice, actions)
+            except (TypeError, ValueError) as error:
+                if not choices.ignored[s]:
+                    raise ValueError(f"in state {choices.states[s]!r}, {error}") from None
+    taken = np.full(len(chances), -1)
+    taken[states] = numbers
+    is_named = taken >= 0
+    if -1 not in numbers and choices.first_fault(is_named) is None:
+        taken[~is_named] = choices.mask[~is_named].argmax(axis=1)
+        return taken
+    chances[is_named, taken[is_named]] = 1
     chances = tidied(chances, choices.mask)
     chances[choices.ignored & ~sums_to_one(chances)] = 0
     chances = completed(chances, choices)

@@ -15,7 +15,7 @@ TITLES = "state", "action", "next_state", "probability", "reward"
 
 def summary_lines(table: Outcomes, choices: Choices, initial: NDArray, rows: int) -> list[str]:
     """The starts, the terminal states, those never entered, and the first ``rows`` outcomes."""
-    states, _, _, terminal = choices
+    states, terminal = choices.states, choices.ignored
     found = list(islice(_outcomes(table, choices), rows + 1))
     cells = [TITLES, *found[:rows]]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -37,7 +37,7 @@ def _names(states: Sequence[Hashable], chosen: NDArray[np.bool_]) -> str:
 def _outcomes(table: Outcomes, choices: Choices) -> Iterator[tuple[str, ...]]:
     """The cells of each outcome of a legal action, outside the terminal states."""
     indptr, next_state, probability, reward, terminated = table
-    states, actions, mask, terminal = choices
+    states, actions, mask, terminal, _ = choices
     for s in map(int, np.flatnonzero(~terminal)):
         for a in map(int, np.flatnonzero(mask[s])):
             row = s * len(actions) + a

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NoReturn, Self, TypeVar
+from typing import Any, NoReturn, Self, TypeVar
 
 import numpy as np
 
 from planners.arguments import Policies, at_step
+from planners.by_label import ByLabel
 from planners.certificate.horizon import OperatorAt
 from planners.certificate.optimum import Optimum
 from planners.certificate.tolerance import Tolerance
@@ -29,7 +30,7 @@ Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Evaluation:
+class Evaluation(ByLabel):
     """The values of a policy. With a horizon H, arrays have a leading axis of steps 0..H-1.
 
     Attributes:
@@ -96,6 +97,31 @@ class Evaluation:
             every_step = self._policies[0].array  # one view for all steps takes no memory
             return np.broadcast_to(every_step, (len(self._V), *every_step.shape))
         return self.task.shown(np.stack([self._policy_at(h).array for h in range(len(self._V))]))
+
+    def value(self, state: Any, step: int = 0) -> float:
+        """The entry of `V` for a state.
+
+        Args:
+            state: Its label. Its number will do only if no state's label is a number.
+            step: With a horizon H, how many steps have been taken, from 0 to H - 1.
+
+        Raises:
+            ValueError: If there is no such state or step.
+
+        Example:
+            >>> from mdp_envs import MDP
+            >>> from planners import solve
+            >>> job = MDP.from_toy_text({"idle": {"work": [(1, "idle", 1)]}})
+            >>> solve(job, horizon=5).value("idle", step=2)
+            3.0
+        """
+        return float(self._V[self._place(state, step)])
+
+    def _rule(self, step: int) -> np.ndarray:
+        return self.policy if self.objective.horizon is None else self.policy[step]
+
+    def _figures(self) -> dict[str, Values]:
+        return {"value": self._V}
 
     def _policy_at(self, step: int, T_at: OperatorAt | None = None) -> Policy:
         if self._policies is not None:

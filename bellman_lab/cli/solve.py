@@ -1,6 +1,7 @@
 """``bellman solve``"""
 
 import math
+from collections.abc import Iterable
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,12 @@ from bellman_lab.excerpts import is_bandit, worth_listing
 from bellman_lab.wording import choice, number, printable
 from mdp_envs import MDP
 from mdp_envs.formats.disk import replacing, write_csv
-from mdp_envs.formats.names import cells_of
+from mdp_envs.formats.names import cell_of_part, cells_of
+from mdp_envs.label_columns import Column as LabelColumn
 from mdp_envs.pictures.precision import one_precision
 from mdp_envs.policies import as_probabilities
 from planners import Solution
+from planners.by_label import table_of
 from planners.printing import SEES_EVERYTHING, sides, to_proved_digits, upward, without_rounding
 
 LARGEST_MAP = 12  # cells a side
@@ -42,7 +45,7 @@ def run(
     best = planners.solve(problem.mdp, tol=tol, **problem.objective)
 
     if table is not None:
-        _write_csv(table, problem.mdp, best)
+        _write_csv(table, best)
     if plot is not None:
         _draw(plot, problem, best)
     problem.introduce(as_json)
@@ -142,25 +145,20 @@ def _map(board: Board | None, V: NDArray, policy: NDArray) -> Table | None:
     return None
 
 
-def _write_csv(path: Path, mdp: MDP, best: Solution) -> None:
-    """A row for each state, or for each action that has a chance: ``bellman score`` reads it."""
-    is_mixed = best.policy.ndim > best.V.ndim
-    if is_mixed:
-        *place, action = np.nonzero(best.policy)
-    else:
-        place, action = list(np.indices(best.V.shape).reshape(best.V.ndim, -1)), best.policy.ravel()
-
-    # A place is [state], or with a horizon [step, state].
-    columns: dict[str, NDArray] = {} if best.objective.horizon is None else {"step": place[0]}
-    columns["state"] = np.array(cells_of(mdp.states), dtype=object)[place[-1]]
-    columns["action"] = np.array(cells_of(mdp.actions), dtype=object)[action]
-    if is_mixed:
-        columns["probability"] = best.policy[*place, action]
-    columns["value"] = best.V[*place]
-
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+def _write_csv(path: Path, best: Solution) -> None:
+    """The table of ``best.to_pandas()``. ``bellman score`` reads it."""
+    table = table_of(best, as_file=True)
+    columns = [_cells(title, column) for title, column in table.items()]
     with replacing(path) as file:
-        write_csv(file, columns, rows)
+        write_csv(file, cells_of(list(table)), zip(*columns, strict=True))
+
+
+def _cells(title: str, column: LabelColumn | NDArray) -> Iterable:
+    if not isinstance(column, LabelColumn):
+        return map(np.generic.item, column)
+    is_whole = title in ("state", "action")
+    cells = cells_of(column.values) if is_whole else list(map(cell_of_part, column.values))
+    return np.array([*cells, ""], dtype=object)[column.codes]  # so -1 is a blank
 
 
 def _draw(path: Path, problem: Problem, best: Solution) -> None:

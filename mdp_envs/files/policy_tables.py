@@ -3,7 +3,7 @@
 import io
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from os import PathLike
@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 
 from mdp_envs import checks, policies
 from mdp_envs.errors import MissingColumns, OptionNeeded
+from mdp_envs.files.part_columns import Parts
 from mdp_envs.formats import cells, disk, names, workbooks
 from mdp_envs.formats.sheet import Columns, Sheet, check_names, read_cells, read_table
+from mdp_envs.label_columns import action_columns, state_columns
 from mdp_envs.lookup import can_be_confused, examples
 from mdp_envs.model import MDP
 
@@ -44,7 +46,8 @@ def load_policy(
     be numbers instead if no label is itself a number. It may leave out the states that offer no
     choice. An untitled first column, as pandas writes its index, holds the states. With no such
     column, there is a row for each state, in order. With a column ``step``, there is a rule for
-    each step.
+    each step. In place of ``state`` or ``action`` there may be a column for each of its parts,
+    titled as in the model's ``state_parts`` or ``action_parts``.
 
     A ``.npy`` file holds the array itself, which may have a leading step axis. So does text that
     has only numbers, with a row for each state, as ``np.savetxt`` writes them.
@@ -80,9 +83,14 @@ def load_policy(
             raise ValueError(f"a policy's file must end in one of {', '.join(POLICY_SUFFIXES)}")
         if suffix == ".npy":
             return _from_npy(path, mdp)
-        check_names(columns, COLUMNS)
+        states = Parts("state", state_columns(mdp.states, mdp.state_parts))
+        actions = Parts(
+            "action", action_columns(mdp.actions, mdp.action_parts, list(states.columns))
+        )
+        check_names(columns, [*COLUMNS, *states.keys, *actions.keys])
         table_under = partial(read_table, path, columns=columns, sheet=sheet, encoding=encoding)
-        for required in ["state", "action"], ["state"], ["action"]:
+        both = [s + a for s in states.headers for a in actions.headers]
+        for required in *both, *states.headers, ["action"]:
             with suppress(MissingColumns):
                 table = table_under(required)
                 break
@@ -92,8 +100,8 @@ def load_policy(
                 return _from_numbers(text, mdp)
             table = table_under([])
         if "step" not in table:
-            return _from_table(table, mdp, decimal)
-        steps = [_from_table(part, mdp, decimal) for part in _by_step(table)]
+            return _from_table(table, mdp, states, actions, decimal)
+        steps = [_from_table(part, mdp, states, actions, decimal) for part in _by_step(table)]
         if len(steps) != (horizon or mdp.horizon):
             raise OptionNeeded(
                 f"it has {len(steps)} steps, so it needs a horizon of {len(steps)}",
@@ -167,30 +175,41 @@ def _by_step(sheet: Sheet) -> Iterator[Sheet]:
         yield sheet.take(rows_at[step])
 
 
-def _from_table(sheet: Sheet, mdp: MDP, decimal: str | None) -> NDArray:
+def _from_table(
+    sheet: Sheet, mdp: MDP, states: Parts, actions: Parts, decimal: str | None
+) -> NDArray:
     """One step's rule."""
-    sheet.refuse_misspellings(of=["state", "probability"] if "action" in sheet else [])
-    is_titled = "state" in sheet and "action" in sheet
-    state, sheet = _states(sheet, mdp)
+    if "state" in sheet and "action" not in sheet:  # a title may be both a part's and an action's
+        states, actions = states.unlike(mdp.actions), actions.unlike(mdp.actions)
+    others = sheet.without([*states.found_in(sheet), *actions.found_in(sheet)])
+    others.refuse_misspellings(of=["state", "probability"] if actions.are_in(sheet) else [])
+    is_titled = states.are_in(sheet) and actions.are_in(sheet)
+    state, sheet = _states(sheet, mdp, states, decimal)
     rows = np.flatnonzero(~mdp.terminal[state])  # a terminal state's row may hold anything
-    state, sheet = state[rows], sheet.take(rows.tolist())
-    policy, taken = np.zeros(mdp.mask.shape), _action_column(sheet, mdp)
-    if taken is not None and not is_titled and can_be_confused(mdp.actions):
-        raise ValueError(
-            f"it may hold the actions' numbers or their labels, {examples(mdp.actions)}: call its "
-            "columns state and action if they hold labels, and otherwise save the policy as .npy"
-        )
-    is_deterministic = taken is not None and "probability" not in sheet
-    if taken is None:
+    if len(rows) < len(state):
+        state, sheet = state[rows], sheet.take(rows.tolist())
+    policy, action = np.zeros(mdp.mask.shape), None
+    if (taken := _action_column(sheet, mdp)) is not None:
+        if not is_titled and can_be_confused(mdp.actions):
+            raise ValueError(
+                f"it may hold the actions' numbers or their labels, {examples(mdp.actions)}: call "
+                "its columns state and action if they hold labels, and otherwise save the policy "
+                "as .npy"
+            )
+        action = _numbers(sheet, taken, "action", mdp.actions)
+        actions.refuse_conflicts(sheet, action, decimal)
+    elif actions.are_in(sheet):
+        action = actions.numbers(sheet, decimal)
+    is_deterministic = action is not None and "probability" not in sheet
+    if action is None:
         _refuse_repeats(sheet, state, "state")
         by_action = _columns_by_action(sheet, mdp)
         chances = cells.numbers(sheet, list(by_action.values()), decimal, blank=0.0)
         policy[state[:, None], list(by_action)] = np.column_stack(chances)
     elif is_deterministic:
         _refuse_repeats(sheet, state, "state")
-        policy[state, _numbers(sheet, taken, "action", mdp.actions)] = 1
+        policy[state, action] = 1
     else:
-        action = _numbers(sheet, taken, "action", mdp.actions)
         _refuse_repeats(sheet, state * mdp.n_actions + action, "state and action")
         (policy[state, action],) = cells.numbers(sheet, [sheet["probability"]], decimal, np.nan)
     policy = policies.tidied(policy, mdp.mask)
@@ -205,13 +224,20 @@ def _from_table(sheet: Sheet, mdp: MDP, decimal: str | None) -> NDArray:
     return policy.argmax(axis=1) if is_deterministic else policy / policy.sum(axis=1)[:, None]
 
 
-def _states(sheet: Sheet, mdp: MDP) -> tuple[NDArray[np.int64], Sheet]:
+def _states(
+    sheet: Sheet, mdp: MDP, states: Parts, decimal: str | None
+) -> tuple[NDArray[np.int64], Sheet]:
     """The state of each row, and the table without the columns that name it."""
-    S, counting = mdp.n_states, [str(row) for row in range(len(sheet.lines))]
     untitled = next((i for i, title in enumerate(sheet.titles) if title), 0)
+    rest = sheet.without([*sheet.columns[:untitled], *states.found_in(sheet)])
     if "state" in sheet:
-        parts = [sheet["state"]]
-    elif untitled:
+        state = _numbers(sheet, sheet["state"], "state", mdp.states)
+        states.refuse_conflicts(sheet, state, decimal)
+        return state, rest.without([sheet["state"]])
+    if states.are_in(sheet):
+        return states.numbers(sheet, decimal), rest
+    S, counting = mdp.n_states, [str(row) for row in range(len(sheet.lines))]
+    if untitled:
         parts = sheet.columns[:untitled]  # pandas gives each part of a tuple a column
         if parts == [counting] and can_be_confused(mdp.states):
             raise ValueError(
@@ -230,10 +256,11 @@ def _states(sheet: Sheet, mdp: MDP) -> tuple[NDArray[np.int64], Sheet]:
         raise MissingColumns(
             f"no column is called state, and the header is {sheet.titles}: rename one with "
             'columns={"its title": "state"}, or if there is no header, give '
-            'columns=["state", "action"]',
+            'columns=["state", "action"]'
+            + f"; or give a column to each of {', '.join(states.columns)}"
+            * bool(states.columns),
             ["state"],
         )
-    rest = sheet.without([*parts, *sheet.columns[:untitled]])
     if len(parts) == 1:
         return _numbers(sheet, parts[0], "state", mdp.states), rest
     joined = [",".join(row) for row in zip(*parts, strict=True)]
@@ -295,24 +322,15 @@ def _numbers(sheet: Sheet, column: list[str], kind: str, labels: Sequence[Hashab
 
 def _matches(column: list[str], labels: Sequence[Hashable]) -> dict[str, int | None]:
     """The number that each cell names. A cell is itself one only if no label looks like one."""
-    texts = {cell: names.name(cell) for cell in column}
+    texts = {cell: names.name(cell) for cell in dict.fromkeys(column)}
     known = [names.name("'" + str(label)) for label in labels]
     if all(map(names.INTEGER.fullmatch, texts.values())) and not any(map(_is_number, known)):
         known = [str(i) for i in range(len(labels))]
-    exact, loose = _places(known), _places(map(names.loosely, known))
-    return {cell: exact.get(text, loose.get(names.loosely(text))) for cell, text in texts.items()}
+    return names.places(texts, known)
 
 
 def _is_number(text: str) -> bool:
     return bool(cells.SPELLING["."].fullmatch(text))
-
-
-def _places(texts: Iterable[str]) -> dict[str, int | None]:
-    """The position of each text, or None where it has several."""
-    position: dict[str, int | None] = {}
-    for i, text in enumerate(texts):
-        position[text] = None if text in position else i
-    return position
 
 
 def _refuse_repeats(sheet: Sheet, keys: NDArray, what: str) -> None:

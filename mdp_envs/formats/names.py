@@ -6,8 +6,9 @@ spreadsheet might take for a formula, a number or a date, and is dropped on read
 
 import re
 import unicodedata
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import chain, pairwise
+from math import isfinite
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +39,16 @@ def cells_of(labels: Sequence[Hashable]) -> list[str]:
     ):
         return texts
     return [text if LEFT_ALONE.fullmatch(text) else "'" + text for text in texts]
+
+
+def cell_of_part(part: Hashable) -> str:
+    """The cell for one part of a label. A number stays one, if a spreadsheet keeps its digits.
+
+    >>> cell_of_part(-3), cell_of_part(0.25), cell_of_part("-3"), cell_of_part(1 / 3)
+    ('-3', '0.25', "'-3", "'0.3333333333333333")
+    """
+    is_short = isinstance(part, float) and isfinite(part) and float(f"{part:.15g}") == part
+    return str(part) if is_short else cells_of([part])[0]
 
 
 def numbered(*columns: Sequence[str]) -> tuple[Sequence[Hashable], list[NDArray[np.int32]]]:
@@ -73,3 +84,17 @@ def _without_exponent(cell: str) -> str:
 def loosely(label: Hashable) -> str:
     """What is left of a name without the differences that may be slips of the hand."""
     return "".join(str(label).casefold().split()).removesuffix(".0")
+
+
+def places(texts: Mapping[str, str], known: Sequence[str]) -> dict[str, int | None]:
+    """For each cell and its name, the one place in ``known`` that it means, or else None."""
+    exact, loose = _positions(known), _positions(map(loosely, known))
+    return {cell: exact.get(text, loose.get(loosely(text))) for cell, text in texts.items()}
+
+
+def _positions(texts: Iterable[str]) -> dict[str, int | None]:
+    """The position of each text, or None where it has several."""
+    position: dict[str, int | None] = {}
+    for i, text in enumerate(texts):
+        position[text] = None if text in position else i
+    return position

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from mdp_envs import CATALOGUE, MDP
+from mdp_envs.product_states import ProductStates
 
 
 @pytest.mark.parametrize(
@@ -64,6 +65,34 @@ def test_a_table_with_a_horizon_has_a_row_for_each_step(bellman):
     header, *rows = Path("plan.csv").read_text("utf-8-sig").split()
     assert header == "step,state,action,value"
     assert [row for row in rows if "home" in row] == ["0,home,leave,6.0", "1,home,leave,4.0"]
+
+
+def test_a_table_has_a_column_for_each_part_in_which_text_stays_text(bellman):
+    mdp = MDP.from_function(
+        lambda state, action: [(1, state, action)],
+        initial={(2, "=1+1"): 0.5, (-0.5, "007"): 0.5},
+        actions=[0, 1],
+        gamma=0,
+        state_parts=("price", "@code"),
+    )
+    mdp.save("shop.npz")
+    bellman("solve shop.npz --csv best.csv")
+    assert Path("best.csv").read_text("utf-8-sig").splitlines() == [
+        "state,price,'@code,action,value",
+        "\"'(2, '=1+1')\",2,'=1+1,1,1.0",
+        "\"'(-0.5, '007')\",-0.5,'007,1,1.0",
+    ]
+    assert bellman("score shop.npz best.csv --max-regret 1e-9").status == 0
+
+
+def test_product_states_are_written_by_their_parts_alone(bellman):
+    s, a = np.ogrid[:4, :2]
+    states = ProductStates((2, 2))
+    MDP.from_outcomes((4, 2), s, a, s, 1, a == s % 2, gamma=0, states=states).save("shop.npz")
+    bellman("solve shop.npz --horizon 2 --csv best.csv")
+    lines = Path("best.csv").read_text("utf-8-sig").split()
+    assert lines[:3] == ["step,state_0,state_1,action,value", "0,0,0,0,1.0", "0,0,1,1,1.0"]
+    assert bellman("score shop.npz best.csv --horizon 2 --max-regret 1e-9").status == 0
 
 
 def test_states_without_rows_are_listed(bellman):
