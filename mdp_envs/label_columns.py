@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdp_envs.formats.sheet import key
+from mdp_envs.grid_states import Grid
 from mdp_envs.parts import parts_of
 from mdp_envs.product_states import ProductStates
 
@@ -34,6 +35,8 @@ def state_columns(states: Sequence[Hashable], names: Sequence[str] | None) -> di
     >>> state_columns([(5, "soft"), (5, "hard"), "end"], ("sum", "hand"))["hand"]
     Column(values=['soft', 'hard'], codes=array([ 0,  1, -1]))
     """
+    if isinstance(states, Grid):
+        states, names = ProductStates(states.shape), names or ("row", "column")
     if isinstance(states, ProductStates):
         columns = list(map(Column, map(range, states.sizes), states.columns()))
     elif names is None and isinstance(states, range):

@@ -42,7 +42,8 @@ def check_size(size: int) -> None:
     if size > MAX_TEXT_BYTES:
         raise ValueError(
             f"the file has {size / 2**20:,.0f} MiB, and the limit for text is "
-            f"{MAX_TEXT_BYTES // 2**20} MiB: use MDP.from_outcomes and .npz for a model this large"
+            f"{MAX_TEXT_BYTES // 2**20} MiB: use MDP.from_outcomes and .npz for a model this "
+            "large, or .npy for a policy"
         )
 
 

@@ -172,13 +172,13 @@ class _Search:
                         log.add(s, p, reward)
                         break
                     if p == 0 and not self._bars(reward, state):
-                        continue  # such a reward stays: it bars an action that has no other outcome
+                        continue  # a barring reward is kept, in case no outcome is possible
                     target = self._target(state, action, successor, ends)
                 targets.append(target)
                 chances.append(p)
                 rewards.append(reward)
             else:
-                for _ in given:
+                for _ in given:  # the limit has cut it short
                     self._refuse(f"state {state!r}, action {action!r} is still growing")
             log.actions.append(action_number.setdefault(action, len(action_number)))
             log.stops.append(len(targets))
@@ -218,7 +218,7 @@ class _Search:
         del log.targets[n_outcomes:], log.chances[n_outcomes:], log.rewards[n_outcomes:]
 
     def _refuse_if_too_large(self, state: Hashable) -> None:
-        """Stop once the model is past a limit, or the states that wait are sure to take it past."""
+        """Stop once the model is past a limit, and look ahead if it may be heading there."""
         n_states, n_outcomes = len(self.state_number), self.log.n_outcomes
         if n_states > self.max_states or n_outcomes > self.max_outcomes:
             self._refuse(

@@ -85,6 +85,13 @@ def test_a_table_has_a_column_for_each_part_in_which_text_stays_text(bellman):
     assert bellman("score shop.npz best.csv --max-regret 1e-9").status == 0
 
 
+def test_a_grids_parts_are_its_row_and_column(bellman):
+    bellman("solve BellmanGrid-v0 --set layout=S.G --csv best.csv")
+    header, _, middle, _ = Path("best.csv").read_text("utf-8-sig").splitlines()
+    assert header == "state,row,column,action,value"
+    assert middle.startswith('"\'(0, 1)",0,1,right,')
+
+
 def test_product_states_are_written_by_their_parts_alone(bellman):
     s, a = np.ogrid[:4, :2]
     states = ProductStates((2, 2))
