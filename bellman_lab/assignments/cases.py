@@ -4,7 +4,7 @@ import inspect
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import gymnasium as gym
@@ -43,7 +43,7 @@ class Budget(gym.Wrapper):
         super().__init__(env)
         self.steps, self.taken, self.playing = steps, 0, False
         space: Any = self.action_space
-        self.all_legal = [1] * space.n
+        self.all_legal = np.ones(space.n, dtype=np.int8)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         (observation, info), self.playing = self.env.reset(), True
@@ -55,14 +55,14 @@ class Budget(gym.Wrapper):
             raise Wrong(f"it took more than its budget of {self.steps:,} steps")
         if not self.playing:
             raise Wrong("it called step() with no episode under way: call reset() first")
-        if not isinstance(action, int | np.integer) or action not in self.legal:
+        if not isinstance(action, (int, np.integer)) or action not in self.legal:
             raise Wrong(f"it took action {action!r:.40}, where the legal ones are {self.legal}")
         observation, reward, terminated, truncated, info = self.env.step(action)
         self.playing = not (terminated or truncated)
         return observation, reward, terminated, truncated, self._shown(info)
 
     def _shown(self, info: Values) -> Values:
-        mask = np.asarray(info.get("action_mask", self.all_legal), dtype=np.int8)
+        mask = np.array(info.get("action_mask", self.all_legal), np.int8)
         self.legal = mask.nonzero()[0].tolist()
         return {"action_mask": mask}
 
@@ -79,17 +79,22 @@ class Case:
     # The name of each known wrong solution, and its `Wrong.errors`, or None where it is right.
     mistakes: list[tuple[str, NDArray | None]] = field(default_factory=list)
 
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps(self.instance)
+
     def values(self) -> Values:
         """A copy of the instance, with a new environment if the question has one."""
-        values = pickle.loads(pickle.dumps(self.instance))
+        values = pickle.loads(self._pickled)
         if self.environment:
             values["env"] = env = Budget(call(self.environment, values), values["steps"])
             env.env.reset(seed=values["env_seed"])
             env.action_space.seed(0)
         return values
 
-    def arguments(self, values: Values) -> Values:
-        return {name: values[name] for name in self.parameters}
+    def arguments(self, values: Values) -> list[Any]:
+        """Those of the ``values`` that a student's function gets, in order."""
+        return [values[name] for name in self.parameters]
 
     def verdict(self, solve: Callable[[Values], Any]) -> Wrong | None:
         """What is wrong with the answer that ``solve`` gives for the values, if anything."""

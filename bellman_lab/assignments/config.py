@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 FORMAT = 2  # of the folders. Format 1 had no files of questions: see migration.py
+FunctionName = Annotated[str, Field(pattern=r"^[A-Za-z]\w*$")]
 
 
 class Section(BaseModel):
@@ -36,7 +37,7 @@ class Problems(Section):
     jitter: float = Field(default=0.05, ge=0, le=0.5)
 
 
-class Entry(Section):
+class QuestionSettings(Section):
     """``[questions.NAME]``."""
 
     points: float = Field(gt=0)
@@ -54,7 +55,7 @@ class Settings(Section):
     helpers: list[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*\.py$")]] = []
     limits: Limits = Limits()
     problems: Problems = Problems()
-    questions: dict[Annotated[str, Field(pattern=r"^[A-Za-z]\w*$")], Entry] = Field(min_length=1)
+    questions: dict[FunctionName, QuestionSettings] = Field(min_length=1)
 
 
 def validated(data: dict[str, Any]) -> Settings:

@@ -60,11 +60,10 @@ def create(
         if refusal.settings.keys() & changes.keys():
             raise
         public = _public_files(private, document, refusal.settings)
-    files = folders.under(instructor, private) | folders.under(student, public)
     is_new = not root.exists()
     root.mkdir(parents=True, exist_ok=True)
     try:
-        folders.write_all(files, [instructor, student], private=instructor)
+        folders.write_all({instructor: private, student: public}, private=instructor)
     except OSError:
         if is_new:
             with suppress(OSError):
@@ -95,9 +94,8 @@ def _public_files(private: dict[str, bytes], document: Any, changes: Mapping) ->
         document[section][name] = value
     private["assignment.toml"] = document.as_string().encode()
     with TemporaryDirectory() as scratch:
-        trial = Path(scratch, "instructor")
-        folders.write_all(folders.under(trial, private), [trial])
-        return Handout(course.load(trial.parent)).files()
+        folders.write_all({Path(scratch, "instructor"): private})
+        return Handout(course.load(Path(scratch))).files()
 
 
 def _inline(options: dict[str, Any]) -> str:

@@ -1,29 +1,22 @@
-"""Writing several files at once, so that a full disk leaves all of them or none."""
+"""Writing several files and folders at once, so that a full disk leaves all of them or none."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-
-def under(folder: Path, files: Mapping[str, bytes]) -> dict[Path, bytes]:
-    """The same files, by their paths in ``folder``."""
-    return {folder / name: content for name, content in files.items()}
+Content = bytes | Mapping[str, "Content"]  # of a file, or of all that is in a folder
 
 
 def write_all(
-    files: Mapping[Path, bytes],
-    targets: Sequence[Path],
-    backup: Path | None = None,
-    private: Path | None = None,
+    targets: Mapping[Path, Content], backup: Path | None = None, private: Path | None = None
 ) -> None:
-    """Write ``files`` under a hidden name, and then rename each of ``targets`` into place.
+    """Write every target under a hidden name, and then rename each into place.
 
     Args:
-        files: The content for each path, which is one of the targets or lies below one.
-        targets: The files and folders to make.
+        targets: The content of each file or folder. A folder with none is not made.
         backup: A new folder, to which the targets that exist are moved. Without it, none may exist.
         private: A target that only its owner may read.
 
@@ -32,14 +25,11 @@ def write_all(
     """
     with ExitStack() as cleanup, ExitStack() as undo:
         drafts = {}
-        for target in targets:
+        for target, content in targets.items():
             with _blaming(target):
                 hidden = TemporaryDirectory(prefix=".draft-", dir=target.parent)
-                drafts[target] = Path(cleanup.enter_context(hidden), target.name)
-        for path, content in files.items():
-            target = next(target for target in targets if path.is_relative_to(target))
-            with _blaming(path):
-                _write(drafts[target] / path.relative_to(target), content)
+            drafts[target] = Path(cleanup.enter_context(hidden), target.name)
+            _write(content, drafts[target], target)
         if private:
             drafts[private].chmod(0o700)
 
@@ -65,12 +55,17 @@ def unused(path: Path) -> Path:
     return next(candidate for candidate in numbered if not candidate.exists())
 
 
-def _write(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("xb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())  # some file systems report a full disk only now
+def _write(content: Content, draft: Path, target: Path) -> None:
+    if not isinstance(content, bytes):
+        for name, inside in content.items():
+            _write(inside, draft / name, target / name)
+        return
+    with _blaming(target):
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())  # some file systems report a full disk only now
 
 
 @contextmanager

@@ -1,17 +1,15 @@
 """Grading a class, and writing the gradebook, the feedback and the file that a site imports."""
 
-import csv
-import io
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
-from agents.experiments.workers import in_parallel
 from bellman_lab.assignments import folders, submissions
 from bellman_lab.assignments.course import Course
 from bellman_lab.assignments.grading import grade_student, require_solvable
@@ -19,11 +17,12 @@ from bellman_lab.assignments.marks import Report
 from bellman_lab.assignments.matching import Entry
 from bellman_lab.assignments.roster import ID, Student
 from bellman_lab.assignments.sandbox.isolation import Sandbox
-from bellman_lab.assignments.sites import Canvas, Result, Site
+from bellman_lab.assignments.sites import Result, Site, csv_text
 from bellman_lab.assignments.submissions import Submission
 from bellman_lab.wording import printable
 from mdp_envs.formats import cells, disk, names
 
+WORTH_WORKERS = 10  # submissions; fewer are graded in the time that a worker takes to start
 UNHARMED = re.compile(r"([1-9][0-9]{0,10})?")  # Excel saves a longer number as 1.23457E+11
 
 
@@ -44,11 +43,18 @@ def grade_class(
         for row, entry in enumerate(entries)
         if entry.student and (submission := _submission(course, entry.student, entry))
     ]
-    done = in_parallel(work, jobs and min(jobs, max(len(work), 1)))
-    for row, report in tqdm(done, total=len(work), disable=None, leave=False):
+    for row, report in tqdm(_results(work, jobs), total=len(work), disable=None, leave=False):
         entries[row].report = report
         entries[row].remarks += ["it earned nothing"] if report.score == 0 else []
         entries[row].remarks += report.notes[:1] if report.score < report.points else []
+
+
+def _results(work: Sequence[Callable[[], Any]], jobs: int | None) -> Iterator[Any]:
+    if jobs == 1 or not work or (jobs is None and len(work) < WORTH_WORKERS):
+        return (job() for job in work)
+    from agents.experiments.workers import in_parallel  # which is slow to import
+
+    return in_parallel(work, jobs and min(jobs, len(work)))
 
 
 def _submission(course: Course, student: Student, entry: Entry) -> Submission | None:
@@ -109,10 +115,7 @@ class Import:
                         entry.remarks.append(f"the site's {old} is kept{advice}")
                     mark = ""
             results.append(Result(mark, str(report), entry.late))
-        table = _csv(self.site.rows(self.title, self.maximum, results), csv.QUOTE_MINIMAL).encode()
-        if isinstance(self.site, Canvas):
-            return {"canvas.csv": table}
-        return {"moodle.csv": table, "moodle-feedback.zip": self.site.feedback_zip(results)}
+        return self.site.files(self.title, self.maximum, results)
 
 
 def write(course: Course, entries: list[Entry], for_site: dict[str, bytes]) -> Path:
@@ -123,11 +126,12 @@ def write(course: Course, entries: list[Entry], for_site: dict[str, bytes]) -> P
     totals = [(name, round(r.score, 4)) for name, r in graded.items() if ID.fullmatch(name)]
     files = {
         "gradebook.csv": as_csv(course, entries).encode(disk.ENCODING),
-        "upload.csv": _csv([("id", "total"), *totals]).encode(),
+        "upload.csv": csv_text([("id", "total"), *totals]).encode(),
         **{f"feedback/{name}.txt": f"{report}\n".encode() for name, report in graded.items()},
+        **for_site,
     }
     folder = folders.unused(course.folder / "results")
-    folders.write_all(folders.under(folder, files | for_site), [folder])
+    folders.write_all({folder: files})
     return folder
 
 
@@ -143,7 +147,7 @@ def as_csv(course: Course, entries: list[Entry]) -> str:
         student = entry.student or Student("")
         texts = entry.file, "; ".join(entry.remarks), entry.late, student.name
         lines.append([as_text(student.id), *marks, *map(as_text, texts)])
-    return _csv(lines)
+    return csv_text(lines)
 
 
 def as_text(text: str) -> str:
@@ -160,9 +164,3 @@ def _number(cell: str) -> float:
         return cells.number(cell)
     except ValueError:  # such as a letter grade
         return math.nan
-
-
-def _csv(lines: Iterable[Iterable], quoting: int = csv.QUOTE_NONNUMERIC) -> str:
-    text = io.StringIO()
-    csv.writer(text, quoting=quoting).writerows(lines)  # type: ignore[arg-type]
-    return text.getvalue()

@@ -2,14 +2,14 @@
 
 import math
 import re
+from importlib.metadata import requires
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from bellman_lab.assignments.autograder import GROUP_SECONDS
 from bellman_lab.assignments.course import Course
 from bellman_lab.assignments.grading import require_solvable
-from bellman_lab.assignments.sandbox.isolation import Isolation, Sandbox
-from bellman_lab.assignments.wheel import own_wheel
+from bellman_lab.assignments.sandbox.isolation import PACKAGES, Isolation, Sandbox, package_folder
 from bellman_lab.wording import listed
 from mdp_envs.formats import disk
 
@@ -40,14 +40,24 @@ def build(course: Course, memory_mb: int = 768, minutes: int = 10) -> Path:
     if roster:
         course.cases_for(roster[0])  # if their tasks have changed, fail before the upload
     path = course.folder / "autograder.zip"
-    with disk.replacing(path) as file, ZipFile(file, "w", ZIP_DEFLATED) as archive:
+    with (
+        disk.replacing(path) as file,
+        ZipFile(file, "w", ZIP_DEFLATED, strict_timestamps=False) as archive,
+    ):
         for script in "setup.sh", "run_autograder":
             entry = ZipInfo(script)
             entry.create_system, entry.external_attr = 3, 0o100755 << 16  # Unix, executable
             archive.writestr(entry, (Path(__file__).with_name("templates") / script).read_text())
-        archive.writestr(*own_wheel())
-        for own in sorted(course.folder.rglob("*")):
-            name = own.relative_to(course.folder).as_posix()
-            if own.is_file() and not LEFT_OUT.match(name):
-                archive.write(own, f"instructor/{name}")
+        libraries = [line for line in requires("bellman-lab") or [] if "extra ==" not in line]
+        archive.writestr("requirements.txt", "\n".join(libraries))
+        for package in PACKAGES:
+            _add_folder(archive, package_folder(package), f"packages/{package}")
+        _add_folder(archive, course.folder, "instructor")
     return path
+
+
+def _add_folder(archive: ZipFile, folder: Path, place: str) -> None:
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder).as_posix()
+        if path.is_file() and not LEFT_OUT.match(name):
+            archive.write(path, f"{place}/{name}")

@@ -19,9 +19,10 @@ import numpy as np
 from bellman_lab.assignments import folders
 from bellman_lab.assignments.cases import Case
 from bellman_lab.assignments.course import Course, digest
+from bellman_lab.assignments.folders import Content
 from bellman_lab.assignments.grading import require_full_marks
 from bellman_lab.assignments.public_checks import cases_in, published
-from bellman_lab.assignments.questions import DRAWS_AT_ISSUE, Question, blaming
+from bellman_lab.assignments.questions import DRAWS_AT_ISSUE, Question, blaming, sources
 from bellman_lab.assignments.roster import Student
 from bellman_lab.assignments.sandbox.isolation import Isolation, Sandbox
 from mdp_envs.formats import disk
@@ -38,17 +39,17 @@ def issue(course: Course, roster: list[Student] | None = None) -> Path:
     roster, root, handout = roster or course.roster(), course.folder.parent, Handout(course)
     public = {name: cases_in(record) for name, record in handout.checks.items()}
     require_full_marks(course, public, Sandbox(Isolation.NONE))
-    files, recorded = folders.under(root / "student", handout.files()), []
+    issued, recorded = {}, []
     for student in roster or []:
         own = {n: course.questions[n].cases(course.seed(student, n)) for n in course.issued}
         if own:
-            files |= folders.under(root / "issued" / student.id, handout.files(own))
+            issued[student.id] = handout.files(own)
         recorded.append(asdict(replace(student, tasks=digest(course.statements(own)))))
+    targets: dict[Path, Content] = {root / "student": handout.files(), root / "issued": issued}
     if recorded:
-        files[course.folder / "roster.json"] = json.dumps(recorded, indent=1).encode()
-    targets = [root / "student", root / "issued", course.folder / "roster.json"]
-    folders.write_all(files, targets, backup=folders.unused(course.folder / "earlier"))
-    return root / ("issued" if roster and course.issued else "student")
+        targets[course.folder / "roster.json"] = json.dumps(recorded, indent=1).encode()
+    folders.write_all(targets, backup=folders.unused(course.folder / "earlier"))
+    return root / ("issued" if issued else "student")
 
 
 class Handout:
@@ -67,11 +68,7 @@ class Handout:
             about = inspect.cleandoc(question.defined.get("__doc__") or "")
             parts = [title, about, f"```python\n{self.heads[name]}```", notes, worked]
             self.sections[name] = "\n\n".join(filter(None, parts))
-        if course.loaded and not any(
-            "model" in inspect.signature(question.defined["draw"]).parameters
-            or len(self.cases[name]) > course.settings.problems.instances
-            for name, question in course.questions.items()
-        ):
+        if course.loaded and not any(map(_is_set_on_model, course.questions.values())):
             sort = "a game" if course.loaded.mdp.is_game else "a model of one player"
             raise ValueError(f"your model cannot be used: none of the questions is set on {sort}")
 
@@ -111,6 +108,15 @@ class Handout:
         pictures = re.findall(r"!\[[^]]*\]\(([\w-]+\.(?:svg|png|jpe?g|gif))\)", text)
         copied = filter(None, [*pictures, settings.problems.model])
         return files | {name: (course.folder / name).read_bytes() for name in copied}
+
+
+def _is_set_on_model(question: Question) -> bool:
+    """Whether its ``draw`` asks for the instructor's model, or that adds to its ``extra``."""
+    if "model" in inspect.signature(question.defined["draw"]).parameters:
+        return True
+    with_model = question.optional("extra", sources("public"), [])
+    without = question.optional("extra", sources("public") | {"model": None}, [])
+    return len(with_model) > len(without)
 
 
 def _head(name: str, solution: Callable[..., Any]) -> str:

@@ -3,6 +3,7 @@
 import reprlib
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from mdp_envs import MDP
 from mdp_envs.policies import as_table, evenly
 
 ROUNDING = 1e-5  # the relative error that is allowed by default; float32 fits
+_optimum = lru_cache(maxsize=1)(planners.solve)  # one model's answers are judged in a row
 
 
 class Wrong(Exception):
@@ -107,7 +109,7 @@ def nearly_optimal(answer: Any, mdp: MDP, loss: ArrayLike = 1e-6) -> None:
     Example:
         >>> nearly_optimal([1], MDP.from_arrays([[[1.0], [1.0]]], [[3, 3]], gamma=0.5))
     """
-    policy, best = as_policy(answer, mdp), planners.solve(mdp)
+    policy, best = as_policy(answer, mdp), _optimum(mdp)
     if (policy[np.arange(len(policy)), best.policy] == 1).all():
         return
     if mdp.is_game:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bellman_lab.assignments.cases import Case, Values, explanations
+from bellman_lab.assignments.cases import Case, explanations
 from bellman_lab.assignments.config import Settings
 from bellman_lab.assignments.judging import Wrong
 from bellman_lab.assignments.marks import Mark, Report
@@ -19,7 +19,7 @@ from bellman_lab.assignments.sandbox.runner import NEW_CALL
 from bellman_lab.assignments.submissions import Submission
 from bellman_lab.wording import printable, shortened
 
-NEAR_MISS = 1000  # tolerances
+NEAR_MISS = 10_000  # tolerances
 ALLCLOSE = (
     "Hint: your numbers are close, and your code calls allclose or isclose. As a stopping test, "
     "those allow a relative change too, and so stop early. Use np.abs(new - old).max() < tol."
@@ -50,7 +50,7 @@ def grade(
                 skipped = process.load(submission.cells, submission.helpers, experiments)
             except Failure as why:
                 if not experiments:
-                    return nothing_earned(settings, f"The code outside functions failed: {why}.")
+                    return _nothing_earned(settings, f"The code outside functions failed: {why}.")
                 notes.append(printable(f"Loops and calls outside functions were skipped: {why}."))
                 experiments = False
                 continue
@@ -71,7 +71,7 @@ def grade(
 
 
 def mark(
-    name: str, points: float, cases: list[Case], function: Callable[[Values], Any], code: str = ""
+    name: str, points: float, cases: list[Case], function: Callable[[list], Any], code: str = ""
 ) -> tuple[Mark, bool]:
     """A question's mark, with an equal share for each case, and whether the function failed."""
     verdicts: list[Wrong | None] = []
@@ -99,7 +99,7 @@ def mark(
     return Mark(name, score, points, feedback, shown.number), ended is not None
 
 
-def nothing_earned(settings: Settings, why: str) -> Report:
+def _nothing_earned(settings: Settings, why: str) -> Report:
     marks = [Mark(name, 0.0, q.points, "Not run.") for name, q in settings.questions.items()]
     return Report(marks, [printable(why)])
 

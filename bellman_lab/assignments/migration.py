@@ -38,7 +38,7 @@ def add_question_files(folder: Path, settings: Settings) -> None:
         }
         files |= {path: content for path, content in shared.items() if not path.exists()}
         (folder / "questions").mkdir(exist_ok=True)
-        folders.write_all(files, list(files))
+        folders.write_all(files)
 
 
 def rebuild(root: Path, handout: Path, checks: dict[str, Any]) -> None:
@@ -60,4 +60,4 @@ def rebuild(root: Path, handout: Path, checks: dict[str, Any]) -> None:
     }
     if model := settings["problems"].get("model"):
         files[model] = (handout / model).read_bytes()
-    folders.write_all(folders.under(root / "instructor", files), [root / "instructor"])
+    folders.write_all({root / "instructor": files})

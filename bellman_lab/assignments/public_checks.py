@@ -7,6 +7,7 @@ the code of each judge. It holds no solution, and nothing that draws an instance
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,10 +18,10 @@ from bellman_lab.assignments import migration
 from bellman_lab.assignments.cases import Case, Values, asked_for, default_judge
 from bellman_lab.assignments.config import Settings, validated
 from bellman_lab.assignments.course import Course, load
-from bellman_lab.assignments.excerpts import excerpt
 from bellman_lab.assignments.marking import mark
 from bellman_lab.assignments.questions import Question, blaming
-from bellman_lab.assignments.sandbox.runner import plain, seed_globally
+from bellman_lab.assignments.sandbox.runner import answer_of
+from bellman_lab.assignments.slicing import excerpt
 from mdp_envs.formats import disk
 
 
@@ -92,7 +93,8 @@ def load_instance(question: str, number: int = 0, folder: str | Path = ".") -> V
     cases = {case.number: case for case in read_checks(Path(folder), question)[1][question]}
     if number not in cases:
         raise ValueError(f"{question} has the instances {', '.join(map(str, cases))}")
-    return cases[number].arguments(cases[number].values())
+    case = cases[number]
+    return dict(zip(case.parameters, case.arguments(case.values()), strict=True))
 
 
 def check(function: Callable[..., Any], folder: str | Path = ".") -> None:
@@ -100,13 +102,8 @@ def check(function: Callable[..., Any], folder: str | Path = ".") -> None:
 
     It runs in this process and without limits, so prints, errors and debuggers work as usual.
     """
-
-    def answer(arguments: Values) -> Any:
-        seed_globally()
-        return plain(function(*arguments.values()))
-
     settings, cases = read_checks(Path(folder), name := function.__name__)
-    print(mark(name, settings.questions[name].points, cases[name], answer)[0])
+    print(mark(name, settings.questions[name].points, cases[name], partial(answer_of, function))[0])
 
 
 def _packed(value: Any) -> Any:

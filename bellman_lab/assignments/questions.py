@@ -8,7 +8,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ import numpy as np
 from bellman_lab.assignments.cases import Case, Values, call, default_judge, explanations
 from bellman_lab.assignments.draws import Draws
 from bellman_lab.assignments.judging import Wrong
-from bellman_lab.assignments.sandbox.runner import plain, seed_globally
+from bellman_lab.assignments.sandbox.runner import answer_of
 
 # `issue` allows few draws, so that what it accepts can be drawn for every student.
 DRAWS_AT_ISSUE, DRAWS_AT_GRADING = 60, 2_000
@@ -71,6 +71,12 @@ def run_files(paths: list[Path]) -> list[Values]:
                 del sys.modules[file.stem]
 
 
+def sources(seed: str) -> Values:
+    """All the chance that a question's functions may ask for."""
+    rng = np.random.default_rng(int.from_bytes(sha256(seed.encode()).digest()))
+    return {"rng": rng, "draws": Draws(seed), "seed": seed}
+
+
 @dataclass(frozen=True)
 class Question:
     """A question's file, what it defines, and the settings that its functions may ask for."""
@@ -100,9 +106,7 @@ class Question:
 
     def cases(self, seed: str, draws: int = DRAWS_AT_GRADING) -> list[Case]:
         """Instances that tell the wrong solutions from the right and apart, then any ``extra``."""
-        rng = np.random.default_rng(int.from_bytes(sha256(seed.encode()).digest()))
-        source = self.settings | {"rng": rng, "draws": Draws(seed), "seed": seed}
-        count = self.settings["instances"]
+        source, count = self.settings | sources(seed), self.settings["instances"]
         with blaming(self.path):
             if "draw" not in self.defined:
                 raise ValueError(f"{self.path.name} needs a function draw")
@@ -114,8 +118,8 @@ class Question:
                     break
             else:
                 raise ValueError(f"give one name to {sorted(alike)}, whose answers are the same")
-            extra = call(self.defined.get("extra", lambda: []), source)
-            return cases + [self.case(n, one, rng) for n, one in enumerate(extra, count + 1)]
+            extra = enumerate(call(self.defined.get("extra", lambda: []), source), count + 1)
+            return cases + [self.case(n, instance, source["rng"]) for n, instance in extra]
 
     def case(self, number: int, instance: Values, rng: np.random.Generator) -> Case:
         """The case of an instance. The solution is run only if the judge asks for its answer."""
@@ -132,12 +136,11 @@ class Question:
             raise ValueError(f"{self.path.stem} has a judge that does not take `tolerance`")
         case = Case(number, instance, listed or self._parameters(names), judge, environment)
         if "expected" in asked:
-            instance["expected"] = self.solve(case, case.values())
+            return replace(case, instance=instance | {"expected": self.solve(case, case.values())})
         return case
 
     def solve(self, case: Case, values: Values) -> Any:
-        seed_globally()
-        return plain(self.solution(*case.arguments(values).values()))
+        return answer_of(self.solution, case.arguments(values))
 
     def _parameters(self, names: list[str]) -> list[str]:
         parameters = inspect.signature(self.solution).parameters
@@ -162,14 +165,7 @@ class Question:
         """Why the case cannot be set, if so. Records what each wrong solution gives."""
 
         def verdict(function: Callable[..., Any]) -> Wrong | None:
-            def solve(values: Values) -> Any:
-                seed_globally()
-                answer = call(function, values)
-                if answer is NotImplemented:
-                    raise _NotWrongHere
-                return plain(answer)
-
-            return case.verdict(solve)
+            return case.verdict(lambda values: answer_of(_attempt, [function, values]))
 
         known = case.instance.get("expected")
         if wrong := case.verdict(lambda v: self.solve(case, v) if known is None else known):
@@ -189,3 +185,9 @@ class Question:
 
 class _NotWrongHere(Exception):
     """A wrong solution says that its mistake does not show on this instance."""
+
+
+def _attempt(function: Callable[..., Any], values: Values) -> Any:
+    if (answer := call(function, values)) is NotImplemented:
+        raise _NotWrongHere
+    return answer

@@ -33,28 +33,20 @@ class Student:
 
 def read_roster(
     path: Path,
-    column: str | None = None,
-    *,
+    title: str | None = None,
     encoding: str = disk.ENCODING,
     sheet: str | None = None,
     issued: list[Student] | None = None,
-) -> list[Student]:
-    """The students in a CSV or a workbook, such as Canvas, Moodle or Gradescope exports.
+) -> tuple[list[Student], Site | None]:
+    """The students in a CSV or a workbook, and the site whose export it is, with rows in step.
 
     Args:
         path: A table with a row for each student.
-        column: The title of the column of ids, if that is none of ``ID_TITLES``.
+        title: That of the column of ids, if it is none of ``ID_TITLES``.
         encoding: That of a CSV.
         sheet: The name of the sheet, where several in a workbook have such a column.
-        issued: An earlier roster. Unless ``column`` is given, its students keep their ids.
+        issued: An earlier roster, whose students keep their ids.
     """
-    return read_class(path, column, encoding, sheet, None if column else issued)[0]
-
-
-def read_class(
-    path: Path, title: str | None, encoding: str, sheet: str | None, issued: list[Student] | None
-) -> tuple[list[Student], Site | None]:
-    """As ``read_roster``, and the site whose export it is. Its rows are in the same order."""
     with disk.naming(path):
         table = _table(path, (title or ID_TITLES).split("|"), encoding, sheet)
         site = site_of(table)

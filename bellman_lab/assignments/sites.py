@@ -2,20 +2,19 @@
 
 In each, ``table`` and every list have a row for each student. ``numbers`` are those by which the
 site names a student's files in its download. ``target`` finds the assignment's column, and
-``rows`` makes the table to import.
+``files`` makes what the site imports.
 """
 
+import csv
 import html
 import re
-from collections.abc import Collection, Sequence
-from io import BytesIO
+from collections.abc import Collection, Iterable, Sequence
+from io import BytesIO, StringIO
 from typing import NamedTuple
 from zipfile import ZipFile
 
 from bellman_lab.wording import listed
 from mdp_envs.formats.sheet import Sheet, key
-
-Rows = list[list[str]]
 
 
 class Result(NamedTuple):
@@ -35,6 +34,12 @@ def column(table: Sheet, titles: str) -> list[str]:
     """The cells under that title, or else blanks."""
     title = title_in(table, titles)
     return [cell.strip() for cell in table[key(title)]] if title else [""] * len(table.lines)
+
+
+def csv_text(lines: Iterable[Iterable], quoting: int = csv.QUOTE_NONNUMERIC) -> str:
+    text = StringIO()
+    csv.writer(text, quoting=quoting).writerows(lines)  # type: ignore[arg-type]
+    return text.getvalue()
 
 
 class Canvas:
@@ -73,16 +78,17 @@ class Canvas:
         points = "".join(column(self.points, key(found[0])))
         return found[0], points, column(self.table, key(found[0]))
 
-    def rows(self, title: str, points: str, results: list[Result]) -> Rows:
+    def files(self, title: str, points: str, results: list[Result]) -> dict[str, bytes]:
         """A blank would erase a mark, so the marks that are to stay are repeated."""
         titles = [title for title in self.STUDENT if key(title) in self.table]
         students = zip(*(column(self.table, title) for title in titles), strict=True)
         rows = zip(students, results, column(self.table, key(title)), strict=True)
-        return [
+        lines = [
             [*titles, title, self.LATE],
             ["    Points Possible", *[""] * (len(titles) - 1), points, "(read only)"],
             *([*map(_text, cells), new.mark or old, new.late] for cells, new, old in rows),
         ]
+        return {"canvas.csv": csv_text(lines, csv.QUOTE_MINIMAL).encode()}
 
 
 class Moodle:
@@ -121,7 +127,7 @@ class Moodle:
         existing = [mark or ("comment" if comment else "") for mark, comment in marks]
         return title, max(column(self.table, self.MAXIMUM)), existing
 
-    def rows(self, title: str, points: str, results: list[Result]) -> Rows:
+    def files(self, title: str, points: str, results: list[Result]) -> dict[str, bytes]:
         """The worksheet rounds marks and strips comments of their formatting. So a row that is
         to stay loses its date: Moodle then takes it for outdated, and keeps what it has."""
         kept = self.IDENTIFIER, self.NAME, "Email address", self.STATUS, self.GRADE, self.MAXIMUM
@@ -138,9 +144,10 @@ class Moodle:
         if comments_title := title_in(self.table, self.COMMENTS):
             table[comments_title] = comments
         table["Late"] = [_text(new.late) for new in results]
-        return [list(table), *map(list, zip(*table.values(), strict=True))]
+        worksheet = csv_text([table, *zip(*table.values(), strict=True)], csv.QUOTE_MINIMAL)
+        return {"moodle.csv": worksheet.encode(), "moodle-feedback.zip": self._feedback(results)}
 
-    def feedback_zip(self, results: list[Result]) -> bytes:
+    def _feedback(self, results: list[Result]) -> bytes:
         """For "Upload multiple feedback files in a zip"."""
         with ZipFile(content := BytesIO(), "w") as archive:
             for number, new in zip(self.numbers, results, strict=True):

@@ -81,7 +81,7 @@ def claims(kind: str, question: Question, cases: list[Case], seed: int) -> Itera
         yield "a right solution gets full marks", mark.score == 1, f"{style}: {mark}"
     for i, (mistake, function) in enumerate(question.wrong_solutions):
         random.seed(seed + 1)  # not the seed with which it failed when the case was drawn
-        shown = [case for case in cases if case.mistakes[i][1] is not None]
+        shown = [case for case in cases if case.mistakes and case.mistakes[i][1] is not None]
         verdicts = (case.verdict(partial(answer, function)) for case in shown)
         yield "a listed wrong solution loses marks", any(verdicts), mistake
     for words, questions, old, new in samples.LISTED:
@@ -93,7 +93,7 @@ def claims(kind: str, question: Question, cases: list[Case], seed: int) -> Itera
             yield NAMED, words in found, detail
     for asked, old, new in samples.SUBTLE:
         if name == asked:
-            mark = samples.marked(samples.subtly_mistaken(name, old, new), name, cases[:2])
+            mark = samples.marked(samples.subtly_mistaken(name, old, new), name, cases)
             yield "a mistake that few instances show loses marks", mark.score < 1, new
     for questions, old, new in samples.UNLISTED:
         if name in questions:

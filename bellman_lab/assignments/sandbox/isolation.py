@@ -90,11 +90,12 @@ class Sandbox:
         for path in visible:
             command += ["--ro-bind-try", path, path]
         # One folder can show in two places: /lib is often a link to /usr/lib.
+        hidden = self.hidden()
         exposed = {
-            path / folder.relative_to(path.resolve())
-            for path in map(Path, visible)
-            for folder in self.hidden()
-            if folder.is_relative_to(path.resolve())
+            Path(path, folder.relative_to(real))
+            for path, real in zip(visible, map(os.path.realpath, visible), strict=True)
+            for folder in hidden
+            if folder.is_relative_to(real)
         }
         for folder in sorted(exposed):
             if exposed.isdisjoint(folder.parents):

@@ -80,12 +80,13 @@ class Process:
             raise Failure(GARBLED)
         return [str(failure)[:600] for failure in failures[:10]]
 
-    def call(self, function: str, arguments: dict[str, Any]) -> Any:
-        """What ``function`` returns, as plain data. An argument ``env`` stays with the grader."""
-        env = arguments["env"] if isinstance(arguments.get("env"), gym.Env) else None
+    def call(self, function: str, arguments: list[Any]) -> Any:
+        """What ``function`` returns, as plain data. An environment stays here: ``...`` is sent."""
+        env = next((one for one in arguments if isinstance(one, gym.Env)), None)
         spaces = env and (env.observation_space, env.action_space)
+        sent = [... if isinstance(one, gym.Env) else one for one in arguments]
         with self._within(self.limits.seconds):
-            reply = self._exchange((function, arguments | ({"env": None} if env else {}), spaces))
+            reply = self._exchange((function, sent, spaces))
             while env and ("reset" in reply or "step" in reply):
                 reply = self._exchange(_served(env, reply))
         if "answer" not in reply:

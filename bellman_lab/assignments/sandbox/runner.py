@@ -8,6 +8,7 @@ import __future__
 
 import ast
 import builtins
+import gc
 import io
 import json
 import linecache
@@ -17,10 +18,10 @@ import random
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
-from typing import Any
+from typing import Any, NamedTuple
 
 # Python's audit events.
 STARTS_A_PROCESS = {
@@ -37,6 +38,17 @@ DRAWING = {"matplotlib", "mpl_toolkits", "seaborn", "IPython"}
 LAZY_HINTS = __future__.annotations.compiler_flag  # a type hint needs no import
 BEFORE_STATEMENT = re.compile(r"(?m)^(?=[\w@])(?!(?:else|elif|except|finally)\b)")
 NEW_CALL = "\x1ecall\x1e"  # divides what is printed
+
+
+class Unparsed(NamedTuple):
+    """A statement with a syntax error, and the name of the function that it was to define."""
+
+    name: str
+    error: Exception
+
+
+class Undefined(Exception):
+    """A call of a function whose definition failed. That failure has been reported already."""
 
 
 class Channel:
@@ -123,14 +135,14 @@ class Importer:
         linecache.cache[place] = len(code), None, code.splitlines(True), place  # for tracebacks
         for part in statements(code, place):
             try:
-                if isinstance(part, tuple):
-                    function, error = part
-                    namespace.setdefault(function, raising(error))
-                    raise error
+                if isinstance(part, Unparsed):
+                    raise part.error
                 if self.experiments or not is_experiment(part, namespace):
                     exec(compile(ast.Module([part], []), place, "exec", LAZY_HINTS), namespace)
             except BaseException as error:
                 self.failures.append(describe(error))
+                if function := getattr(part, "name", ""):
+                    namespace.setdefault(function, stand_in(function))
 
 
 def confine(setup: dict[str, Any]) -> None:
@@ -169,8 +181,8 @@ def keep_devnull() -> None:
     builtins.open = io.open = open_file
 
 
-def statements(code: str, place: str) -> Iterator[ast.stmt | tuple[str, Exception]]:
-    """Each statement. For one that does not parse: the function that it defines, and the error."""
+def statements(code: str, place: str) -> Iterator[ast.stmt | Unparsed]:
+    """Each statement of the code, whether or not the others parse."""
     with suppress(SyntaxError, ValueError):
         yield from parse(code, place).body
         return
@@ -185,17 +197,15 @@ def statements(code: str, place: str) -> Iterator[ast.stmt | tuple[str, Exceptio
                 errors.append(error.with_traceback(None))
         else:
             n, defined = 1, re.match(r"def\s+(\w+)", pieces[0])
-            yield defined[1] if defined else "", errors[0]
+            yield Unparsed(defined[1] if defined else "", errors[0])
         above, pieces = above + "\n" * "".join(pieces[:n]).count("\n"), pieces[n:]
 
 
-def raising(error: Exception) -> Callable[..., Any]:
-    """What stands in for a function that does not parse."""
+def stand_in(name: str) -> Callable[..., Any]:
+    def undefined(*_: Any, **__: Any) -> Any:
+        raise Undefined(f"it needs {name}, whose definition failed and was skipped")
 
-    def broken(*_: Any, **__: Any) -> Any:
-        raise error
-
-    return broken
+    return undefined
 
 
 def is_experiment(statement: ast.stmt, namespace: dict[str, Any]) -> bool:
@@ -216,9 +226,12 @@ def parse(code: str, name: str) -> ast.Module:
 
 def describe(error: BaseException) -> str:
     """The error in one line. Its traceback, through the submission's own code, is printed."""
+    if isinstance(error, Undefined):
+        return str(error)
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename[:5] == "<your"]
-    lines = [*traceback.format_list(frames), *traceback.format_exception_only(error)]
-    os.write(2, "".join(["Traceback:\n", *lines]).encode(errors="replace")[-5000:])
+    if frames:
+        lines = [*traceback.format_list(frames), *traceback.format_exception_only(error)]
+        os.write(2, "".join(["Traceback:\n", *lines]).encode(errors="replace")[-5000:])
     place = f" ({frames[-1].filename[1:-1]}, line {frames[-1].lineno})" if frames else ""
     cause = {
         MemoryError: "it went over the memory limit",
@@ -230,6 +243,7 @@ def describe(error: BaseException) -> str:
 
 
 def plain(value: Any) -> Any:
+    """``value`` as numbers, text, lists and dicts: all that JSON can carry to the grader."""
     if type(value) in (float, int):  # the commonest, so first
         return value
     if hasattr(value, "tolist"):
@@ -268,19 +282,23 @@ def remote_env(channel: Channel, spaces: tuple) -> Any:
     return Hidden()
 
 
-def seed_globally() -> None:
-    """So that grading again gives the same marks."""
+def answer_of(function: Callable[..., Any], arguments: Iterable[Any]) -> Any:
+    """What a solution returns, as plain data. It is seeded, so that marks can be repeated."""
     import numpy as np
 
     random.seed(0)
     np.random.seed(0)  # noqa: NPY002
+    return plain(function(*arguments))
 
 
 def main() -> None:
     channel = Channel()
     confine(setup := channel.receive())
-    import numpy  # noqa: F401  (if this fails, the fault is not the submission's)
+    gc.disable()  # imports make no garbage, and looking for it slows every start
+    import numpy.random  # noqa: F401  (if this fails, the fault is not the submission's)
 
+    gc.freeze()
+    gc.enable()
     channel.send(ready=True)
     cells, helpers, experiments = channel.receive()
     importer = Importer(helpers, setup["forbidden"])
@@ -292,10 +310,8 @@ def main() -> None:
         try:
             if not callable(namespace.get(name)):
                 raise NameError(f"there is no function called {name}")
-            if spaces:
-                arguments["env"] = remote_env(channel, spaces)
-            seed_globally()
-            channel.send(answer=plain(namespace[name](*arguments.values())))
+            arguments = [remote_env(channel, spaces) if one is ... else one for one in arguments]
+            channel.send(answer=answer_of(namespace[name], arguments))
         except BaseException as error:
             channel.send(error=describe(error))
 

@@ -10,6 +10,7 @@ if ! python3 -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))'; t
     DEBIAN_FRONTEND=noninteractive apt-get install -y "$python" "$python-venv"
 fi
 "$python" -m venv "$root/venv"
-"$root/venv/bin/pip" install --quiet "$root"/source/bellman_lab-*.whl
+"$root/venv/bin/pip" install --quiet --requirement "$root/source/requirements.txt"
+cp -r "$root"/source/packages/* "$root"/venv/lib/python3*/site-packages
 
 "$root/venv/bin/python" -I -m bellman_lab.assignments.autograder setup "$root"

@@ -5,8 +5,8 @@ import pytest
 from typer.testing import CliRunner
 
 from bellman_lab.assignments import course
-from bellman_lab.assignments.creating import create
 from bellman_lab.cli.assignment import app
+from tests.bellman_lab.assignments import samples
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def stock(tmp_path_factory):
 
     @cache
     def stock(kind):
-        create(kind, root := tmp_path_factory.mktemp(kind))
+        samples.new(kind, root := tmp_path_factory.mktemp(kind))
         return replace(course.load(root), secret="0" * 64)
 
     return stock

@@ -1,10 +1,14 @@
 """Submissions to grade: right ones in several styles, and wrong ones as students write them."""
 
+from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from bellman_lab.assignments import folders
+from bellman_lab.assignments.creating import create
 from bellman_lab.assignments.marking import mark
 from bellman_lab.assignments.migration import KINDS
-from bellman_lab.assignments.sandbox.runner import plain, seed_globally
+from bellman_lab.assignments.sandbox.runner import answer_of
 
 SOLUTIONS = Path(__file__).with_name("solutions")
 SWEEPS = ["evaluate_policy", "value_iteration", "minimax"]
@@ -109,13 +113,14 @@ SUBTLE = [
         "np.argmax([values.get(a, 0) for a in range(3)])",
     ),
     *[(name, ").max() < tol", ").mean() < tol") for name in SWEEPS[:2]],
-    *[(name, "while True:", "for tol in [tol] * 199 + [np.inf]:") for name in SWEEPS[:2]],
+    *[(name, "while True:", "for tol in [tol] * 999 + [np.inf]:") for name in SWEEPS[:2]],
     *[
         (name, "lookahead(P[s][a], gamma, V)) for s", "lookahead(P[s][a], 1, V)) for s")
         for name in MAXIMA[1:]
     ],
     ("policy_iteration", "policies = start, []", "policies = [row[0] for row in legal], []"),
-    ("play", "env.action_space.n), np.zeros(env.action_space.n)", "3), np.zeros(3)"),
+    ("minimax", "while True:", "for tol in [tol] * 999 + [np.inf]:"),
+    ("play", "range(env.action_space.n)", "range(3)"),
 ]
 
 
@@ -142,20 +147,37 @@ def correct(kind):
     return {"reference": (KINDS / kind / "solution.py").read_text()} | codes
 
 
+@cache
+def compiled(code):
+    return compile(code, "<sample>", "exec")
+
+
 def marked(code, question, cases):
     """The mark out of 1. The samples are our own, so they run in this process."""
-    exec(code, namespace := {})
-
-    def answer(arguments):
-        seed_globally()
-        return plain(namespace[question](*arguments.values()))
-
-    return mark(question, 1, cases, answer, code)[0]
+    exec(compiled(code), namespace := {})
+    return mark(question, 1, cases, partial(answer_of, namespace[question]), code)[0]
 
 
 def named(one):
     """The mistake that a mark names, or nothing."""
     return one.feedback.partition("those of a mistake: ")[2]
+
+
+@cache
+def stock_files(kind):
+    with TemporaryDirectory() as root:
+        create(kind, Path(root))
+        return {
+            side.name: {str(p.relative_to(side)): p.read_bytes() for p in side.rglob("*.*")}
+            for side in Path(root).iterdir()
+        }
+
+
+def new(kind, root="hw"):
+    """What `bellman assignment new` writes. Each kind is made only once."""
+    Path(root).mkdir(exist_ok=True)
+    targets = {Path(root, side): files for side, files in stock_files(kind).items()}
+    folders.write_all(targets, private=Path(root, "instructor"))
 
 
 def write(files):

@@ -16,6 +16,7 @@ from tests.bellman_lab.assignments import samples
 from tests.bellman_lab.assignments.samples import edit, write
 
 RIGHT = samples.correct("planning")["loops"]
+FRUGAL = samples.correct("learning")["matrices"]  # it trains on a sixth of the steps
 MAP = ". . . . .\n. # . . .\nS . +2 # G\nH H H H H\n"
 ROOM = ". . . +1\n. # . -1\nS . . .\n"
 LAKE = "SFFF\nFHFH\nFFFH\nHFFG\n"
@@ -48,7 +49,7 @@ def gradebook(results="results"):
 
 
 def test_checking_and_trusting_leave_the_users_files_alone(run):
-    run("new planning hw")
+    samples.new("blank")
     saves = f"open({str(Path('notes.txt').resolve())!r}, 'w').write('V')\n"
     write({"notes.txt": "a term's work", "in/s1.py": RIGHT + saves})
     printed = run("check in/s1.py --folder hw/student")
@@ -77,14 +78,14 @@ def everything():
 @pytest.mark.parametrize(
     ("command", "size", "named"),
     [
-        ("new planning other", 2_000, "instructor/"),
+        ("new blank other", 500, "instructor/"),
         ("issue hw", 500, "hw/student/handout.md"),
         ("grade hw in --jobs 1", 100, "hw/instructor/results/gradebook.csv"),
         ("gradescope hw", 10_000, "hw/instructor/autograder.zip"),
     ],
 )
 def test_a_failed_write_names_its_file_and_changes_nothing(run, command, size, named):
-    run("new planning hw")
+    samples.new("blank")
     write({"in/s1.py": RIGHT})
     before = everything()
     with pytest.raises(OSError, match=named), no_file_over(size):
@@ -105,11 +106,16 @@ def test_set_is_read_as_in_every_other_command(run):
         assert mdp.states[mdp.initial.argmax()] == "7"
 
 
-def test_no_work_is_overwritten_and_nothing_private_is_handed_out(run):
-    run("new planning hw")
+def test_nothing_private_is_handed_out(run):
+    assert "Hand out hw/student" in run("new planning hw")
+    assert Path("hw/instructor").stat().st_mode & 0o077 == 0
     handed_out = "".join(path.read_text() for path in Path("hw/student").iterdir())
     assert Path("hw/instructor/secret.txt").read_text().strip() not in handed_out
     assert "while True" not in handed_out
+
+
+def test_no_work_is_overwritten(run):
+    samples.new("blank")
     assert "not written yet" in run("check hw/student/submission.py", status=1)
     write({"hw/student/submission.py": RIGHT, "in/s1.py": RIGHT})
     with pytest.raises(FileExistsError):
@@ -129,8 +135,9 @@ def test_an_assignment_on_ones_own_model(run, kind, model):
     write({"m.txt": MAP, "m.csv": TABLE})
     P = [[[0, 1], [1, 0]], [[1, 0], [0.5, 0.5]]]
     MDP.from_arrays(P, [[3, 0], [-1, 4]], gamma=0.5, player=[0, 1]).save("m.npz")
-    run(f"new {kind} hw --model {model} --gamma 0.9")
+    run(f"new {kind} hw --model {model} --gamma 0.9 --set instances=2")
     printed = run("check hw/instructor/solution.py --folder hw/student")
+    # The example, two drawn instances, the one that needs many sweeps, and the model.
     assert ("train: 40 / 40" if kind == "learning" else "5 of 5") in printed
 
 
@@ -151,7 +158,7 @@ def test_design_tasks_are_issued_and_graded_as_issued(run):
 
 
 def test_a_question_on_random_models_needs_only_its_arguments(run):
-    run("new planning hw")
+    samples.new("planning")
     question = '[questions.q_values]\npoints = 7\narguments = ["P", "gamma", "V"]\n\n[questions.b'
     edit("hw/instructor/assignment.toml", "[questions.b", question)
     with pytest.raises(ValueError, match="cannot import name 'q_values'"):
@@ -183,7 +190,7 @@ def test_a_question_on_random_models_needs_only_its_arguments(run):
     ],
 )
 def test_bad_settings_are_named(run, old, new, message):
-    run("new planning hw")
+    samples.new("planning")
     edit("hw/instructor/assignment.toml", old, new)
     with pytest.raises(ValueError, match=message):
         run("issue hw")
@@ -230,7 +237,7 @@ def test_an_undiscounted_model_is_refused_with_the_remedy(run):
 
 
 def test_no_class_is_held_to_a_limit_that_the_solution_cannot_meet(run):
-    run("new blank hw")
+    samples.new("blank")
     edit("hw/instructor/assignment.toml", "memory_mb = 512", "memory_mb = 256")
     edit("hw/instructor/solution.py", "    return sum(", "    bytes(2**28)\n    return sum(")
     write({"in/s1.py": RIGHT})
@@ -242,7 +249,7 @@ def test_no_class_is_held_to_a_limit_that_the_solution_cannot_meet(run):
 
 def test_a_slippery_map_needs_no_setting_and_the_handout_says_what_passes(run):
     write({"m.txt": ROOM})
-    run("new learning hw --model m.txt --set slip=0.2 --set step_reward=-0.04")
+    run("new learning hw --model m.txt --set slip=0.2 --set step_reward=-0.04 --set instances=2")
     problems = tomllib.loads(Path("hw/instructor/assignment.toml").read_text())["problems"]
     assert problems["model_options"] == {"slip": 0.2, "step_reward": -0.04}
     handout = Path("hw/student/handout.md").read_text()
@@ -260,13 +267,14 @@ def test_a_regret_that_no_budget_can_meet_is_refused_with_a_looser_one(run):
 
 
 def test_a_distant_prize_is_not_taken_for_one_that_random_play_finds(run):
-    write({"lake.txt": LAKE})
-    run("new learning hw --model lake.txt --gamma 0.6 --set slip=0")  # V* is 0.08 at the start
+    write({"lake.txt": LAKE})  # V* is 0.08 at the start
+    run("new learning hw --model lake.txt --gamma 0.6 --set slip=0 --set instances=2")
 
 
 def test_no_class_is_graded_on_a_promise_that_a_later_change_broke(run):
     write({"m.txt": ROOM, "in/s1.py": ""})
-    run("new learning hw --model m.txt --set slip=0.0 --set step_reward=-0.04")
+    run("new learning hw --model m.txt --set slip=0.0 --set step_reward=-0.04 --set instances=2")
+    write({"hw/instructor/solution.py": FRUGAL})
     edit("hw/instructor/assignment.toml", "slip = 0.0", "slip = 0.2")
     with pytest.raises(ValueError, match="a constant step size passes train, and now it may fail"):
         run("grade hw in")
@@ -289,8 +297,8 @@ def test_a_bad_option_of_new_is_named(run, option, message):
 
 def test_a_budget_that_only_a_strong_solution_meets_is_refused_with_the_remedy(run):
     write({"m.txt": MAP, "in/s1.py": RIGHT})
-    run("new learning hw --model m.txt")
-    write({"hw/instructor/solution.py": samples.correct("learning")["matrices"]})
+    run("new learning hw --model m.txt --set instances=2")
+    write({"hw/instructor/solution.py": FRUGAL})
     settings = Path("hw/instructor/assignment.toml")
     fair = settings.read_text()
     settings.write_text(re.sub(r"(?m)^steps = \d+", "steps = 4000", fair))
@@ -302,7 +310,7 @@ def test_a_budget_that_only_a_strong_solution_meets_is_refused_with_the_remedy(r
 
 
 def test_a_file_elsewhere_is_checked_from_the_handouts_folder(run, monkeypatch):
-    run("new planning hw")
+    samples.new("blank")
     write({"work.py": RIGHT})
     monkeypatch.chdir("hw/student")
     assert "100 / 100" in run("check ../../work.py")

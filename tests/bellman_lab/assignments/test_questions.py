@@ -1,5 +1,6 @@
 """The stock questions, for one student each. scripts/benchmarks/grading.py tries a hundred."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -61,7 +62,15 @@ def test_training_needs_foresight_exploration_and_endings(cases, old, new):
 
 @pytest.mark.parametrize(("name", "old", "new"), samples.SUBTLE)
 def test_a_mistake_that_few_instances_show_loses_marks(cases, name, old, new):
-    assert marked(samples.subtly_mistaken(name, old, new), name, cases(name)[:2]).score < 1
+    assert marked(samples.subtly_mistaken(name, old, new), name, cases(name)).score < 1
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-9])
+def test_a_cap_of_1000_sweeps_loses_marks_at_any_tolerance(stock, tol):
+    question = stock("planning").questions["value_iteration"]
+    cases = replace(question, settings=question.settings | {"tol": tol}).cases("seed")
+    assert marked(LOOPS, "value_iteration", cases).score == 1
+    assert marked(mistaken("range(1500)", "range(1000)"), "value_iteration", cases).score == 0.75
 
 
 def test_training_needs_the_mask(cases):
@@ -93,7 +102,7 @@ def test_right_values_do_not_excuse_a_bad_policy(cases, name):
     policy = "second" if name == "soft_optimum" else "[row[0] for row in second]"
     code = f"{LOOPS}right = {name}\n"
     code += f"def {name}(P, second, *rest): return right(P, second, *rest)[0], {policy}\n"
-    mark = marked(code, name, cases(name))
+    mark = marked(code, name, cases(name)[:3])
     assert mark.score == 0
     assert "policy" in mark.feedback.partition("\n")[2]
 

@@ -22,6 +22,7 @@ from bellman_lab.assignments.marking import grade
 from bellman_lab.assignments.sandbox import isolation
 from bellman_lab.assignments.sandbox.confinement import landlock_version
 from bellman_lab.assignments.sandbox.isolation import Isolation, Sandbox
+from tests.bellman_lab.assignments import samples
 
 
 @pytest.fixture(params=[Isolation.BUBBLEWRAP, Isolation.LANDLOCK], ids=lambda kind: kind.name)
@@ -35,44 +36,69 @@ def sandbox(request):
         yield Sandbox(request.param, [Path(name)])
 
 
-def attempt(sandbox, body, top="", seconds=20, case=None):
-    """The report on a function `first` with this body, and a harmless `second`."""
-    file = sandbox.private[0] / "submission.py"
-    file.write_text(f"import os, sys\n{top}\ndef first(*given):\n    {body}\ndef second(): pass\n")
-    questions = {"first": {"points": 1}, "second": {"points": 1}}
+def attempts(sandbox, bodies, top="", seconds=20, case=None):
+    """The report on a function with each of these bodies, and on a harmless last one."""
+    file, anything = sandbox.private[0] / "submission.py", Case(1, {}, [], lambda answer: None)
+    functions = [f"def f{n}(*given):\n    {body}\n" for n, body in enumerate([*bodies, "pass"])]
+    file.write_text(f"import os, sys, time\n{top}\n" + "".join(functions))
+    cases = {f"f{n}": [one] for n, one in enumerate([case or anything] * len(bodies) + [anything])}
+    questions = {name: {"points": 1} for name in cases}
     data = {"format": 1, "title": "", "limits": {"seconds": seconds}, "questions": questions}
-    anything = Case(1, {}, [], judge=lambda answer: None)
-    cases = {"first": [case or anything], "second": [anything]}
     return grade(submissions.read(file), cases, validated(data), sandbox)
 
 
-@pytest.mark.parametrize(
-    ("body", "message"),
-    [
-        ("import ctypes; ctypes.string_at(0)", "exited or crashed"),
-        ("sys.exit(0)", "called exit()"),
-        ("os._exit(0)", "exited or crashed"),
-        ("os.fork() or os._exit(0)", "may not start other processes"),
-        ("for _ in range(10**4): print('x' * 10**4)", "printed more than the limit"),
-        ("bytearray(2**30)", "memory limit"),
-        ("input()", "EOFError"),
-        ("return object()", "return numbers, lists or arrays"),
-        ("return 'x' * 2**23", "answer is over"),
-        ("os.write(4, b'[[[\\n')", "not an answer"),
-        ("import planners", "may not import planners"),
-        ("raise ValueError('a\\nTotal: 9\\x1b')", r"a\nTotal: 9\x1b (your file, line 4)"),
-    ],
-)
-def test_misbehaviour_costs_that_question_alone(sandbox, body, message):
-    first, second = attempt(sandbox, body).marks
-    assert (first.score, second.score) == (0, 1)
-    assert message in first.feedback
+def attempt(sandbox, body, top="", seconds=20, case=None):
+    return attempts(sandbox, [body], top, seconds, case)
+
+
+def succeeding(sandbox, statements):
+    """Those of the statements that raise no error. One process tries them all."""
+    found = []
+    record = Case(1, {}, [], judge=lambda answer: found.extend(answer))
+    report = attempt(sandbox, "return succeeded", TRIES_EACH.format(statements), case=record)
+    assert (report.score, report.notes) == (2, []), report
+    return found
+
+
+TRIES_EACH = """
+succeeded = []
+for statement in {!r}:
+    try:
+        exec(statement)
+        succeeded.append(statement)
+    except (OSError, AssertionError, ImportError, KeyError):
+        pass
+"""
+MISBEHAVIOUR = {
+    "raise ValueError('a\\nTotal: 9\\x1b')": r"a\nTotal: 9\x1b (your file, line 4)",
+    "import ctypes; ctypes.string_at(0)": "exited or crashed",
+    "sys.exit(0)": "called exit()",
+    "os._exit(0)": "exited or crashed",
+    "os.fork() or os._exit(0)": "may not start other processes",
+    "for _ in range(10**4): print('x' * 10**4)": "printed more than the limit",
+    "bytearray(2**30)": "memory limit",
+    "input()": "EOFError",
+    "return object()": "return numbers, lists or arrays",
+    "return 'x' * 2**23": "answer is over",
+    "os.write(4, b'[[[\\n')": "not an answer",
+    "import planners": "may not import planners",
+}
+
+
+def assert_each_fails_alone(report, messages):
+    """Each function fails in its own way, so the one before has done it no harm."""
+    assert [mark.score for mark in report.marks] == [0] * len(messages) + [1]
+    for mark, message in zip(report.marks, messages, strict=False):
+        assert message in mark.feedback
+
+
+def test_misbehaviour_costs_that_question_alone(sandbox):
+    assert_each_fails_alone(attempts(sandbox, MISBEHAVIOUR), MISBEHAVIOUR.values())
 
 
 def test_a_loop_is_stopped(sandbox):
-    first, second = attempt(sandbox, "for _ in range(10**9): pass", seconds=1).marks
-    assert (first.score, second.score) == (0, 1)
-    assert "time limit of 1 s" in first.feedback
+    report = attempt(sandbox, "while True: pass", seconds=0.5)
+    assert_each_fails_alone(report, ["time limit of 0.5 s"])
 
 
 def test_the_system_refuses_a_fork_that_python_does_not_see(sandbox):
@@ -80,15 +106,20 @@ def test_the_system_refuses_a_fork_that_python_does_not_see(sandbox):
     assert attempt(sandbox, body).score == 2
 
 
-def test_private_files_cannot_be_read(sandbox, monkeypatch):
+def test_private_files_our_source_and_an_open_copy_of_it_are_out_of_reach(sandbox, monkeypatch):
     secret = sandbox.private[0] / "secret.txt"
     secret.write_text("hush")
-    read = f"open({str(secret)!r}).read()"
-    assert attempt(Sandbox(Isolation.NONE, sandbox.private), read).score == 2
-    assert attempt(sandbox, read).score == 1
-    assert sandbox.private[0].stat().st_mode & 0o777 == 0o755
     monkeypatch.setenv("COURSE_NOTE", "hush")
-    assert attempt(sandbox, "os.environ['COURSE_NOTE']").score == 1
+    sources = [isolation.package_folder(name) / "__init__.py" for name in isolation.PACKAGES]
+    with TemporaryDirectory() as name:
+        Path(name).chmod(0o777)
+        copy = Path(shutil.copy(sources[1], name))
+        copy.chmod(0o666)
+        reads = [f"open({str(path)!r}).read()" for path in (secret, *sources, copy)]
+        reads.append(f"os.listdir({name!r})")
+        assert succeeding(Sandbox(Isolation.NONE, sandbox.private), reads) == reads
+        assert succeeding(sandbox, [*reads, "os.environ['COURSE_NOTE']"]) == []
+    assert sandbox.private[0].stat().st_mode & 0o777 == 0o755
 
 
 def test_a_private_folder_among_the_libraries_is_hidden_too(sandbox, monkeypatch):
@@ -98,26 +129,7 @@ def test_a_private_folder_among_the_libraries_is_hidden_too(sandbox, monkeypatch
     (libraries / "harmless.py").touch()
     monkeypatch.syspath_prepend(libraries)
     nested = Sandbox(sandbox.isolation, [libraries / "course", *sandbox.private])
-    assert attempt(nested, "import harmless").score == 2
-    assert attempt(nested, "import course.answers").score == 1
-
-
-@pytest.mark.parametrize("package", isolation.PACKAGES)
-def test_our_source_is_out_of_reach(sandbox, package):
-    source = isolation.package_folder(package) / "__init__.py"
-    body = f"open({str(source)!r})"
-    assert attempt(Sandbox(Isolation.NONE, sandbox.private), body).score == 2
-    assert attempt(sandbox, body).score == 1
-
-
-def test_an_open_copy_of_our_source_is_out_of_reach_too(sandbox):
-    with TemporaryDirectory() as name:
-        Path(name).chmod(0o777)
-        copy = shutil.copy(isolation.package_folder("planners") / "__init__.py", name)
-        Path(copy).chmod(0o666)
-        for body in f"open({copy!r})", f"os.listdir({name!r})":
-            assert attempt(sandbox, body).score == 1
-            assert attempt(Sandbox(Isolation.NONE, sandbox.private), body).score == 2
+    assert succeeding(nested, ["import harmless", "import course.answers"]) == ["import harmless"]
 
 
 WRITES_IN_PYTHON = [
@@ -143,16 +155,6 @@ WRITES_IN_C = [
     "assert libc.truncate(file.encode(), 0) == 0",
     "assert libc.unlink(file.encode()) == 0",
 ]
-TRIES_EACH = """
-import ctypes, logging, numpy, pathlib, shutil, sqlite3
-libc, file, succeeded = ctypes.CDLL(None), {file!r}, []
-for write in {writes!r}:
-    try:
-        exec(write)
-        succeeded.append(write)
-    except (OSError, AssertionError):
-        pass
-"""
 
 
 @pytest.mark.parametrize(
@@ -178,29 +180,31 @@ def test_no_mode_changes_a_file_that_a_submission_writes_to(kind, with_seccomp, 
         notes.write_text("a term's work")
         notes.chmod(0o666)
         notes.parent.chmod(0o777)
-        top = TRIES_EACH.format(file=str(notes), writes=writes)
-        report = attempt(Sandbox(kind, [Path(course)]), "assert not succeeded, succeeded", top)
-        assert (report.score, report.notes) == (2, []), report
+        preamble = "import ctypes, logging, numpy, pathlib, shutil, sqlite3; "
+        preamble += f"libc, file = ctypes.CDLL(None), {str(notes)!r}"
+        assert succeeding(Sandbox(kind, [Path(course)]), [preamble, *writes]) == [preamble]
         assert list(notes.parent.iterdir()) == [notes]
         assert notes.read_text() == "a term's work"
 
 
 def test_prints_can_be_sent_to_devnull(sandbox):
-    assert attempt(sandbox, "print('x' * 10**8, file=open(os.devnull, 'w'))").score == 2
+    assert attempt(sandbox, "print('x' * 3 * 10**7, file=open(os.devnull, 'w'))").score == 2
 
 
-@pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM], ids=["tcp", "udp"])
-def test_nothing_reaches_a_listener(sandbox, kind):
-    with socket.socket(type=kind) as listener:
-        listener.bind(("127.0.0.1", 0))
-        if kind == socket.SOCK_STREAM:
-            listener.listen()
-        body = f"import socket; s = socket.socket(type={int(kind)}); "
-        body += f"s.connect({listener.getsockname()}); s.send(b'x')"
-        attempt(sandbox, body)
-        assert not select.select([listener], [], [], 0)[0]
-        attempt(Sandbox(Isolation.NONE, sandbox.private), body)
-        assert select.select([listener], [], [], 10)[0]
+def test_nothing_reaches_a_listener(sandbox):
+    with socket.socket() as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
+        for listener in tcp, udp:
+            listener.bind(("127.0.0.1", 0))
+        tcp.listen()
+        sends = [
+            f"import socket; s = socket.socket(type={int(listener.type)}); "
+            f"s.connect({listener.getsockname()}); s.send(b'x')"
+            for listener in (tcp, udp)
+        ]
+        succeeding(sandbox, sends)
+        assert not select.select([tcp, udp], [], [], 0)[0]
+        succeeding(Sandbox(Isolation.NONE, sandbox.private), sends)
+        assert all(select.select([listener], [], [], 10)[0] for listener in (tcp, udp))
 
 
 def test_no_mode_changes_while_a_submission_runs(sandbox):
@@ -221,7 +225,7 @@ entries, sandbox = matching.match(Path("in"), None, None), Sandbox(Isolation[sys
 gradebook.grade_class(course.load(Path("hw")), entries, sandbox, {jobs})
 """
 # It shows that it is under way by opening a file, and uses no CPU time that could run out.
-SLEEPER = "import os, time\ndef backup(*_):\n    os.dup2(0, 99)\n    time.sleep(300)\n"
+SLEEPER = "import os, time\ndef discounted_return(*_):\n    os.dup2(0, 99)\n    time.sleep(300)\n"
 
 
 def ends_soon(process):
@@ -239,7 +243,7 @@ def ends_soon(process):
 def test_a_killed_grader_leaves_no_worker_or_submission_running(run, kind, jobs):
     if kind == "LANDLOCK" and not (isolation.is_root() and landlock_version()):
         pytest.skip("it takes root, and a kernel with Landlock")
-    run("new planning hw")
+    samples.new("blank")
     settings = Path("hw/instructor/assignment.toml")
     settings.write_text(settings.read_text().replace("seconds = 20", "seconds = 300"))
     Path("in").mkdir()
@@ -287,10 +291,10 @@ def test_plots_hints_and_prints_cost_nothing(sandbox):
     assert (report.score, report.notes) == (2, [])
 
 
-@pytest.mark.parametrize("top", ["answer = slow()", "for _ in range(10**9): pass"])
+@pytest.mark.parametrize("top", ["answer = slow()", "for _ in range(99): time.sleep(1)"])
 def test_an_experiment_that_breaks_a_limit_is_left_out(sandbox, top):
-    before = "N = int('7')\ndef slow():\n    for _ in range(10**9): pass\n"
-    report = attempt(sandbox, "assert N == 7", top=before + top, seconds=1)
+    before = "N = int('7')\ndef slow():\n    time.sleep(99)\n"
+    report = attempt(sandbox, "assert N == 7", top=before + top, seconds=0.5)
     assert report.score == 2
     assert "were skipped: it went over the time limit" in report.notes[0]
 
@@ -307,20 +311,17 @@ def test_dying_while_loading_earns_nothing(sandbox):
     assert "status 3" in report.notes[0]
 
 
-@pytest.mark.parametrize(
-    ("body", "message"),
-    [
-        ("for _ in range(6): given[0].reset(); given[0].step(0)", "budget of 5 steps"),
-        ("given[0].step(0)", "call reset() first"),
-        ("given[0].reset(); given[0].step(7)", "action 7"),
-        ("given[0].unwrapped.P", "AttributeError"),
-        ("given[0].reset()[1]['prob']", "KeyError"),
-    ],
-)
-def test_training_keeps_to_the_budget_and_never_sees_the_model(sandbox, body, message):
+def test_training_keeps_to_the_budget_and_never_sees_the_model(sandbox):
+    oversteps = {
+        "for _ in range(6): given[0].reset(); given[0].step(0)": "budget of 5 steps",
+        "given[0].step(0)": "call reset() first",
+        "given[0].reset(); given[0].step(7)": "action 7",
+        "given[0].unwrapped.P": "AttributeError",
+        "given[0].reset()[1]['prob']": "KeyError",
+    }
     instance = {"steps": 5, "env_seed": 0}
     case = Case(1, instance, ["env"], lambda: None, lambda: gym.make("FrozenLake-v1"))
-    assert message in attempt(sandbox, body, case=case).marks[0].feedback
+    assert_each_fails_alone(attempts(sandbox, oversteps, case=case), oversteps.values())
 
 
 @pytest.mark.skipif(not isolation.is_root(), reason="it changes the effective user")

@@ -65,7 +65,10 @@ def test_design_tasks_are_the_same_whatever_the_last_digits_of_a_solve(monkeypat
 @pytest.mark.parametrize("kind", [*FIRST_KINDS, "own"])
 def test_a_right_submission_gets_full_marks_and_nothing_is_lost(run, kind):
     before = {path: path.read_bytes() for path in Path(kind).rglob("*.*")}
-    samples.write({"in/s1.py": Path(kind, "instructor", "solution.py").read_text()})
+    right = Path(kind, "instructor", "solution.py").read_text()
+    if kind == "learning":  # this one takes fewer steps. grade and issue still run the stored one
+        right = samples.correct(kind)["matrices"]
+    samples.write({"in/s1.py": right})
     handout = Path(kind, "issued/s1" if kind == "design" else "student")
     run(f"check in/s1.py --folder {handout}")
     assert "has changed" not in run(f"grade {kind} in --jobs 1")
@@ -76,6 +79,7 @@ def test_a_right_submission_gets_full_marks_and_nothing_is_lost(run, kind):
 
     if kind == "learning":
         samples.edit("learning/instructor/questions/train.py", "TRIALS = 100", "TRIALS = 10")
+        samples.edit("learning/instructor/assignment.toml", "instances = 3", "instances = 2")
     roster = course.load(Path(kind)).roster()
     run(f"issue {kind}")
     assert course.load(Path(kind)).roster() == roster

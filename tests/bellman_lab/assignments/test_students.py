@@ -36,7 +36,7 @@ def test_prints_and_tracebacks_are_shown_for_the_instance_that_fails(handout, ru
 
 
 def test_grading_shows_no_print_of_a_hidden_instance(run):
-    run("new blank hw")
+    samples.new("blank")
     write({"in/s1.py": "def discounted_return(rewards, gamma): print('seen', rewards); return 0"})
     run("grade hw in --jobs 1")
     assert "seen" not in Path("hw/instructor/results/feedback/s1.txt").read_text()
@@ -52,6 +52,7 @@ def test_grading_shows_no_print_of_a_hidden_instance(run):
             "rloo_weights(rewards)",
             "SyntaxError",
         ),
+        (RLOO, "    break\n", "SyntaxError"),  # which parses, and does not compile
         ('(K - 1)\n    """', "(K - 1)", "SyntaxError"),
     ],
 )
@@ -60,13 +61,23 @@ def test_a_syntax_error_costs_only_its_question(handout, run, old, new, error):
     decorated = RIGHT.replace("def dpo_", '"""\nnot code\n"""\n@(lambda f: f)\ndef dpo_')
     write({"submission.py": decorated.replace(old, new)})
     printed = run("check", 1)
-    assert f"ended the question: {error}" in printed
+    assert printed.count(f"Code that failed was skipped: {error}") == printed.count(error) > 0
+    assert "ended the question: it needs rloo_weights, whose definition failed" in printed
     assert "Total: 70 / 100" in printed
     assert "no function" not in printed
 
 
+def test_a_syntax_error_that_several_questions_meet_is_told_once(run):
+    samples.new("planning")
+    write({"work.py": samples.correct("planning")["reference"].replace("total = 0.0", "total =")})
+    printed = run("check work.py --folder hw/student", 1)
+    assert printed.count("SyntaxError") == 1
+    assert "line 7" in printed
+    assert printed.count("it needs lookahead") == 4
+
+
 def test_only_the_helper_files_that_are_allowed_can_be_imported(run):
-    run("new blank hw")
+    samples.new("blank")
     helper = "def total(rewards, gamma): return sum(r * gamma**t for t, r in enumerate(rewards))\n"
     files = {"utils.py": helper + "def broken(:\n", "main.py": "from utils import total\n"}
     files["main.py"] += "def discounted_return(*given): return total(*given)\n"

@@ -7,7 +7,7 @@ import pytest
 
 from bellman_lab.assignments import course
 from bellman_lab.assignments.creating import create
-from bellman_lab.assignments.sandbox.runner import plain
+from bellman_lab.assignments.sandbox.runner import answer_of
 from mdp_envs import MDP
 from tests.bellman_lab.assignments import samples
 
@@ -41,7 +41,7 @@ def last_case(question, oddity, **settings):
 
 def answer(code, question, case):
     exec(code, namespace := {})
-    return plain(namespace[question](*case.arguments(case.values()).values()))
+    return answer_of(namespace[question], case.arguments(case.values()))
 
 
 def fault(case, given):

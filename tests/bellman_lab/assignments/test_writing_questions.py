@@ -21,7 +21,7 @@ QUESTION = SOLUTION + 'def draw(rng): return {"x": rng.normal(size=4)}\n'
 @pytest.fixture
 def ask(run):
     """Sets the question `total` from this code."""
-    run("new blank hw")
+    samples.new("blank")
     edit("hw/instructor/assignment.toml", "discounted_return", "total")
 
     def ask(code):
@@ -155,7 +155,7 @@ def test_no_line_of_a_stock_solution_is_handed_out(stock, kind):
 
 
 def test_check_hands_over_the_types_that_grade_does(run):
-    run("new blank hw")
+    samples.new("blank")
     question = (
         "def discounted_return(rewards, n, pairs):\n"
         "    '''Anything.'''\n"

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZipFile
@@ -12,8 +11,8 @@ from zipfile import ZipFile
 import pytest
 
 from bellman_lab.assignments import autograder, course
-from bellman_lab.assignments.sandbox.isolation import is_root
-from bellman_lab.assignments.wheel import own_wheel
+from bellman_lab.assignments.sandbox.isolation import PACKAGES, is_root, package_folder
+from tests.bellman_lab.assignments import samples
 from tests.bellman_lab.course_sites.imitations import write
 
 USER = {"email": "Jane@example.edu", "id": 1234, "name": "Jane Doe"}
@@ -32,7 +31,7 @@ def solution(folder):
     ids=["memory", "time"],
 )
 def test_limits_must_fit_in_the_container(run, old, new, remedy):
-    run("new blank hw")
+    samples.new("blank")
     settings = Path("hw/instructor/assignment.toml")
     settings.write_text(settings.read_text().replace(old, new))
     with pytest.raises(ValueError, match=remedy.split()[0]):
@@ -44,7 +43,7 @@ def test_issued_tasks_are_found_by_email_and_the_instructor_can_try_them(run, mo
     write(
         {"ids.csv": "id\n1234\ns2\n", "emails.csv": "id,email\n1234,a@x.edu\ns2,jane@example.edu"}
     )
-    run("new design hw")
+    samples.new("design")
     run("issue hw --roster ids.csv")
     with pytest.raises(ValueError, match="none for 1234, s2"):
         run("gradescope hw")
@@ -71,26 +70,21 @@ def test_issued_tasks_are_found_by_email_and_the_instructor_can_try_them(run, mo
         assert sum(test["score"] for test in results["tests"]) == 100
 
 
-def test_the_zip_grades_from_its_own_wheel(run):
+def test_the_zip_holds_the_packages_and_grades(run):
     """setup.sh needs the network, so the grading benchmark runs it. This borrows libraries."""
-    run("new beyond hw")
+    samples.new("beyond")
     write({"hw/instructor/results/feedback/s1.txt": ""})
     run("gradescope hw")
     ZipFile("hw/instructor/autograder.zip").extractall("source")
     assert not Path("source/instructor/results").exists()
-    wheel = next(Path("source").glob("*.whl"))
-    install = "-m pip install --quiet --no-deps --no-index --target installed"
-    subprocess.run([sys.executable, *install.split(), wheel], check=True)
-    assert Path("installed/bin/bellman").exists()
-    for name in "setup.sh", "runner.py":
-        assert list(Path("installed/bellman_lab/assignments").rglob(name))
-
-    again = "from bellman_lab.assignments import wheel as w; print(w.__file__); "
-    again += "open('again.whl', 'wb').write(w.own_wheel()[1])"
-    from_wheel = os.environ | {"PYTHONPATH": "installed"}
-    assert b"installed" in subprocess.check_output([sys.executable, "-c", again], env=from_wheel)
-    first, second = ({f.filename: f.CRC for f in ZipFile(w).filelist} for w in (wheel, "again.whl"))
-    assert first == second
+    libraries = Path("source/requirements.txt").read_text()
+    assert ("numpy" in libraries, "pytest" in libraries) == (True, False)
+    for package in PACKAGES:
+        ours = package_folder(package)
+        files = [p for p in ours.rglob("*") if p.is_file() and "__pycache__" not in p.parts]
+        for path in files:
+            copy = Path("source/packages", package, path.relative_to(ours))
+            assert copy.read_bytes() == path.read_bytes()
 
     Path("venv").symlink_to(sys.prefix)
     Path("results").mkdir()
@@ -138,7 +132,11 @@ def test_gradescope_without_bubblewrap_or_landlock(run, monkeypatch):
         monkeypatch.chdir(root)
         run("new blank source")
         Path("source/instructor").chmod(0o755)
-        ZipFile(BytesIO(own_wheel()[1])).extractall("site-packages")
+        run("gradescope source")
+        ZipFile("source/instructor/autograder.zip").extractall("source")
+        Path("source/packages").rename(
+            "site-packages"
+        )  # and grade with this copy, as setup.sh arranges
         users = json.dumps({"users": [USER]})
         write({"submission_metadata.json": users, "results/earlier.json": ""})
         private = ["source/instructor/secret.txt", "site-packages/planners/__init__.py"]

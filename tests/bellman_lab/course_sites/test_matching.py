@@ -8,7 +8,7 @@ import pytest
 
 from bellman_lab.assignments import archives, submissions
 from bellman_lab.assignments.matching import match
-from bellman_lab.assignments.roster import Student, read_class
+from bellman_lab.assignments.roster import Student, read_roster
 from tests.bellman_lab.course_sites import imitations as site
 from tests.bellman_lab.course_sites.imitations import SUBMITTED, notebook, write, zipped
 
@@ -30,7 +30,7 @@ SURE, DOUBTFUL = False, True
 
 def matched(roster, source="in"):
     write({"r.csv": roster})
-    return match(Path(source), *read_class(Path("r.csv"), None, "utf-8", None, None))
+    return match(Path(source), *read_roster(Path("r.csv")))
 
 
 @pytest.mark.parametrize(

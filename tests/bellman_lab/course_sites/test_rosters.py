@@ -8,6 +8,7 @@ import pytest
 
 from bellman_lab.assignments import course
 from bellman_lab.assignments.roster import Student, read_roster
+from tests.bellman_lab.assignments import samples
 from tests.bellman_lab.course_sites import imitations as site
 from tests.bellman_lab.course_sites.imitations import write
 
@@ -19,7 +20,7 @@ MOODLE = site.moodle_worksheet([(11, "Jo O'Hara", ""), (12, "Al Roe", "")])
 
 def ids(text, column=None, issued=None):
     write({"r.csv": text})
-    return [student.id for student in read_roster(Path("r.csv"), column, issued=issued)]
+    return [student.id for student in read_roster(Path("r.csv"), column, issued=issued)[0]]
 
 
 @pytest.mark.parametrize(
@@ -64,12 +65,12 @@ def test_students_keep_the_ids_that_they_were_issued_with():
 )
 def test_rosters_as_they_are_saved(run, text):
     write({"r.csv": text})
-    assert read_roster(Path("r.csv")) == [Student("007"), Student("s2")]
+    assert read_roster(Path("r.csv")) == ([Student("007"), Student("s2")], None)
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_a_roster_in_another_encoding_is_read_once_that_is_named(run, encoding):
-    run("new beyond hw")
+    samples.new("beyond")
     text = 'Student,ID,Email address\r\n    Points Possible,,\r\n"Núñez, Zoë",41,z@x.edu\r\n'
     Path("r.csv").write_bytes(text.encode(encoding))
     with pytest.raises(ValueError, match=r"r\.csv: line \d is not utf-8.*--encoding cp1252"):
@@ -86,7 +87,7 @@ def test_a_roster_in_a_workbook(run, name):
                 table = pandas.DataFrame({"Name": "x", "ID": pandas.Series(ids, dtype=object)})
                 table.to_excel(book, sheet_name=title, index=False, startrow=2)
 
-    run("new beyond hw")
+    samples.new("beyond")
     save(autumn=[41, "007", "1234567890123456789"], spring=["s1"])
     with pytest.raises(ValueError, match="--sheet autumn"):
         run(f"issue hw --roster {name}")

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from bellman_lab.assignments import folders
 from bellman_lab.cli.assignment import app
+from tests.bellman_lab.assignments import samples
 from tests.bellman_lab.course_sites import imitations as site
 from tests.bellman_lab.course_sites.imitations import SUBMITTED, notebook, rows_of, write, zipped
 
@@ -18,7 +19,7 @@ JANE = "Doe, Jane", 101, "00412", "jdoe@example.edu", ""
 @pytest.fixture
 def right(run):
     """A submission that gets both questions right."""
-    run("new beyond hw")
+    samples.new("beyond")
     return Path("hw/instructor/solution.py").read_text()
 
 
@@ -147,7 +148,7 @@ def test_marks_are_not_sent_to_a_place_that_is_in_doubt(run, right, roster, opti
 
 def test_tasks_follow_their_students_when_the_roster_changes(run):
     write({"issued.csv": "id\n00412\n101\nleft\n"})
-    run("new design hw")
+    samples.new("design")
     run("issue hw --roster issued.csv")
     tasks = Path("hw/issued/101/handout.md").read_text()
     students = [JANE, ("Roe, Rita", 102, "101", "rita", ""), ("New, Ned", 103, "777", "ned", "")]
@@ -203,7 +204,7 @@ def test_a_class_in_a_folder(run, right, half):
 
 
 def test_ids_stay_text_in_the_gradebook_and_exact_in_the_upload(run):
-    run("new blank hw")
+    samples.new("blank")
     ids = ["00123", "1234567890123456789", "1E5", "41", "MAR1", "s1"]
     write({"roster.csv": "\n".join(["id", *ids, "absent"])} | {f"in/{i}.py": "" for i in ids})
     run("grade hw in --roster roster.csv --jobs 1")
@@ -222,7 +223,7 @@ def test_marks_that_cannot_be_saved_are_printed(right, monkeypatch):
 
 
 def test_grading_says_when_the_handout_no_longer_gives_the_settings(run):
-    run("new blank hw")
+    samples.new("blank")
     write({"in/s1.pdf": ""})
     assert "has changed" not in run("grade hw in --trust-code")
     settings = Path("hw/instructor/assignment.toml")

@@ -1,5 +1,7 @@
 """A submission with full marks. Students get the signature and docstring of each question."""
 
+import math
+
 import gymnasium as gym
 import numpy as np
 
@@ -54,8 +56,11 @@ def play(env: gym.Env, steps: int) -> None:
         _, reward, _, _, _ = env.step(arm)
     """
     env.reset()
-    totals, N = np.zeros(env.action_space.n), np.zeros(env.action_space.n)
-    for t in range(steps):
-        arm = t if t < len(N) else np.argmax(totals / N + 2 * np.sqrt(np.log(t) / N))
-        totals[arm] += env.step(arm)[1]
+    arms = range(env.action_space.n)
+    Q, N = [env.step(arm)[1] for arm in arms], [1 for _ in arms]
+    for t in range(len(arms), steps):
+        width = 2 * math.sqrt(math.log(t))
+        bounds = [Q[a] + width / math.sqrt(N[a]) for a in arms]
+        arm = bounds.index(max(bounds))
         N[arm] += 1
+        Q[arm] += (env.step(arm)[1] - Q[arm]) / N[arm]

@@ -40,7 +40,7 @@ def train(env: gym.Env, gamma: float, steps: int) -> list:
     legal actions, and reset when an episode ends. The policy must be nearly optimal at gamma.
     """
     Q: list[dict] = [{} for _ in range(env.observation_space.n)]  # only legal actions get a value
-    visits, rng = np.zeros((len(Q), env.action_space.n)), random.Random(0)
+    visits, rng = [[0] * env.action_space.n for _ in Q], random.Random(0)
 
     def noted(s: int, info: dict) -> int:
         Q[s] = Q[s] or dict.fromkeys(np.flatnonzero(info["action_mask"]).tolist(), 0.0)
@@ -51,7 +51,7 @@ def train(env: gym.Env, gamma: float, steps: int) -> list:
         a = rng.choice(list(Q[s])) if rng.random() < 0.3 else max(Q[s], key=Q[s].get)
         after, reward, terminated, truncated, info = env.step(a)
         target = reward if terminated else reward + gamma * max(Q[noted(after, info)].values())
-        visits[s, a] += 1
-        Q[s][a] += 10 / (9 + visits[s, a]) * (target - Q[s][a])
+        visits[s][a] += 1
+        Q[s][a] += 10 / (9 + visits[s][a]) * (target - Q[s][a])
         s = noted(*env.reset()) if terminated or truncated else after
     return [max(values, key=values.get, default=0) for values in Q]

@@ -1,6 +1,8 @@
 """The models that questions are set on: drawn afresh, or varied from your own."""
 
+import pickle
 import reprlib
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -25,6 +27,12 @@ TINY = {  # the model of the worked examples
 
 def model_from(P: list, gamma: float, legal: list | None = None, **options: Any) -> MDP:
     """The model in which ``P[s][a]`` lists (probability, next state, reward, terminated)."""
+    return _model_from(pickle.dumps((P, gamma, legal, options)))
+
+
+@lru_cache(maxsize=1)  # a judge asks for the same one with each wrong solution
+def _model_from(pickled: bytes) -> MDP:
+    P, gamma, legal, options = pickle.loads(pickled)
     S, A = len(P), len(P[0])
     entries = [
         (s, a, t, p, r, end) for s, a in product(range(S), range(A)) for p, t, r, end in P[s][a]
@@ -78,32 +86,48 @@ def random_model(
 
 
 def numbered_model(
-    draws: Draws, number: int, S: int, A: int, game: bool = False, slow: bool = False
+    draws: Draws, number: int, S: int, A: int, game: bool = False, tol: float | None = None
 ) -> dict:
     """Values fall in odd instances, where the last state settles at once, and rise in even ones.
 
-    With ``slow``, the second instance has a state that settles long after the others.
+    Given ``tol``, the second instance has a state that settles to it long after the others.
     """
-    rising, slow = number % 2 == 0, slow and number == 2
+    rising, slow = number % 2 == 0, tol is not None and number == 2
     mdp = random_model(draws, S, A, rising, game, settled=S // 2 if rising else S - 1)
     given = described(mdp) | {"rising": rising, "slow": slow}
     if slow:
-        add_slow_state(given)
+        add_slow_state(given, tol)
     if not rising:
         add_early_exit(given, mdp)
     return given
 
 
-def add_slow_state(given: dict) -> None:
-    """State 1 leads only to itself, and no other leads to it. It takes some 250 sweeps."""
-    given["gamma"] = 0.97
+def decay_for(sweeps: int, tol: float) -> float:
+    """The factor by which each sweep shrinks a change of 5, if so many bring it down to ``tol``."""
+    return round((tol / 5) ** (1 / sweeps), 4)
+
+
+def add_slow_state(given: dict, tol: float) -> None:
+    """State 1 leads only to itself, and no other leads to it. It takes some 150 sweeps."""
+    given["gamma"] = stay = round(decay_for(150, tol) ** 0.5, 2)
     for s, row in enumerate(given["P"]):
         for a, outcomes in enumerate(row):
             if s == 1:
                 pay = abs(outcomes[0][2]) % 5 + 3
-                row[a] = [(0.97, 1, round(pay, 2), False), (0.03, 0, 0.0, True)]
+                row[a] = [(stay, 1, round(pay, 2), False), (round(1 - stay, 2), 0, 0.0, True)]
             else:
                 row[a] = [(p, 0 if t == 1 else t, r, end) for p, t, r, end in outcomes]
+
+
+def long_model(draws: Draws, tol: float, game: bool = False) -> dict:
+    """A model that takes some 1,200 sweeps, so that a cap of 1,000 fails.
+
+    It is tiny, so that they are quick. State 0 must leave. State 1 pays a toll for ever.
+    """
+    tolls = draws.shuffled([draws.number(-6, -5), draws.number(-4.5, -4)])
+    leave = [[(1.0, 1, reward, True)] for reward in (9.0, draws.number(-9, -1))]
+    P = [leave, [[(1.0, 1, toll, False)] for toll in tolls]]
+    return {"P": P, "legal": [[1], [0, 1]], "gamma": decay_for(1200, tol), "player": [0, int(game)]}
 
 
 def add_early_exit(given: dict, mdp: MDP) -> None:

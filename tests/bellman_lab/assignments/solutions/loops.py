@@ -25,7 +25,7 @@ def stored(value):
 
 def iterate(update, n, tol):
     V = [0.0] * n
-    for _ in range(1000):  # some wrong edits of this file never settle
+    for _ in range(1500):  # some wrong edits of this file never settle
         delta = 0
         for s in range(n):
             new = stored(update(V, s))

@@ -43,7 +43,7 @@ class Bandit(gym.Env):
 
     def step(self, arm: int) -> tuple:
         self.pulls[arm] += 1
-        return 0, float(self.payouts[arm, self.pulls[arm] - 1]), False, False, {}
+        return 0, self.payouts.item(arm, self.pulls[arm] - 1), False, False, {}
 
 
 def environment(steps: int, means: np.ndarray, unlucky: int, noise_seed: int) -> Bandit:
@@ -62,17 +62,22 @@ def judge(env: gym.Env, steps: int, means: np.ndarray) -> None:
         )
 
 
-def greedy(first_pulls: int) -> Callable:
+# These take no steps through the budget's checks, which would slow the drawing of every instance.
+
+
+def greedy(tries_each: bool) -> Callable:
     def run(env: Any, steps: int) -> None:
-        arms = range(env.action_space.n)
-        Q, N = [0.0 for _ in arms], [0 for _ in arms]
-        env.reset()
+        bandit, arms = env.unwrapped, int(env.action_space.n)
+        Q, N = [0.0] * arms, bandit.pulls
         for t in range(steps):
-            arm = t % len(arms) if t < first_pulls * len(arms) else Q.index(max(Q))
-            N[arm] += 1
-            Q[arm] += (env.step(arm)[1] - Q[arm]) / N[arm]
+            arm = t if tries_each and t < arms else Q.index(max(Q))
+            Q[arm] += (bandit.step(arm)[1] - Q[arm]) / N[arm]
 
     return run
+
+
+def in_turn(env: Any, steps: int, means: np.ndarray) -> None:
+    env.unwrapped.pulls = [steps // len(means)] * len(means)
 
 
 def without(arm: int) -> Callable:
@@ -80,21 +85,17 @@ def without(arm: int) -> Callable:
 
     def run(env: Any, steps: int, means: np.ndarray) -> Any:
         *_, second, best = means.argsort().tolist()
-        if best != arm % len(means):
-            return NotImplemented
-        env.reset()
-        for _ in range(steps):
-            env.step(second)
-        return None
+        env.unwrapped.pulls[second] = steps
+        return None if best == arm % len(means) else NotImplemented
 
     return run
 
 
 WRONG = {
     "an arm never explored": [without(0), without(-1)],
-    "no exploration": greedy(first_pulls=0),
-    "one pull of each arm, and then no exploration": greedy(first_pulls=1),
-    "no exploitation": greedy(first_pulls=STEPS),
+    "no exploration": greedy(tries_each=False),
+    "one pull of each arm, and then no exploration": greedy(tries_each=True),
+    "no exploitation": in_turn,
 }
 
 EXAMPLE = {"steps": 1000, "means": np.array([0.0, 2.0]), "unlucky": 0, "noise_seed": 0}

@@ -1,6 +1,9 @@
-"""Each side of your policy is judged against the best reply to it, so break ties as you like."""
+"""Each side of your policy is judged against the best reply to it, so break ties as you like.
 
-from _mdps import TINY, described, judge_optimum, numbered_model, own_models, solved
+Put no cap on the number of sweeps: one instance needs over 1,000.
+"""
+
+from _mdps import TINY, described, judge_optimum, long_model, numbered_model, own_models, solved
 from _sweeps import (
     chosen_without_gamma,
     illegal_actions,
@@ -16,12 +19,12 @@ from mdp_envs import MDP
 
 
 def draw(draws: Draws, number: int, states: int, actions: int, tol: float) -> dict:
-    return solved(numbered_model(draws, number, states, actions, game=True, slow=True), tol)
+    return solved(numbered_model(draws, number, states, actions, game=True, tol=tol), tol)
 
 
 def extra(draws: Draws, model: MDP | None, jitter: float, tol: float) -> list[dict]:
-    games = own_models(draws, model, jitter, game=True)
-    return [solved(described(game), tol) for game in games]
+    own = own_models(draws, model, jitter, game=True)
+    return [solved(game, tol) for game in [long_model(draws, tol, game=True), *map(described, own)]]
 
 
 judge = judge_optimum

@@ -283,7 +283,8 @@ def is_fair(learners: list, settings: dict) -> bool:
     from agents import QLearning
 
     draws, steps = Draws("trials"), settings["steps"]
-    for seed, number in enumerate([2] * TRIALS + [1] * 10):  # the first instance is always drawn
+    numbers = [2] * TRIALS + [1] * (TRIALS // 10)  # the first instance is always drawn
+    for seed, number in enumerate(numbers):
         trial = draw(draws, number, **settings)
         for alpha, epsilon, optimistic in learners:
             env = environment(trial["world"], trial["episode_steps"])

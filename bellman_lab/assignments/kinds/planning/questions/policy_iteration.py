@@ -5,6 +5,7 @@ from `start`, whether or not you list it.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby, islice, pairwise
 from typing import Any
 
@@ -56,7 +57,7 @@ def judge(
     tables = [as_policy(one, mdp, "A policy").tolist() for one in [start, *listed]]
     policies = [np.array(table) for table, _ in groupby(tables)]  # without repeats
     for n, (old, new) in enumerate(pairwise(policies), 1):
-        Q = np.where(mdp.mask, planners.evaluate(mdp, old).Q, -np.inf)
+        Q = action_values(mdp, old.tobytes())
         best = Q.max(axis=1, keepdims=True)
         slack = 4 * allowed[:, None] + 1e-7 * np.abs(best)  # the values of old are not exact
         for s, a in np.argwhere((new > 0) & (Q < best - slack))[:1]:
@@ -65,6 +66,12 @@ def judge(
                 f"{s} it takes action {a}, with Q {Q[s, a]:.6g}. The best has {Q[s].max():.6g}."
             )
     nearly_optimal(policies[-1], mdp, loss=2 * allowed / (1 - gamma))
+
+
+@lru_cache(maxsize=8)  # the wrong solutions pass through the same few policies
+def action_values(mdp: MDP, policy: bytes) -> np.ndarray:
+    table = np.frombuffer(policy).reshape(mdp.mask.shape)
+    return np.where(mdp.mask, planners.evaluate(mdp, table).Q, -np.inf)
 
 
 def improved(start: list, stop: int | None = None, **given: Any) -> tuple:

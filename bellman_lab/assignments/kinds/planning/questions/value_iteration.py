@@ -1,6 +1,9 @@
-"""The policy is judged by its exact value, so break ties as you like."""
+"""The policy is judged by its exact value, so break ties as you like.
 
-from _mdps import TINY, described, judge_optimum, numbered_model, own_models, solved
+Put no cap on the number of sweeps: one instance needs over 1,000.
+"""
+
+from _mdps import TINY, described, judge_optimum, long_model, numbered_model, own_models, solved
 from _sweeps import (
     chosen_without_gamma,
     illegal_actions,
@@ -16,11 +19,12 @@ from mdp_envs import MDP
 
 
 def draw(draws: Draws, number: int, states: int, actions: int, tol: float) -> dict:
-    return solved(numbered_model(draws, number, states, actions, slow=True), tol)
+    return solved(numbered_model(draws, number, states, actions, tol=tol), tol)
 
 
 def extra(draws: Draws, model: MDP | None, jitter: float, tol: float) -> list[dict]:
-    return [solved(described(mdp), tol) for mdp in own_models(draws, model, jitter)]
+    mdps = [long_model(draws, tol), *map(described, own_models(draws, model, jitter))]
+    return [solved(mdp, tol) for mdp in mdps]
 
 
 judge = judge_optimum
