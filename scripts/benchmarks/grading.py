@@ -21,7 +21,7 @@ from shutil import which
 from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
-from bellman_lab.assignments import course, gradebook, gradescope
+from bellman_lab.assignments import course, gradebook, gradescope, issuing
 from bellman_lab.assignments.cases import Case, call
 from bellman_lab.assignments.creating import KINDS, create
 from bellman_lab.assignments.matching import match
@@ -47,8 +47,10 @@ def speed(root: Path, kind: str = "planning", students: str = "200") -> bool:
     (root / "class").mkdir()
     for n in range(int(students)):
         (root / "class" / f"s{n}.py").write_text(codes[n % len(codes)])
+    if work.issued:
+        issuing.issue(work, [Student(f"s{n}") for n in range(int(students))])
     start, isolation = time.perf_counter(), strongest()
-    rows = match(root / "class", None, None)
+    rows = match(root / "class", work.roster(), None)
     gradebook.grade_class(work, rows, Sandbox(isolation, [work.folder, root / "class"]))
     gradebook.write(work, rows, {})
     full = sum(row.report is not None and row.report.score == row.report.points for row in rows)
