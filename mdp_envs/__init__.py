@@ -38,7 +38,8 @@ __all__ = [
     "with_memory",
 ]
 
-_ON_DEMAND = {"MDPVectorEnv": "vector", "AECGame": "aec"}  # these load Numba and PettingZoo
+# These load Numba or PettingZoo.
+_ON_DEMAND = {"MDPVectorEnv": "vector", "estimate": "events.building", "AECGame": "aec"}
 
 
 def __getattr__(name: str) -> Any:

@@ -22,6 +22,7 @@ from mdp_envs.problems.grid import grid
 from mdp_envs.problems.inspection import inspection
 from mdp_envs.problems.maximization_bias import maximization_bias
 from mdp_envs.problems.nim import nim
+from mdp_envs.problems.perishable import perishable
 from mdp_envs.problems.pig import pig
 from mdp_envs.problems.random_mdp import random_mdp
 from mdp_envs.problems.random_walk import random_walk
@@ -72,6 +73,7 @@ _ENTRIES = {
     "Inspection": Entry(inspection, None, "A patrol and a smuggler move at once, and must bluff"),
     "Gambler": Entry(gambler, None, "Stake on an unfair coin to reach 100"),
     "CarRental": Entry(car_rental, 100, "Move cars overnight between two rental sites"),
+    "Perishable": Entry(perishable, 100, "Order stock that spoils, with up to millions of states"),
     "Blackjack": Entry(blackjack, None, "The exact model of Gymnasium's Blackjack-v1"),
     "Easy21": Entry(easy21, None, "David Silver's Blackjack, in which cards may subtract"),
     "Bandit": Entry(bandit, None, "The 10-armed testbed, or arms of your own"),

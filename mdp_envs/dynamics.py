@@ -14,6 +14,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from mdp_envs.computed import ComputedOutcomes
 from mdp_envs.errors import Fault, RowError
 from mdp_envs.outcomes import NO_STATE, Outcomes
 from mdp_envs.rounding import EPS, SUM_TOLERANCE, without_remainders
@@ -66,6 +67,21 @@ def checked_dynamics(
         # An entry into a terminal state needs no flag, so only endings outside P keep one.
         table = table._replace(terminated=table.terminated & ~terminal[table.next_state])
     return table, mask
+
+
+def check_computed(
+    model: ComputedOutcomes, mask: Flags, terminal: Flags, is_game: bool, describe: Describe
+) -> None:
+    """Hold the options of a model that is not stored against its outcomes, which were checked."""
+    if is_game or (terminal != model.terminal).any():
+        raise model.refusal()
+    if (undefined := mask & ~model.defined).any():
+        s, a = np.argwhere(undefined)[0].tolist()
+        cause = f"{describe(s, a)}: no outcome is possible"
+        raise RowError(cause, s * mask.shape[1] + a, Fault.NO_OUTCOME)
+    if not (has_action := np.einsum("sa->s", mask) | terminal).all():
+        s = int(has_action.argmin())
+        raise RowError(f"{describe(s)} has no legal action", s * mask.shape[1], Fault.NO_ACTION)
 
 
 def _check_layout(table: Outcomes, shape: tuple[int, ...]) -> None:

@@ -14,7 +14,7 @@ from mdp_envs import rendering
 from mdp_envs.grid_states import Grid
 from mdp_envs.model import MDP
 from mdp_envs.options import check_int
-from mdp_envs.sampling import draw, refusal, start_table
+from mdp_envs.sampling import from_function, from_table, refusal, source_of, start_table
 
 
 class _Columns:
@@ -28,8 +28,12 @@ class _Columns:
         self.masks = mdp.mask.view(np.int8)
 
     @cached_property
-    def outcomes(self) -> tuple[Any, ...]:
-        return tuple(column.data for column in self._mdp.outcomes)
+    def dynamics(self) -> tuple[Any, Any, Any]:
+        """Which rows have outcomes, the function that draws one, and what it draws from."""
+        defined, source = self._mdp.defined.ravel().data, source_of(self._mdp)
+        if self._mdp.is_stored:
+            return defined, from_table, tuple(column.data for column in self._mdp.outcomes)
+        return defined, from_function, source
 
     @cached_property
     def starts(self) -> tuple[Any, ...]:
@@ -136,15 +140,15 @@ class MDPEnv(gym.Env):
             raise TypeError(
                 f"an action is one integer in 0..{A - 1}, not {action!r}{hint}"
             ) from None
-        indptr, next_state, probability, reward, terminated = self._columns.outcomes
+        defined, draw_outcome, source = self._columns.dynamics
         row = state * A + action
-        if not 0 <= action < A or indptr[row] == indptr[row + 1]:
+        if not (0 <= action < A and defined[row]):
             raise refusal(self.mdp, state, action)
         weight, truncated = (1.0, False) if self._mdp.horizon is None else self._tick()
-        i = draw(probability, indptr[row], indptr[row + 1], self.np_random.random())
-        self.state = state = next_state[i]
+        state, reward, terminated = draw_outcome(source, row, self.np_random.random())
+        self.state = state
         observation = state if self._shows_numbers else self._mdp.observations[state]
-        return observation, weight * reward[i], terminated[i], truncated, self._info(state)
+        return observation, weight * reward, terminated, truncated, self._info(state)
 
     def action_masks(self) -> NDArray[np.bool_]:
         """``(A,)``: the actions that are legal now. MaskablePPO calls this."""

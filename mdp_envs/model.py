@@ -11,7 +11,8 @@ from gymnasium import Env, Space
 from numpy.typing import ArrayLike, NDArray
 
 from mdp_envs import checks, policies
-from mdp_envs.dynamics import checked_dynamics
+from mdp_envs.computed import MAX_BYTES, ComputedOutcomes
+from mdp_envs.dynamics import check_computed, checked_dynamics
 from mdp_envs.errors import Fault, advising
 from mdp_envs.formats import disk, npz, outcome_csv
 from mdp_envs.importers import arrays, explore, mdptoolbox, quantecon, toy_text
@@ -100,7 +101,7 @@ class MDP:
     Attributes:
         n_states: S.
         n_actions: A.
-        table: The dynamics, as compactly as they were given. See also ``outcomes``.
+        computed: What stands in for ``table`` in a model that is not stored, and otherwise None.
         wrappers: The class of each wrapper that ``from_env`` built into it, and what that changes.
             A file does not keep them.
 
@@ -131,12 +132,12 @@ class MDP:
     observations: Observations
     horizon: int | None
     reward_weights: NDArray[np.float64] | None  # (H,)
-    table: Outcomes
+    computed: ComputedOutcomes | None
     wrappers: tuple[tuple[str, Change], ...]
 
     def __init__(
         self,
-        table: Outcomes,
+        table: Outcomes | ComputedOutcomes,
         shape: tuple[int, int],
         *,
         gamma: float,
@@ -184,10 +185,15 @@ class MDP:
             raise ValueError("a game has either `player` or `joint_actions`, not both")
         mask = checks.legal_actions(mask, states, actions)
         mover = self.player if joint_actions is None else None
-        table, mask = checked_dynamics(table, mask, terminal, mover, self.describe)
+        if isinstance(table, ComputedOutcomes):
+            check_computed(table, mask, terminal, self.is_game, self.describe)
+            self._set(computed=table)
+        else:
+            table, mask = checked_dynamics(table, mask, terminal, mover, self.describe)
+            self._set(computed=None, table=table)
         if reference is not None:
             reference = checks.reference_weights(reference, mask, terminal, states, actions)
-        self._set(mask=mask, table=table, reference=reference, wrappers=())
+        self._set(mask=mask, reference=reference, wrappers=())
 
     @classmethod
     def from_arrays(
@@ -416,6 +422,73 @@ class MDP:
             )
 
     @classmethod
+    def from_events(
+        cls,
+        step: Callable[[Any, int, int], tuple],
+        *,
+        states: int | Sequence[int] | Mapping[str, int],
+        actions: int,
+        events: ArrayLike | Callable[[Any, int], Any],
+        gamma: float,
+        initial: Any = None,
+        mask: Callable[..., Any] | ArrayLike | None = None,
+        terminal: Callable[[Any], bool] | ArrayLike | Set[Any] | None = None,
+        observations: Sequence[Any] | NDArray | None = None,
+        observation_space: Space | None = None,
+        horizon: int | None = None,
+        reward_weights: ArrayLike | None = None,
+        max_bytes: float = MAX_BYTES,
+    ) -> "MDP":
+        """A model from one function of a state, an action and a random event. It is compiled.
+
+        The function and its plain helpers may use numbers, tuples, lists, NumPy arrays and
+        ``math``. What they refer to by name is copied now, so later changes do not reach the model.
+        ``mdp_envs.estimate`` tells the size, memory and time beforehand.
+
+        Args:
+            step: ``step(state, action, event)`` returns ``(next_state, reward)``, or always
+                ``(next_state, reward, terminated)``. The action and the event are numbers from 0.
+            states: The size of each part of a state, or ``{name: size}``. A state is then a tuple
+                of ints, each from 0 to its size less 1. With one number, it is one int.
+            actions: How many there are.
+            events: The chance of each event, or ``events(state, action)``, which returns them.
+            gamma: The discount, from 0 to 1.
+            initial: A state, or ``{state: chance}``. By default any that is not terminal.
+            mask: ``mask(state, action)`` says if the action is legal. It may also be
+                ``mask(state)``, with a flag for each action, or ``(S, A)`` flags.
+            terminal: ``terminal(state)``, a set of states, or ``(S,)`` flags.
+            observations: As in ``MDP``.
+            observation_space: As in ``MDP``.
+            horizon: As in ``MDP``.
+            reward_weights: As in ``MDP``.
+            max_bytes: A larger table of outcomes is not stored, but computed as it is needed.
+
+        Raises:
+            ValueError: For a mistake in the model. It names the state, the action and the event.
+            TypeError: If a function cannot be compiled.
+
+        Example:
+            >>> def day(stock, order, demand):
+            ...     sold = min(stock, demand)
+            ...     return min(stock - sold + order, 4), 3 * sold - order
+            >>> MDP.from_events(day, states=5, actions=3, events=[0.5, 0.3, 0.2], gamma=0.9)
+            MDP(5 states, 3 actions, gamma=0.9)
+        """
+        from mdp_envs.events import building  # it loads Numba
+
+        gamma = check_probability("gamma", gamma)
+        parts = building.read(step, states, actions, events, mask, terminal, initial, max_bytes)
+        with advising(building.REMEDIES):
+            return cls(
+                **parts,
+                gamma=gamma,
+                observations=observations,
+                observation_space=observation_space,
+                horizon=horizon,
+                reward_weights=reward_weights,
+            )
+
+    @classmethod
     def from_env(
         cls,
         env: Env,
@@ -477,7 +550,7 @@ class MDP:
                 changes.setdefault(parts, None)
         if changes.keys() - {"observations", "observation_space"}:
             with advising(REMEDIES):
-                model = MDP(self.table, self.mask.shape, **self.options | changes)
+                model = MDP(self.computed or self.table, self.mask.shape, **self.options | changes)
             model._set(wrappers=self.wrappers)
             return model
         shown = changes.get("observations", self.observations), changes.get("observation_space")
@@ -502,7 +575,11 @@ class MDP:
         compared = self.options.keys() - {"state_parts", "action_parts"}
         return self is other or (
             all(same(getattr(self, name), getattr(other, name)) for name in compared)
-            and all(map(same, self.outcomes, other.outcomes))
+            and (
+                all(map(same, self.outcomes, other.outcomes))
+                if self.is_stored and other.is_stored
+                else getattr(self.computed, "sample", 0) == getattr(other.computed, "sample", 1)
+            )
         )
 
     def to_toy_text(self, *, fill: bool = False) -> toy_text.ToyText:
@@ -600,6 +677,17 @@ class MDP:
         """Whether a second player, who minimises, ever moves."""
         return self.joint_actions is not None or bool(self.player[~self.terminal].any())
 
+    @property
+    def is_stored(self) -> bool:
+        """Whether it keeps a table of outcomes. A large model from events computes them instead."""
+        return self.computed is None
+
+    @cached_property
+    def table(self) -> Outcomes:
+        """The dynamics, as compactly as they were given. See also ``outcomes``."""
+        assert self.computed is not None  # a stored model has this as an attribute
+        raise self.computed.refusal()
+
     @cached_property
     def outcomes(self) -> Outcomes:
         """What ``step()`` samples from: each outcome with its own reward and ``terminated``."""
@@ -610,18 +698,22 @@ class MDP:
     @cached_property
     def defined(self) -> NDArray[np.bool_]:
         """``(S, A)``: the pairs that have outcomes. An illegal action may have some too."""
+        if self.computed is not None:
+            return frozen(self.computed.defined)
         return frozen(self.table.counts().reshape(self.mask.shape) > 0)
 
     @cached_property
     def R(self) -> NDArray[np.float64]:
         """``(S, A)``: the expected reward."""
-        reward = self.table.reward
+        reward = self.table.reward if self.computed is None else frozen(self.computed.R)
         return reward if reward.ndim == 2 else self._expected(reward)
 
     @cached_property
     def ending(self) -> NDArray[np.float64]:
         """``(S, A)``: the chance of ending outside ``P``, as Taxi does at a drop-off."""
-        if not self.table.terminated.any():
+        if self.computed is not None and self.computed.ending is not None:
+            return frozen(self.computed.ending)
+        if self.computed is not None or not self.table.terminated.any():
             return frozen(np.zeros(self.mask.shape))
         return self._expected(self.table.terminated)
 
@@ -698,6 +790,8 @@ class MDP:
               0      0       1           1            5
         """
         choices, rows = policies.Choices.of(self), check_int("rows", rows, 0)
+        if self.computed is not None:
+            return f"{self!r}\n  {self.computed.estimate}"
         return "\n  ".join([repr(self), *summary_lines(self.table, choices, self.initial, rows)])
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
@@ -707,7 +801,10 @@ class MDP:
         S, A = self.mask.shape
         size = f"{S:,} state{'s' * (S != 1)}, {A:,} action{'s' * (A != 1)}"
         clock = "" if self.horizon is None else f", horizon={self.horizon}"
-        return f"MDP({size}, gamma={self.gamma:.15g}{clock}{', two players' * self.is_game})"
+        stored = "" if self.is_stored else ", not stored"
+        return (
+            f"MDP({size}, gamma={self.gamma:.15g}{clock}{', two players' * self.is_game}{stored})"
+        )
 
     def _set(self, **attributes: Any) -> None:
         vars(self).update({name: frozen(value) for name, value in attributes.items()})
@@ -725,7 +822,8 @@ class MDP:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in MDP.__annotations__}
+        names = [*MDP.__annotations__, *["table"] * self.is_stored]
+        return {name: vars(self)[name] for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._set(**state)  # unpickled arrays are writable

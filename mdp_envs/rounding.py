@@ -29,3 +29,11 @@ def without_remainders(chances: NDArray[np.float64], total: ArrayLike = 1.0) -> 
 def is_impossible(chance: float) -> bool:
     """Whether one probability is 0, or is negative only by rounding."""
     return chance == 0 or (chance < 0 and without_remainders(np.array([chance]))[0] == 0)
+
+
+def row_precision(width: int) -> float:
+    """Bounds the relative error of a row of ``width`` probabilities, and of a sum over it.
+
+    Normalised probabilities are off by up to 1.5 * width * EPS, and a sum adds 0.5 * width * EPS.
+    """
+    return (2 * width + 4) * EPS

@@ -1,12 +1,50 @@
 """Drawing an outcome. Environments run this as plain Python, and compiled loops compile it."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mdp_envs.outcomes import Outcomes
+
 if TYPE_CHECKING:
     from mdp_envs.model import MDP
+
+Outcome = tuple[int, float, bool]  # the next state, the reward, and whether the episode ends
+
+
+class Generative(NamedTuple):
+    """A model that is not stored, as far as drawing from it goes."""
+
+    sample: Callable[[int, float], Outcome]
+    terminal: NDArray[np.bool_]  # (S,)
+    n_actions: int
+
+
+def source_of(mdp: "MDP") -> Outcomes | Generative:
+    """What ``draw_outcome`` draws from."""
+    if mdp.computed is None:
+        return mdp.outcomes
+    return Generative(mdp.computed.sample, mdp.terminal, mdp.n_actions)
+
+
+def draw_outcome(source: Any, row: int, u: float) -> Outcome:
+    """The outcome on which ``u`` falls. ``row`` is ``s * A + a`` for a pair that has outcomes."""
+    return (from_function if isinstance(source, Generative) else from_table)(source, row, u)
+
+
+def from_table(source: Any, row: int, u: float) -> Outcome:
+    indptr, next_state, probability, reward, terminated = source
+    i = draw(probability, indptr[row], indptr[row + 1], u)
+    return next_state[i], reward[i], terminated[i]
+
+
+def from_function(source: Any, row: int, u: float) -> Outcome:
+    if source.terminal[row // source.n_actions]:
+        return row // source.n_actions, 0.0, True
+    next_state, reward, ends = source.sample(row, u)
+    return next_state, reward, ends or bool(source.terminal[next_state])
 
 
 def draw(probability: Any, begin: int, end: int, u: float) -> int:

@@ -11,23 +11,21 @@ from gymnasium.utils import seeding
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from mdp_envs import rendering, sampling
+from mdp_envs import compiled_sampling, rendering, sampling  # noqa: F401
 from mdp_envs.env import MDPEnv
 from mdp_envs.model import MDP
 from mdp_envs.options import check_int
-from mdp_envs.outcomes import Outcomes
+from mdp_envs.sampling import draw_outcome
 
 MAX_ENVS = 10_000_000
-
-draw = numba.njit(inline="always")(sampling.draw)
 
 
 @numba.njit(nogil=True)  # not cached: a cache would miss a change to `draw` in its own file
 def _step_all(
-    table: Outcomes,
+    source: Any,
+    defined: NDArray,
     starts: NDArray,
     cuts: NDArray,
-    A: int,
     states: NDArray,
     actions: NDArray,
     restart: NDArray,
@@ -36,16 +34,16 @@ def _step_all(
     terminated: NDArray,
 ) -> int:
     """Advance ``states`` in place. The first episode whose action has no outcome, or -1."""
-    indptr, next_state, probability, reward, ends = table
+    A = defined.shape[1]
     for n in range(len(states)):
         if restart[n]:
             states[n] = starts[np.searchsorted(cuts, u[n], side="right")]
             continue
-        row = states[n] * A + actions[n]
-        if not 0 <= actions[n] < A or indptr[row] == indptr[row + 1]:
+        if not (0 <= actions[n] < A and defined[states[n], actions[n]]):
             return n
-        i = draw(probability, indptr[row], indptr[row + 1], u[n])
-        states[n], rewards[n], terminated[n] = next_state[i], reward[i], ends[i]
+        states[n], rewards[n], terminated[n] = draw_outcome(
+            source, states[n] * A + actions[n], u[n]
+        )
     return -1
 
 
@@ -133,7 +131,7 @@ class MDPVectorEnv(gym.vector.VectorEnv):
         if actions.shape != (N,):
             raise ValueError(f"actions must have shape {(N,)}, not {actions.shape}")
         rewards, terminated = np.zeros(N), np.zeros(N, dtype=bool)
-        model = self.mdp.outcomes, *self._starts, self.mdp.n_actions
+        model = sampling.source_of(self.mdp), self.mdp.defined, *self._starts
         episodes = states, actions.astype(np.int64), self._over, self._uniform()
         refused = _step_all(*model, *episodes, rewards, terminated)
         if refused >= 0:

@@ -10,6 +10,7 @@ from planners.arguments import policies_for
 from planners.certificate.long_run import prove_gains
 from planners.certificate.optimum import Optimum
 from planners.certificate.tolerance import Tolerance
+from planners.errors import NotConverged, Remedy
 from planners.fast.search import search
 from planners.operators.arrays import ZEROS, Indices, Values
 from planners.operators.bellman import Operator
@@ -138,6 +139,12 @@ def average_reward(
     result = AverageSolution(task, found, h, found.method)
     if tol is None and not tolerance.accepts(bounds, gains):  # gains and losses cancel
         found = found._replace(scale=_long_run_mean(result._chain, result._chain.reward_size[:, 0]))
+    if not T.is_stored and not tolerance.accepts(bounds, found.scale):
+        cause = (
+            "the gains may differ between states, and telling them apart needs the model's table: "
+            "give from_events a larger max_bytes, or give average_reward a deterministic policy"
+        )
+        raise NotConverged(cause, result, Remedy.DISCOUNT, Remedy.BEST_SO_FAR)
     return accepted(result, found, tolerance)
 
 

@@ -9,7 +9,7 @@ from planners.arguments import Policies, chains_by_step
 from planners.errors import NotConverged
 from planners.operators import graph
 from planners.operators.arrays import EPS, Flags, Values, difference, finite_part
-from planners.operators.bellman import MAX, Operator
+from planners.operators.bellman import MAX
 from planners.operators.policy import Policy
 from planners.task import Task
 from planners.visits import visits, visits_by_step
@@ -57,15 +57,8 @@ def shares_over_horizon(task: Task, policies: Policies, best: Values, bounds: Va
         loss = difference(best[h], chain_at(h)(task.after(h, best, bounds)[0]))
         loss = _without_rounding(loss, 4 * EPS * np.abs(finite_part(best[h])), 2 * bounds[h])
         total += _weighted(present, loss, possible)
-        possible = next_states(chain_at(h), possible)
+        possible = chain_at(h).successors(possible)
     return total
-
-
-def next_states(T: Operator, states: Flags) -> Flags:
-    """The states that one step from ``states`` can lead to."""
-    following = np.zeros_like(states)
-    following[T.next_state[np.repeat(states, np.diff(T.indptr[:: T.R.shape[1]]))]] = True
-    return following
 
 
 def _without_rounding(loss: Values, rounding: Values, bounds: Values) -> Values:

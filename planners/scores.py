@@ -19,7 +19,7 @@ from planners.operators.arrays import EPS, Flags, Values, difference, finite_par
 from planners.operators.bellman import Operator
 from planners.operators.policy import Policy
 from planners.printing import SEES_EVERYTHING, facts, to_proved_digits, upward
-from planners.regret_by_state import next_states, shares_of_regret, shares_over_horizon
+from planners.regret_by_state import shares_of_regret, shares_over_horizon
 from planners.remembering import recall, remember
 from planners.results import Evaluation
 from planners.solving import solve_task
@@ -237,7 +237,7 @@ class Score:
                 [x.max(initial=0, where=reached) for x in (gap, gap + bounds, gap - bounds)]
             )
             moves = legal_moves(self.task.steps[h]) if self.task.steps else moves
-            reached = next_states(moves, reached)
+            reached = moves.successors(reached)
         worst, most, least = map(float, np.max(gaps, axis=0))
         return worst, max(most - worst, worst - least) + 2 * EPS * worst if worst < np.inf else 0.0
 
@@ -250,7 +250,8 @@ class Score:
             regret=proved("regret"),
             value=proved("value"),
             optimal_value=proved("optimal_value"),
-            normalized=f"{self.normalized:.6g}",
+            # Uniform play uses every row of P, so it takes long to evaluate if those are computed.
+            **{"normalized": f"{self.normalized:.6g}"} if self.task.T.is_stored else {},
             worst_regret=proved("worst_regret"),
             regret_bound=upward(self.regret_bound),
             error_bound=upward(self.error_bound),

@@ -108,7 +108,7 @@ class Task:
 
     def plain_if_small(self) -> "Task":
         """This task on the plain operator, which compiles nothing, unless that would be slow."""
-        if len(self.mdp.table.next_state) > SMALL:
+        if not self.mdp.is_stored or len(self.mdp.table.next_state) > SMALL:
             return self
         plain = {id(step): step.plain_if_small() for step in self.steps}
         return replace(self, form=Operator, steps=tuple(plain[id(step)] for step in self.steps))
@@ -117,7 +117,10 @@ class Task:
         """The tolerance for a user's ``tol``."""
         if tol is not None:
             return Tolerance(check_positive("tol", tol))
-        rewards = [mdp.table.reward for mdp in {step.mdp for step in self.steps} or {self.mdp}]
+        models = {step.mdp for step in self.steps} or {self.mdp}
+        rewards = [
+            m.table.reward if m.computed is None else m.computed.least_reward for m in models
+        ]
         default = Tolerance.default(*rewards, self.objective.temperature, self.terminal_values)
         return default._replace(to_rounding=self.mdp.n_states <= TEXTBOOK_STATES)
 

@@ -22,6 +22,8 @@ from numba.core import compiler, ir, types
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.typed_passes import NopythonTypeInference
 
+from mdp_envs.user_functions import NotCompilable
+
 EXACT = 2.0**53  # below this, Python's integers, int64 and float64 all agree
 
 NUMBERS = types.boolean, types.int64, types.float64  # each holds those before it
@@ -51,10 +53,6 @@ METHODS = {
     types.NumPyRandomGeneratorType: {"integers", "normal", "random", "standard_normal", "uniform"},
 }
 COMPREHENSION_PARTS = {"empty_inferred", "length_of_iterator", "unsafe_empty_inferred"}
-
-
-class NotCompilable(TypeError):
-    """A function does something that might mean another thing when compiled."""
 
 
 def guarded(function: Callable) -> Any:

@@ -24,7 +24,9 @@ def training_gamma(mdp: MDP) -> float:
 
 
 def can_loop(mdp: MDP) -> bool:
-    """Whether legal play can come back to a state within an episode."""
+    """Whether legal play can come back to a state within an episode, as far as can be told."""
+    if not mdp.is_stored:
+        return True
     graph = mdp.moves()
     n_components, _ = connected_components(graph, connection="strong")
     return bool(n_components < mdp.n_states or graph.diagonal().any())
@@ -32,6 +34,8 @@ def can_loop(mdp: MDP) -> bool:
 
 def never_ends(mdp: MDP | None) -> bool:
     """Whether there is a model, and no step in it terminates."""
+    if mdp is not None and mdp.computed is not None:
+        return mdp.computed.ending is None and not mdp.terminal.any()
     return mdp is not None and not mdp.outcomes.terminated.any()
 
 
@@ -60,7 +64,7 @@ def chance_of_outlasting(mdp: MDP, steps: int, policy: NDArray | None = None) ->
 
 def is_bandit(mdp: MDP | None) -> bool:
     """Whether there is a model, and every step in it terminates. Plain averages are best then."""
-    return mdp is not None and bool(mdp.outcomes.terminated.all())
+    return mdp is not None and mdp.is_stored and bool(mdp.outcomes.terminated.all())
 
 
 def longest_episode(env: gym.Env | MDP, gamma: float, episode_steps: int | None = None) -> int:

@@ -21,7 +21,6 @@ from agents.core.action_selection import (
     users_exploration,
 )
 from agents.core.agent_files import MissingFunction, SavedAgent, State
-from agents.core.guards import NotCompilable
 from agents.core.history import Gaps, History, Recording, action_gaps, exact_values, gaps_by_row
 from agents.core.horizons import (
     LOOPING_GAMMA,
@@ -53,6 +52,7 @@ from agents.core.wrapper_effects import WrapperRecord, wrappers_of
 from mdp_envs import MDP
 from mdp_envs.actions import actions_of
 from mdp_envs.options import check_float, check_int, check_probability
+from mdp_envs.user_functions import NotCompilable
 
 CHUNK = 100_000  # steps between returns to Python, which is when Ctrl-C is heard
 SHORT_EPISODE = 10  # steps
@@ -262,7 +262,7 @@ class Learner(TableAgent):
         if time < CHUNK or self.settings.episode_steps < NEVER or (mdp := self.model) is None:
             return
         taken = self.probabilities(deterministic=False) > 0 if self.evaluates_policy else mdp.mask
-        if not can_end(mdp, self._rows == row, taken):
+        if mdp.is_stored and not can_end(mdp, self._rows == row, taken):
             state = mdp.describe(np.argmax(self._rows == row).item())
             raise ValueError(
                 f"this episode can never end from {state}: pass episode_steps=, or learn by steps"
@@ -585,7 +585,7 @@ class Learner(TableAgent):
 
     def _decay_scales(self, episode_steps: int) -> DecayScales:
         """Short episodes pass few errors along, so their targets can be averaged sooner."""
-        if (mdp := self._problem.model) is None:
+        if (mdp := self._problem.model) is None or not mdp.is_stored:
             return self.decay
         if is_bandit(mdp):
             return self.decay._replace(alpha=1.0)

@@ -9,17 +9,15 @@ from typing import Any, TypeVar
 
 from numba.extending import register_jitable
 
-from mdp_envs import sampling
+from mdp_envs import compiled_sampling, sampling
+from mdp_envs.compiled_sampling import OPTIONS
 from mdp_envs.jit import compiled
 
 F = TypeVar("F", bound=Callable)
 
-# Counting references to the loop's arrays would take seven times as long as its arithmetic.
-# Without Numba's runtime (`_nrt`) none are counted, and no array can be made.
-OPTIONS: Any = {"forceinline": True, "error_model": "numpy", "_nrt": False}
-
 # This package's source and the sampler, as they were imported: all that decides what is learned.
-SOURCES = [*sorted(Path(__file__).parents[1].rglob("*.py")), Path(sampling.__file__)]
+SOURCES = [*sorted(Path(__file__).parents[1].rglob("*.py"))]
+SOURCES += [Path(sampling.__file__), Path(compiled_sampling.__file__)]
 SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, SOURCES))).hexdigest()[:16]
 
 
@@ -31,9 +29,6 @@ def jitable(function: F) -> F:
 def jitable_allocating(function: F) -> F:
     """The same for a function that makes arrays, or is returned one."""
     return register_jitable(**OPTIONS | {"_nrt": True})(function)
-
-
-jitable(sampling.draw)  # `import mdp_envs` may not load Numba, so its sampler is registered here
 
 
 def is_ours(code: Any) -> bool:

@@ -39,7 +39,7 @@ def recorded_wrappers(saved: dict[str, Any], problem: ProblemInfo) -> tuple[Wrap
     """
     records = tuple(map(WrapperRecord._make, saved["wrappers"]))
     mdp, explored = getattr(layers(problem.env)[0], "mdp", None), saved.get("explored_model")
-    if explored and mdp and not mdp.wrappers and _digest(mdp) == explored:
+    if explored and mdp and mdp.is_stored and not mdp.wrappers and _digest(mdp) == explored:
         return tuple(record for record in records if record.sample != BUILT_IN)
     return records
 

@@ -21,7 +21,7 @@ from agents.core.wrapper_effects import layers, mask_reader
 from mdp_envs import MDP
 from mdp_envs.actions import actions_of
 from mdp_envs.outcomes import Outcomes
-from mdp_envs.sampling import draw, start_table
+from mdp_envs.sampling import Generative, draw_outcome, source_of, start_table
 
 Transition = tuple[int, float, bool, bool]  # next state, reward, terminated, truncated
 Sampler = Any  # an EnvAdapter, or a ModelSampler, which can also be compiled
@@ -48,7 +48,7 @@ class HiddenState(NamedTuple):
 class ModelSampler(NamedTuple):
     """A model as arrays that compiled code can sample from. A part that is None costs nothing."""
 
-    outcomes: Outcomes
+    source: Outcomes | Generative
     n_actions: int
     starts: NDArray[np.intp]  # the states in which an episode can start
     cuts: NDArray[np.float64]  # these divide [0, 1) among the starts
@@ -65,7 +65,9 @@ class ModelSampler(NamedTuple):
         if row_of_state is not None and (row_of_state != np.arange(mdp.n_states)).any():
             visits = np.zeros(mdp.mask.shape, dtype=np.int64)
             hidden = HiddenState(row_of_state, np.zeros(1, dtype=np.intp), visits)
-        return cls(mdp.outcomes, mdp.n_actions, *start_table(mdp), mdp.reward_weights, hidden, rng)
+        return cls(
+            source_of(mdp), mdp.n_actions, *start_table(mdp), mdp.reward_weights, hidden, rng
+        )
 
     def reset(self) -> int:
         """Draw a start, and return its row."""
@@ -79,11 +81,10 @@ class ModelSampler(NamedTuple):
 @jitable
 def sample(sampler: ModelSampler, state: int, action: int, time: int) -> tuple[int, float, bool]:
     """The next state, the reward and whether it terminates, for a legal action in any state."""
-    indptr, next_state, probability, reward, terminated = sampler.outcomes
     pair = state * sampler.n_actions + action
-    i = draw(probability, indptr[pair], indptr[pair + 1], sampler.rng.random())
-    paid = _weighted(reward[i], sampler.reward_weights, time)
-    return int(np.int64(next_state[i])), float(paid), bool(terminated[i])
+    next_state, reward, terminated = draw_outcome(sampler.source, pair, sampler.rng.random())
+    paid = _weighted(reward, sampler.reward_weights, time)
+    return int(np.int64(next_state)), float(paid), bool(terminated)
 
 
 @jitable

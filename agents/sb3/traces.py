@@ -41,7 +41,7 @@ def may_have_normalized(model: Any) -> bool:
 
 def was_paid_otherwise(model: Any, mdp: MDP) -> bool:
     """Whether the model remembers a reward or a return that ``mdp`` cannot pay."""
-    if mdp.reward_weights is not None:
+    if mdp.reward_weights is not None or not mdp.is_stored:
         return False
     rewards = np.unique(mdp.outcomes.reward)
     if (buffer := getattr(model, "replay_buffer", None)) is not None:

@@ -13,7 +13,6 @@ from planners.operators.arrays import EPS, UNDERFLOW, ZEROS, Indices, Values, fi
 from planners.operators.bellman import MAX, Operator
 from planners.operators.end_components import make_proper, towards_the_end
 from planners.operators.policy import Policy
-from planners.operators.rows import gather
 from planners.operators.solver import Solver, constant
 
 GUESSED_STEPS = 3000  # the length of an undiscounted episode, until an envelope finds it
@@ -60,10 +59,9 @@ def by_contraction(T: Operator, V: Values, policy: Policy) -> tuple[Policy, floa
 
 def _never_paid(T: Operator, V: Values) -> Indices:
     """States in which a V of 0 is exact, because they pay nothing and lead only to each other."""
-    zeros, A = np.flatnonzero(V == 0), T.R.shape[1]
-    _, next_states, _ = gather(T.arrays, (zeros[:, None] * A + np.arange(A)).ravel(), np.ones(1))
+    zeros = np.flatnonzero(V == 0)
     pays = finite_part(T.R[zeros]).any() or (T.R_error.size and T.R_error[zeros].any())
-    is_exact = T.reduction is MAX and not pays and not V[next_states].any()
+    is_exact = T.reduction is MAX and not pays and not V[T.successors(V == 0)].any()
     return zeros if is_exact else np.flatnonzero(~T.live)
 
 

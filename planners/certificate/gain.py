@@ -114,6 +114,8 @@ def _avoids_poor_classes(T: Operator, policy: Policy, origin: Indices, is_behind
 
 def _recurrent_classes(chain: Operator) -> Indices:
     """The closed class of each state of a Markov chain, or -1 if it is transient."""
+    if not chain.is_stored:  # taking it for one class may loosen the bounds, but not falsify them
+        return np.zeros(len(chain.sign), dtype=int)
     label = graph.strong_components(chain)[0]
     is_transient = np.bincount(label, graph.leaving(chain, label)[:, 0])[label] > 0
     return np.where(is_transient, -1, label)

@@ -26,6 +26,8 @@ def prove_gains(T: Operator, tolerance: Tolerance, solver: Solver) -> tuple[Opti
     The optimum's V holds the gains. Its bounds hold both for the best gains and for those of its
     policy, which has gains + h = R + P h.
     """
+    if not T.is_stored:
+        return _one_gain(T, tolerance, solver)
     label, inside = end_components(T, T.available)
 
     def suffices(low: Values, high: Values) -> bool:
@@ -67,6 +69,27 @@ def prove_gains(T: Operator, tolerance: Tolerance, solver: Solver) -> tuple[Opti
     shortfall = np.abs(gains - earned.V - paid) + earned.error_bounds + error
     bounds = np.maximum(bounds, shortfall * (1 + 4 * EPS) + EPS * np.abs(gains))
     return Optimum(gains, policy, bounds, gains, 0, METHOD), np.where(settled, h, extra)
+
+
+def _one_gain(T: Operator, tolerance: Tolerance, solver: Solver) -> tuple[Optimum, Values]:
+    """The same without the graph. The bounds on a component's gain hold for all states as one.
+
+    They close only if all states have one gain, so the rounds stop when they no longer narrow.
+    """
+    widths = [np.inf, np.inf]
+
+    def suffices(low: Values, high: Values) -> bool:
+        widths.append(float(high[0] - low[0]))
+        return widths[-1] <= tolerance.allowed(low[0]) or widths[-1] > 0.9 * widths[-3]
+
+    low, high, h, policy, attained = bound_gains(T, np.zeros(len(T.sign), int), solver, suffices)
+    if T.ending.size or not T.live.all():  # an episode that has ended earns 0 a step
+        low, high = np.minimum(low, 0), np.maximum(high, 0)
+    gains = (low + high) / 2
+    bounds = (
+        (high - low) / 2 + 2 * EPS * np.abs(gains) if attained.all() else np.full(len(h), np.inf)
+    )
+    return Optimum(gains, policy, bounds, gains, 0, METHOD), h
 
 
 def _best_gains(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdp_envs.progress import counted
 from planners.certificate.optimum import prove_finite_optimum
 from planners.certificate.shortest_path import reduce_to_shortest_path
 from planners.certificate.tolerance import Tolerance
@@ -20,7 +21,6 @@ from planners.operators.arrays import EPS, Indices, Values, finite_part
 from planners.operators.bellman import Operator
 from planners.operators.end_components import end_components
 from planners.operators.policy import Policy
-from planners.progress import counted
 from planners.visits import visits
 
 COLUMNS_PER_BUDGET = 200

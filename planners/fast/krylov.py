@@ -1,15 +1,19 @@
-"""BiCGSTAB, for one component of a chain."""
+"""BiCGSTAB, for the equations of a chain."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from planners.operators import elimination
+from mdp_envs.progress import counted
 from planners.operators.arrays import Values
-from planners.operators.elimination import Block, Factors
-from planners.progress import counted
+
+Linear = Callable[[Values], Values]
 
 
-def bicgstab(block: Block, factors: Factors, x: Values, accuracy: float, iterations: int) -> bool:
-    """Improve ``x`` by van der Vorst's method. Returns whether it reached ``accuracy``.
+def bicgstab(
+    left_side: Linear, b: Values, precondition: Linear, x: Values, accuracy: float, iterations: int
+) -> bool:
+    """Improve ``x`` for ``left_side(x) = b`` by van der Vorst's method, and say if to ``accuracy``.
 
     SciPy's has no test on the largest residual, and its sums depend on the number of threads.
     """
@@ -17,11 +21,11 @@ def bicgstab(block: Block, factors: Factors, x: Values, accuracy: float, iterati
     def dot(u: Values, v: Values) -> float:
         return np.einsum("i,i", u, v)
 
-    r = block.b - elimination.left_side(block, x)
-    if not np.abs(r).max() < np.abs(block.b).max():
-        x[:], r = 0, block.b.copy()
+    r = b - left_side(x)
+    if not np.abs(r).max() < np.abs(b).max():
+        x[:], r = 0, b.copy()
     size = np.abs(r).max()
-    accuracy = max(accuracy, 1e-13 * np.abs(block.b).max())
+    accuracy = max(accuracy, 1e-13 * np.abs(b).max())
     if size <= accuracy:
         return True
     r /= size
@@ -29,8 +33,8 @@ def bicgstab(block: Block, factors: Factors, x: Values, accuracy: float, iterati
     rho = dot(shadow, r)
     least = 1.0
     for k in counted(iterations, "solving a chain", "iterations"):
-        y = elimination.substitute(factors, p)
-        v = elimination.left_side(block, y)
+        y = precondition(p)
+        v = left_side(y)
         alpha = rho / dot(shadow, v)
         if not np.isfinite(alpha):
             break
@@ -38,8 +42,8 @@ def bicgstab(block: Block, factors: Factors, x: Values, accuracy: float, iterati
         r -= alpha * v
         if size * np.abs(r).max() <= accuracy:
             return True
-        z = elimination.substitute(factors, r)
-        t = elimination.left_side(block, z)
+        z = precondition(r)
+        t = left_side(z)
         omega = dot(t, r) / dot(t, t)
         x += omega * size * z
         r -= omega * t

@@ -5,15 +5,17 @@
 - and else by BiCGSTAB, with the weakest incomplete LU that makes it converge.
 """
 
+from functools import partial
+
 import numpy as np
 
+from mdp_envs.threads import in_parallel
 from planners.fast.krylov import bicgstab
 from planners.operators import elimination, graph
 from planners.operators.arrays import HUGE, Arrays, Indices, Values
 from planners.operators.bellman import Operator
 from planners.operators.compiling import unsigned
 from planners.operators.elimination import Block
-from planners.operators.threads import in_parallel
 from planners.operators.warm_up import compiled
 
 # What an incomplete LU may drop, from symmetric Gauss-Seidel to the exact LU.
@@ -45,7 +47,9 @@ class ChainSolver:
         """
         self.failed, x = False, None
         with np.errstate(all="ignore"):
-            if self.mixes_quickly and len(chain.sign) > elimination.ALWAYS_EXACT:
+            if not chain.is_stored:
+                x = self._by_products(chain, accuracy)
+            elif self.mixes_quickly and len(chain.sign) > elimination.ALWAYS_EXACT:
                 x = self._by_relative_values(chain.arrays, accuracy)
             if x is None:
                 self.mixes_quickly = False
@@ -54,6 +58,13 @@ class ChainSolver:
             return x
         self.failed = True
         return np.zeros(len(x))
+
+    def _by_products(self, chain: Operator, accuracy: float) -> Values:
+        """BiCGSTAB with no preconditioner, which needs of P only its product with a vector."""
+        x, b, future = np.zeros(len(chain.sign)), chain.R[:, 0], chain.without_rewards()
+        converged = bicgstab(lambda v: v - future(v), b, np.copy, x, accuracy, MAX_ITERATIONS)
+        self.failed = not converged
+        return x
 
     def _by_relative_values(self, chain: Arrays, accuracy: float) -> Values | None:
         """Sweep values relative to the mean reward g, then add g / (1 - gamma) to them all.
@@ -136,7 +147,12 @@ class ChainSolver:
                 return elimination.substitute(factors, block.b)
             is_last = self.weakest == self.strongest and n > DENSE
             converged = bicgstab(
-                block, factors, x, accuracy, MAX_ITERATIONS if is_last else PATIENCE
+                partial(elimination.left_side, block),
+                block.b,
+                partial(elimination.substitute, factors),
+                x,
+                accuracy,
+                MAX_ITERATIONS if is_last else PATIENCE,
             )
             if converged or is_last:
                 self.failed |= not converged

@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 
+from mdp_envs.progress import Progress
 from planners.fast.linear import ChainSolver
 from planners.operators.arrays import EPS, Flags, Values
 from planners.operators.bellman import MAX, Operator
@@ -15,7 +16,6 @@ from planners.operators.end_components import can_reach, closing_in, make_proper
 from planners.operators.players import SAME_CHANCE, in_turn
 from planners.operators.policy import Policy
 from planners.operators.solver import Candidate, Goal
-from planners.progress import Progress
 
 INEXACT_ROUNDS = 16  # after these, evaluations are accurate and the players improve in turn
 STALLED_ROUNDS = 3  # rounds in a row without progress that end the search
@@ -33,6 +33,7 @@ def policy_iteration(
     if V0 is None:
         chain = T.restrict(policy)
         V0 = chain_solver.solve(chain, _forcing(T, 1.0, 1) * float(np.ptp(chain.R)))
+        del chain  # it may be the largest thing in memory
     V = V0 * T.live
     best, best_residual, stalled = (V, policy), np.inf, 0
     gaps = np.zeros(len(V))  # lower bounds on each state's lead of its best action over the next
@@ -67,10 +68,11 @@ def policy_iteration(
             accuracy = max(0.6 * enough, share * float(np.ptp(residual)))
             correction = chain_solver.solve(chain.replace(R=residual[:, None]), accuracy, guide=V)
             before, V = V, V + correction
+            del chain
 
             # Leap if a few states switch in every round. It may not help, so ever more seldom.
             creeping = creeping + 1 if 0 < 0.9 * last_switched <= switched < 0.05 else 0
-            if creeping == rounds_before_leap and T.sign.min() >= 0:
+            if creeping == rounds_before_leap and T.is_stored and T.sign.min() >= 0:
                 V = _leap(T, V, policy, has_switched)
                 creeping, rounds_before_leap = 0, 2 * rounds_before_leap
             gaps = _gaps_after(T, gaps, V - before) if is_greedy else np.zeros(len(V))

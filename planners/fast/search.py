@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from mdp_envs.progress import Progress
 from planners.fast import packing
 from planners.fast.newton import policy_iteration
 from planners.fast.sweeps import sweep_components, sweep_outwards
@@ -22,7 +23,6 @@ from planners.operators.policy import Policy
 from planners.operators.solver import Candidate, Goal
 from planners.operators.subproblems import subproblem
 from planners.operators.warm_up import compiled
-from planners.progress import Progress
 
 LARGE = 500  # states in a component
 BATCH = 20_000  # states of small components that are solved together
@@ -39,6 +39,8 @@ def search(
     V0: Values | None = None,
 ) -> Candidate:
     """The ``Solver`` for compiled operators."""
+    if not T.is_stored:  # its graph is not at hand
+        return policy_iteration(T, goal, policy or Policy(T.R.argmax(axis=1)), max_rounds, V0)
     myopic, min_reward, spreads = _survey(T.arrays)
     start = policy or Policy(myopic)
     if not spreads:

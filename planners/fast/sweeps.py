@@ -7,11 +7,11 @@ large the problem.
 
 import numpy as np
 
+from mdp_envs.progress import Progress
 from planners.fast import packing
 from planners.operators import kernels
 from planners.operators.arrays import Arrays, Indices, Values
 from planners.operators.bellman import MAX, Operator
-from planners.progress import Progress
 
 BLOCK = 16  # states that the wave skips or updates together
 

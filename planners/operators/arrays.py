@@ -46,6 +46,15 @@ class Arrays(NamedTuple):
     gamma: float
     temperature: float
     precision: float
+    first_row: int = 0  # P may hold only the rows from this one on, if it is computed in batches
+
+
+def entries(indptr: Indices, rows: Indices) -> tuple[Indices, Indices]:
+    """The ``indptr`` of a copy of ``rows``, and where each of its entries was. Row -1 is empty."""
+    begin, end = indptr[rows].astype(int), indptr[rows + 1].astype(int)
+    counts = np.where(rows < 0, 0, end - begin)
+    copied = np.append(0, np.cumsum(counts))
+    return copied, np.arange(copied[-1]) + np.repeat(begin - copied[:-1], counts)
 
 
 def any_action(flags: Flags) -> Flags:

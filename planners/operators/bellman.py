@@ -18,16 +18,18 @@ from numpy.typing import NDArray
 from planners.operators.arrays import (
     EPS,
     HUGE,
+    LEAST,
     ZEROS,
     Arrays,
     Flags,
     Indices,
+    Moves,
     Values,
     any_action,
+    entries,
     finite_part,
 )
 from planners.operators.policy import Policy
-from planners.operators.rows import gather, mix, take
 
 
 class Reduction:
@@ -116,6 +118,7 @@ class Operator:
     graph_cache: dict[str, Any] = field(default_factory=dict)  # what `graph.py` has worked out
 
     is_compiled = False
+    is_stored = True  # a `ComputedOperator` has no `indptr`, `next_state` or `probability`
 
     # The operator itself
 
@@ -236,7 +239,8 @@ class Operator:
         if "next_state" in changes:
             changes["graph_cache"] = {}
         new = object.__new__(type(self))  # `dataclasses.replace` would slow small solves
-        vars(new).update({name: vars(self)[name] for name in self.__dataclass_fields__}, **changes)
+        own = vars(self)
+        vars(new).update({name: own.get(name) for name in self.__dataclass_fields__}, **changes)
         return new
 
     def relative_to(self, V: Values) -> Self:
@@ -255,15 +259,57 @@ class Operator:
 
     def take_rows(self, rows: Indices, sign: Indices, **changes: Any) -> Self:
         """The problem whose actions are the ``(S, A)`` ``rows`` of this one; -1 is unavailable."""
-        fields = take(self.arrays, rows, sign, self._gather)
-        return self.replace(**fields, **changes, proper=None)
+        by_row = {"R": self.R, "ending": self.ending, "R_error": self.R_error}
+        fields = {name: field.take(rows) for name, field in by_row.items() if field.size}
+        if rows.min() < 0:
+            fields = {name: np.where(rows < 0, 0.0, field) for name, field in fields.items()}
+            fields["R"] = _or_unavailable(fields["R"], rows >= 0, sign)
+        P = self._transitions(rows.ravel(), np.ones(1), None)
+        return self.replace(**P, **fields, **changes, sign=sign, proper=None)
 
     def mix_rows(self, new: Indices, old: Indices, weights: Values, n_actions: int) -> Self:
-        """The problem whose row ``new[i]`` plays the row ``old[i]`` with chance ``weights[i]``."""
-        fields = mix(self.arrays, new, old, weights, n_actions, self._gather)
-        return self.replace(**fields, proper=None)
+        """The problem whose row ``new[i]`` plays the row ``old[i]`` with chance ``weights[i]``.
 
-    _gather = staticmethod(gather)
+        ``new`` is sorted. An action that plays no row is unavailable.
+        """
+        (S, A), R = self.R.shape, self.R.take(old)
+
+        def mean(field: Values) -> Values:
+            terms = weights * field
+            terms[(terms == 0) & (field > 0)] = LEAST
+            return np.bincount(new, terms, S * n_actions).astype(float).reshape(S, n_actions)
+
+        starts = np.searchsorted(new, np.arange(S * n_actions + 1))
+        P = self._transitions(old, weights, starts)
+        widest = int((np.diff(P["indptr"]) if "indptr" in P else P["widths"]).max())
+        R_error = (A + 2) * EPS * np.abs(R) + (self.R_error.take(old) if self.R_error.size else 0.0)
+        return self.replace(
+            **P,
+            R=_or_unavailable(mean(R), np.diff(starts).reshape(S, n_actions) > 0, self.sign),
+            ending=mean(self.ending.take(old)) if self.ending.size else ZEROS,
+            R_error=mean(R_error),
+            precision=self.precision + (widest + A + 2) * EPS / 2,
+            proper=None,
+        )
+
+    def _transitions(self, rows: Indices, weights: Values, starts: Indices | None) -> dict:
+        """The fields of a P whose row ``i`` joins ``rows[starts[i]:starts[i + 1]]``, or is one."""
+        moves = self.gather(rows, weights)
+        return moves._asdict() | ({} if starts is None else {"indptr": moves.indptr[starts]})
+
+    def gather(self, rows: Indices, weights: Values) -> Moves:
+        """``rows`` of P, each scaled by its weight, or all by the only one. Row -1 is empty."""
+        indptr, at = entries(self.indptr, rows)
+        scale = np.repeat(np.broadcast_to(weights, len(rows)), np.diff(indptr))
+        scaled = np.maximum(self.probability[at] * scale, LEAST)
+        return Moves(indptr.astype(np.uint32), self.next_state[at], scaled)
+
+    def successors(self, states: Flags) -> Flags:
+        """The states that one step from ``states`` can lead to."""
+        found, A = np.zeros_like(states), self.R.shape[1]
+        rows = np.flatnonzero(states)[:, None] * A + np.arange(A)
+        found[self.gather(rows.ravel(), np.ones(1)).next_state] = True
+        return found
 
     # Views of its fields
 
@@ -313,14 +359,23 @@ class Operator:
 
     @cached_property
     def arrays(self) -> Arrays:
-        """Its numbers for compiled loops. All are read-only, or Numba would compile each mix."""
-        fields = self.indptr, self.next_state, self.probability, self.R, self.ending, self.R_error
-        arrays: Any = (*fields, self.reduction.reference, self.sign)
+        """Its numbers for compiled loops."""
+        return self._arrays_with(Moves(self.indptr, self.next_state, self.probability))
+
+    def _arrays_with(self, P: Moves) -> Arrays:
+        """All are made read-only, or Numba would compile for each mix."""
+        arrays: Any = (*P, self.R, self.ending, self.R_error, self.reduction.reference, self.sign)
         for array in arrays:
             array.setflags(write=False)
-        return Arrays._make((*arrays, self.gamma, self.reduction.temperature, self.precision))
+        return Arrays._make((*arrays, self.gamma, self.reduction.temperature, self.precision, 0))
 
     @cached_property
     def _row(self) -> Indices:
         """``(N,)``: the row that each outcome belongs to."""
         return np.repeat(np.arange(self.R.size), np.diff(self.indptr))
+
+
+def _or_unavailable(R: Values, exists: Flags, sign: Indices) -> Values:
+    """``R`` where an action ``exists``, and else its player's worst, or 0 in a state with none."""
+    worst = np.where(any_action(exists), np.where(sign < 0, np.inf, -np.inf), 0.0)
+    return np.where(exists, R, worst[:, None])

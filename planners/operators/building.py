@@ -5,11 +5,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from mdp_envs import MDP
-from planners.operators.arrays import EPS, ZEROS, Indices, Values
+from mdp_envs.computed import ComputedOutcomes
+from mdp_envs.rounding import row_precision
+from mdp_envs.threads import in_parallel
+from planners.operators.arrays import ZEROS, Indices, Values
 from planners.operators.bellman import Operator
 from planners.operators.compiling import in_form_of, unsigned
+from planners.operators.computed import ComputedOperator, chain_bytes
 from planners.operators.matrix_games import MatrixGame
-from planners.operators.threads import in_parallel
 from planners.operators.warm_up import compiled, meet_model
 
 _built: WeakKeyDictionary[MDP, dict[type, Operator]] = WeakKeyDictionary()
@@ -19,11 +22,11 @@ def operator_of(mdp: MDP, gamma: float, form: type[Operator]) -> Operator:
     """The operator, in the plain or the compiled ``form``, of every action that has outcomes."""
     known = _built.setdefault(mdp, {})
     if form not in known:
-        known[form] = _build(mdp, form)
+        known[form] = _build(mdp, form) if mdp.computed is None else _computed(mdp, mdp.computed)
     T = known[form]
     if gamma == 0:  # the future is not read at all, so that it cannot give 0 * inf
-        nothing = {"next_state": T.next_state[:0], "probability": T.probability[:0]}
-        return T.replace(gamma=0.0, indptr=np.zeros_like(T.indptr), **nothing)
+        nothing = {"next_state": np.zeros(0, np.uint32), "probability": np.zeros(0)}
+        return T.replace(gamma=0.0, indptr=np.zeros(T.R.size + 1, np.uint32), **nothing)
     return T if T.gamma == gamma else T.replace(gamma=gamma)
 
 
@@ -31,8 +34,7 @@ def _build(mdp: MDP, form: type[Operator]) -> Operator:
     """It shares the model's own arrays where it can."""
     outcomes, widths = mdp.table, mdp.table.counts()
     meet_model(len(outcomes.next_state))
-    # Stored probabilities are off by up to 1.5 * width * EPS, and a sum adds 0.5 * width * EPS.
-    precision = (2 * int(widths[widths.argmax()]) + 4) * EPS
+    precision = row_precision(int(widths[widths.argmax()]))
     sign = np.int8(1) - np.int8(2) * mdp.player
     sign[mdp.terminal] = 0
     R, R_error, ending = outcomes.reward, ZEROS, ZEROS
@@ -46,6 +48,27 @@ def _build(mdp: MDP, form: type[Operator]) -> Operator:
         outcomes, ending = outcomes.select(~outcomes.terminated), mdp.ending
     P = outcomes.indptr.view(np.uint32), outcomes.next_state.view(np.uint32), outcomes.probability
     return form(*P, R, ending, mdp.gamma, sign, R_error, precision, mdp.states)
+
+
+def _computed(mdp: MDP, model: ComputedOutcomes) -> Operator:
+    """P alone is much smaller than a table, so it may fit even so."""
+    meet_model(model.estimate.outcomes)
+    T = ComputedOperator(
+        *(np.zeros(0),) * 3,  # type: ignore[arg-type]
+        R=model.R if model.defined.all() else np.where(model.defined, model.R, -np.inf),
+        ending=ZEROS if model.ending is None else model.ending,
+        gamma=mdp.gamma,
+        sign=(~mdp.terminal).astype(np.int8),
+        R_error=ZEROS if model.R_error is None else model.R_error,
+        precision=row_precision(model.most_events),
+        labels=mdp.states,
+        model=model,
+        compute=model.moves,
+        widths=model.widths,
+        most_events=model.most_events,
+        max_bytes=max(model.max_bytes, chain_bytes(model.widths, mdp.n_actions)),
+    )
+    return T.stored_if_it_fits(model.max_bytes)
 
 
 @compiled

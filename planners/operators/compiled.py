@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from mdp_envs.threads import in_parallel
 from planners.operators import kernels
-from planners.operators.arrays import Arrays, Indices, Moves, Values
+from planners.operators.arrays import Indices, Moves, Values
 from planners.operators.bellman import MAX, Improvement, Operator
 from planners.operators.matrix_games import MatrixGame
 from planners.operators.policy import Policy
-from planners.operators.threads import in_parallel
 
 
 class CompiledOperator(Operator):
@@ -69,8 +69,8 @@ class CompiledOperator(Operator):
         lowest, highest = float(V[V.argmin()]), float(V[V.argmax()])  # quicker than min and max
         return (min(lowest, 0.0), max(highest, 0.0)) if self.ending.size else (lowest, highest)
 
-    @staticmethod
-    def _gather(T: Arrays, rows: Indices, weights: Values) -> Moves:
+    def gather(self, rows: Indices, weights: Values) -> Moves:
+        T = self.arrays
         indptr = kernels.row_pointers(T, rows)
         size = int(indptr[-1])
         moves = Moves(indptr, np.empty(size, np.uint32), np.empty(size))

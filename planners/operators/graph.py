@@ -127,9 +127,19 @@ def predecessors(T: Arrays) -> Lists:
     return Lists(indptr[:-1], rows)
 
 
-@loop_over
-def reachable(T: Arrays, start: Flags) -> Flags:
+def reachable(T: Operator, start: Flags) -> Flags:
     """The states that some play can reach from those in ``start``."""
+    if T.is_stored:
+        return _reachable(T, start)
+    seen, newest = start.copy(), start
+    while newest.any():
+        newest = T.successors(newest) & ~seen
+        seen |= newest
+    return seen
+
+
+@loop_over
+def _reachable(T: Arrays, start: Flags) -> Flags:
     S, A = T.R.shape
     seen, queue, tail = start.copy(), np.empty(S, np.int64), 0
     for s in range(S):

@@ -25,6 +25,7 @@ def rows_of(T: Arrays, s: Index) -> range:
 
 @inlined
 def outcomes_of(T: Arrays, row: Index) -> range:
+    row -= unsigned(T.first_row)
     return range(T.indptr[row], T.indptr[row + unsigned(1)])
 
 
@@ -168,13 +169,13 @@ def improve(
     """
     A, (lowest, highest) = T.R.shape[1], V_range
     Q_error = 2 * T.precision * max(highest, -lowest)
-    long_rows = len(T.next_state) >= LONG_ROW * T.R.size
-    far_apart = len(T.next_state) >= LONG_ROW * len(V)  # the policy's rows, in memory
+    width = len(T.next_state) / (len(T.indptr) - 1)
+    long_rows, far_apart = width >= LONG_ROW, width * A >= LONG_ROW  # the policy's rows, in memory
     Q, bound, significant = np.empty(A), 0.0, 0.0
     for s in range(unsigned(begin), unsigned(end)):
         if far_apart:
             ahead = min(s + unsigned(12), unsigned(end - 1))
-            soon = ahead * unsigned(A) + unsigned(policy[ahead])
+            soon = ahead * unsigned(A) + unsigned(policy[ahead]) - unsigned(T.first_row)
             prefetch_rows(T, soon, soon + unsigned(1))
 
         side, rows = float(T.sign[s]), rows_of(T, s)

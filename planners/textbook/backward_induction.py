@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdp_envs.progress import Progress
 from planners.arguments import Policies
 from planners.certificate.horizon import OperatorAt, bound_rounding
 from planners.certificate.tolerance import Tolerance
 from planners.errors import UndefinedValue
 from planners.operators.arrays import Values
-from planners.progress import Progress
 from planners.results import Result, Solution, fail
 from planners.task import Problem, Task, task_of
 

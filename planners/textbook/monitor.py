@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mdp_envs.options import check_int, check_positive
+from mdp_envs.progress import Progress
 from planners.arguments import values_for
 from planners.certificate.bounds import by_contraction, expected_steps
 from planners.certificate.optimum import Optimum, prove_finite_optimum
@@ -18,7 +19,6 @@ from planners.operators.bellman import Operator
 from planners.operators.end_components import make_proper, towards_the_end
 from planners.operators.policy import Policy
 from planners.operators.solver import Solver
-from planners.progress import Progress
 from planners.results import Solution, accepted
 from planners.task import Task
 

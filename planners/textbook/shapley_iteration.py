@@ -6,12 +6,12 @@ from itertools import islice, pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mdp_envs.progress import Progress
 from planners.certificate.equilibrium import certify_equilibrium
 from planners.certificate.shortest_path import check_game_ends
 from planners.certificate.tolerance import Tolerance
 from planners.operators.arrays import EPS, Values
 from planners.operators.solver import Solver
-from planners.progress import Progress
 from planners.results import Solution, accepted
 from planners.task import Problem, Task, task_of
 from planners.textbook.backward_induction import proved_backwards

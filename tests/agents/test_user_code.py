@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 import agents
-from agents.core.guards import NotCompilable
 from agents.core.user_code import compilable
 from mdp_envs import MDPEnv
+from mdp_envs.user_functions import NotCompilable
 from tests.agents.problems import tangle
 
 needs_jit = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 import planners
-from mdp_envs import MDP
+from mdp_envs import MDP, threads
 from planners import task, visits
 from planners.constraints import columns
 from planners.fast import linear, search
-from planners.operators import elimination, threads
+from planners.operators import elimination
 from planners.textbook import linear_systems
 
 A, WIDTH = 2, 3

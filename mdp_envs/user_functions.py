@@ -1,0 +1,128 @@
+"""Compiling a user's function, together with all that it refers to by name.
+
+Numba compiles only helpers that are themselves compiled, and reads a global just once. So each
+function is copied into a scope of its own, which holds a copy of every value that it names and a
+compiled copy of every helper. Equal content gives the very same object, so a function is compiled
+again just when something that it can reach has changed.
+"""
+
+import dis
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import is_dataclass
+from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numba.extending import is_jitted
+
+LIBRARIES = {"builtins", "math", "numpy"}  # Numba has its own versions of their functions
+CONSTANTS = bool | int | float | str | np.generic | None
+LONGEST_LIST = 1000  # Numba allows no longer tuple
+
+Compiler = Callable[[Callable], Any]
+
+_copies: dict[tuple, Any] = {}  # by content
+
+
+class NotCompilable(TypeError):
+    """A function does something that Numba cannot, or that might mean another thing compiled."""
+
+
+def compiled_copy(function: Callable, compiler: Compiler) -> Any:
+    """``function`` as it is now, with it and each of its helpers put through ``compiler``."""
+    return _copy(function, compiler, frozenset(), ())
+
+
+def _copy(value: Any, compiler: Compiler, names: frozenset[str], users: tuple) -> Any:
+    """What compiled code gets in place of a value that a function refers to by name.
+
+    Args:
+        value: A global, a variable of an enclosing function, or an attribute of a module.
+        compiler: What each function is put through.
+        names: The names in the code that refers to it. Of a module, only these are copied.
+        users: The functions and modules through which it was reached.
+    """
+    value = value.py_func if is_jitted(value) else value
+    is_module = isinstance(value, ModuleType)
+    home = value.__name__ if is_module else getattr(value, "__module__", None)
+    is_library = str(home).partition(".")[0] in LIBRARIES and not hasattr(value, "__wrapped__")
+    if isinstance(value, np.ufunc) or value is getattr(np, getattr(value, "__name__", ""), ...):
+        return value
+    if is_library and (is_module or inspect.isbuiltin(value) or isinstance(value, type)):
+        return value
+    if any(value is user for user in users):
+        raise NotCompilable(f"{getattr(value, '__name__', value)} refers to itself")
+    if is_module:
+        return _copy_attributes(value, compiler, names, (*users, value))
+    if isinstance(value, SimpleNamespace) or is_dataclass(type(value)):
+        public = frozenset(name for name in dir(value) if not name.startswith("__"))
+        return _copy_attributes(value, compiler, public, (*users, value))
+    if inspect.isfunction(value):
+        return _copy_function(value, compiler, (*users, value))
+    if isinstance(value, np.ndarray):
+        return _copies.setdefault((value.dtype.str, value.shape, value.tobytes()), value.copy())
+    value = _constant(value)
+    return _copies.setdefault((type(value), repr(value), getattr(value, "dtype", None)), value)
+
+
+def _constant(value: Any) -> Any:
+    """Plain data as Numba can read it: a list as a tuple, and a dict of numbers as a record."""
+    if isinstance(value, CONSTANTS):
+        return value
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(map(_constant, value))
+    if isinstance(value, list):
+        if len(value) > LONGEST_LIST:
+            raise NotCompilable(f"it uses a list of {len(value):,} items, which must be an array")
+        is_mixed = set(map(type, value)) == {int, float}  # an index that varies needs one type
+        return tuple(map(float if is_mixed else _constant, value))
+    if isinstance(value, dict) and value and all(map(_is_named_number, value, value.values())):
+        return np.rec.fromrecords([tuple(value.values())], names=list(value)).view(np.ndarray)[0]
+    raise NotCompilable(f"it uses a {type(value).__name__}")
+
+
+def _is_named_number(key: Any, value: Any) -> bool:
+    return isinstance(key, str) and isinstance(value, int | float | np.number)
+
+
+def _copy_attributes(owner: Any, compiler: Compiler, names: frozenset[str], users: tuple) -> Any:
+    """A module with copies of the attributes ``names``. Numba reads a module's as constants."""
+    # Under the name of a real module, a pickle would refer to that one.
+    copy, parts = ModuleType(f"{getattr(owner, '__name__', type(owner).__name__)} (a copy)"), {}
+    for name in sorted(names.intersection(dir(owner))):
+        with suppress(NotCompilable):  # the name may be another object's; if not, Numba misses it
+            parts[name] = _copy(getattr(owner, name), compiler, names, users)
+    vars(copy).update(parts)
+    return _copies.setdefault((copy.__name__, *((n, id(v)) for n, v in parts.items())), copy)
+
+
+def _copy_function(function: Any, compiler: Compiler, users: tuple) -> Any:
+    code, scope = function.__code__, function.__globals__
+    instructions = list(_instructions(code))
+    for step in instructions:
+        if step.opname == "STORE_DEREF" and step.argval in code.co_freevars:
+            raise NotCompilable(f"{function.__name__} assigns to the nonlocal {step.argval}")
+    names = frozenset(step.argval for step in instructions if isinstance(step.argval, str))
+    read = sorted({step.argval for step in instructions if step.opname == "LOAD_GLOBAL"})
+    found = {name: _copy(scope[name], compiler, names, users) for name in read if name in scope}
+    cells = [_copy(c.cell_contents, compiler, names, users) for c in function.__closure__ or ()]
+    defaults = tuple(_copy(value, compiler, names, users) for value in function.__defaults__ or ())
+    if function.__kwdefaults__ or not all(isinstance(value, CONSTANTS) for value in defaults):
+        raise NotCompilable(f"{function.__name__} has a default that is no plain number")
+
+    key = compiler, code, tuple(found), *map(id, [*found.values(), *cells, *defaults])
+    if key not in _copies:
+        found |= {"__name__": scope.get("__name__", "__main__"), "__builtins__": __builtins__}
+        copy = FunctionType(code, found, None, defaults, tuple(map(CellType, cells)))
+        _copies[key] = compiler(copy)
+    return _copies[key]
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    """The bytecode of a function, and of the comprehensions and functions inside it."""
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
