@@ -1,8 +1,8 @@
 """Perishable stock: how much do a base-stock rule and a DQN lose against the optimum?
 
-A base-stock rule orders up to a level, and so ignores how old its stock is. The optimum orders more
-when the stock is about to expire. Each policy's cost is exact, so no episode is simulated to rank
-them. It needs the extra `sb3`.
+A base-stock rule orders up to a level, and so counts on stock that is about to expire. The optimum
+does not. Each policy's cost is exact, so no episode is simulated to rank them. It needs the extra
+`sb3`.
 """
 
 import gymnasium as gym
@@ -14,7 +14,7 @@ from bellman_lab import plots
 from bellman_lab.lab import check, save
 from mdp_envs import MDPEnv, model_of
 
-STEPS = 6000
+STEPS = 4000
 
 mdp = model_of(gym.make("BellmanPerishable-v0"))
 best = planners.solve(mdp)
@@ -32,7 +32,7 @@ daily = [-planners.average_reward(mdp, policy).gain for policy in (order_up_to(l
 print(f"order up to {level}: regret {regrets[level]:.2f}; {daily[0]:.3f} a day, not {daily[1]:.3f}")
 check("even the best base-stock rule is not optimal", regrets[level] > 1)
 
-# The network sees the two stock levels. A short discount and a small one make it learn soon.
+# The network sees the two stock levels. Stock lasts two days, so it need not look far ahead.
 seen = mdp.replace(
     observations=np.array(mdp.states, np.float32) / 10, observation_space=gym.spaces.Box(0, 1, (2,))
 )
@@ -42,7 +42,7 @@ regret = planners.score(mdp, learned).regret
 check(f"the DQN's regret of {regret:.2f} is below that of never ordering", regret < regrets[0] / 2)
 
 figure, (by_level, by_stock) = plots.panels(1, 2, size=(5.6, 4.4))
-by_level.semilogy(levels, regrets, marker="o", label="base-stock rule")
+by_level.plot(levels, regrets, marker="o", label="base-stock rule")
 by_level.axhline(regret, color="C1", label=f"DQN after {STEPS:,} steps")
 by_level.set(xlabel="level ordered up to", ylabel="exact regret", title="What each policy loses")
 by_level.legend()

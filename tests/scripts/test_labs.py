@@ -34,6 +34,7 @@ PRINTS = {
     "labs/gradient_bias": "ok: a group mean has scale (G - 1) / G",
     "labs/off_policy_evaluation": "true value 29.971",
     "labs/minigrid_regret": "the optimum is 0.971875",
+    "labs/perishable": "the least discounted cost is 1603.5974",
     "compare_agents": "V*(start) = 29.970833",
     "score_sb3": "29.970833",
 }
