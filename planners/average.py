@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from mdp_envs.policies import PolicyLike
 from planners.arguments import policies_for
+from planners.by_label import ByLabel
 from planners.certificate.long_run import prove_gains
 from planners.certificate.optimum import Optimum
 from planners.certificate.tolerance import Tolerance
@@ -25,7 +27,7 @@ MIXING_STEPS = 100  # after so many, the likeliest state of a class is one that 
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class AverageSolution:
+class AverageSolution(ByLabel):
     """A policy's long-run reward per step: the best policy's, unless one was given.
 
     Attributes:
@@ -83,6 +85,16 @@ class AverageSolution:
         arrivals, is_recurrent = visits(chain, self.task.mdp.initial)
         weight = np.bincount(label + 1, arrivals * is_recurrent)[label + 1]
         return weight * _within_classes(chain, np.where(is_recurrent, label, -1))
+
+    def value(self, state: Any) -> float:
+        """The gain from a state, by its label. Its number will do only if no label is a number."""
+        return float(self._found.V[self._place(state, 0)[1]])
+
+    def _rule(self, step: int) -> np.ndarray:
+        return self.policy
+
+    def _figures(self) -> dict[str, Values]:
+        return {"gain": self.gains, "bias": self.bias}
 
     @property
     def _chain(self) -> Operator:

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from mdp_envs import MDP
 from mdp_envs.policies import PolicyLike, evenly
-from planners.arguments import Policies, policies_for
+from planners.arguments import Policies, at_step, policies_for
+from planners.by_label import ByLabel
 from planners.certificate.tolerance import ROUNDING, Tolerance
 from planners.errors import NotConverged, Remedy, UndefinedValue
 from planners.evaluation import evaluate_task
@@ -119,7 +120,7 @@ def proved_gap(high: Values, low: Values, bounds: Values, floor: float) -> Bound
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Score:
+class Score(ByLabel):
     """A policy beside the optimum. Each figure is worked out when it is first read."""
 
     task: Task
@@ -210,6 +211,13 @@ class Score:
         best, V, gap = self._best.at(0), self._own.V[0], self._start_gap.V
         slack = 2 * self.regret_bound + 1e-9 * self.task.start_value(abs(finite_part(best.V)))
         return shares_of_regret(self.task, self._policies[0], *best, V, gap, slack)
+
+    def _rule(self, step: int) -> np.ndarray:
+        return at_step(self._policies, step).array
+
+    def _figures(self) -> dict[str, Values]:
+        regret = np.stack([self._gap(h).V for h in range(len(self._own.V))])
+        return {"value": self._own.V, "optimal_value": self._best.V, "regret": regret}
 
     def _gap(self, step: int) -> Bounded:
         best, own = self._best.at(step), self._own.at(step)

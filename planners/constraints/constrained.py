@@ -1,12 +1,16 @@
 """Constrained problems: the most reward within budgets on expected costs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import mdp_envs
 from mdp_envs import checks
+from planners.arguments import policies_for
+from planners.by_label import ByLabel
 from planners.certificate.optimum import Optimum, prove_finite_optimum, prove_optimum
 from planners.certificate.shortest_path import (
     FINITE,
@@ -21,6 +25,7 @@ from planners.constraints.columns import (
     priced,
 )
 from planners.errors import Infeasible, NotConverged, UndefinedValue
+from planners.evaluation import evaluate_task
 from planners.fast.search import search
 from planners.objective import Objective
 from planners.operators import graph
@@ -29,16 +34,15 @@ from planners.operators.bellman import Operator
 from planners.operators.end_components import end_components
 from planners.operators.policy import Policy
 from planners.printing import facts, to_proved_digits, upward
-from planners.results import fail
+from planners.results import Evaluation, fail
 from planners.task import Problem, Task, task_of
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ConstrainedSolution:
+class ConstrainedSolution(ByLabel):
     """The best policy within the budgets.
 
     Attributes:
-        objective: What was optimised.
         policy: `(S, A)` probabilities; with a horizon, `(H, S, A)`.
         start_value: The policy's expected reward.
         costs: `(K,)`: its expected costs.
@@ -48,13 +52,36 @@ class ConstrainedSolution:
         method: How it was found.
     """
 
-    objective: Objective
+    task: Task
     policy: Values
     start_value: float
     costs: Values
     multipliers: Values
     error_bound: float
     method: str = "mixture of policies"
+
+    @property
+    def objective(self) -> Objective:
+        """What was optimised."""
+        return self.task.objective
+
+    def value(self, state: Any, step: int = 0) -> float:
+        """The policy's expected reward from a state, given as to `action`.
+
+        The policy is the best, and keeps within the budgets, only from the model's start.
+        """
+        return self._evaluation.value(state, step)
+
+    @cached_property
+    def _evaluation(self) -> Evaluation:
+        task = self.task
+        return evaluate_task(task, policies_for(task, self.policy), task.tolerance(None))
+
+    def _rule(self, step: int) -> Values:
+        return self.policy if self.objective.horizon is None else self.policy[step]
+
+    def _figures(self) -> dict[str, Values]:
+        return {"value": self._evaluation.V}
 
     def __repr__(self) -> str:
         return facts(
@@ -130,7 +157,7 @@ def constrained(
         R = np.where(T.live[:, None], T.lookahead(last), T.R)
         T = T.replace(R=R, R_error=T.lookahead_error(last) * T.live[:, None])
     found = _solve(timed, T, np.tile(C, (1, H + 1, 1)), limits, tolerance)
-    return replace(found, objective=task.objective, policy=found.policy[: H * S].reshape(H, S, A))
+    return replace(found, task=task, policy=found.policy[: H * S].reshape(H, S, A))
 
 
 def _solve(
@@ -191,7 +218,7 @@ def _proved(
     bill = prices @ np.abs(budgets)
     rounding = (len(C) + 4) * EPS * (abs(ceiling) + abs(value) + bill)
     bound = float(abs(ceiling + prices @ budgets - value) + ceiling_bound + value_bound + rounding)
-    solution = ConstrainedSolution(task.objective, policy.array, value, spent, prices, bound)
+    solution = ConstrainedSolution(task, policy.array, value, spent, prices, bound)
 
     run_up = np.einsum("ksa,sa->k", np.abs(C), occupancy)
     if not (spent - budgets <= Tolerance(None).allowed(run_up)).all():

@@ -86,6 +86,29 @@ def test_each_player_has_a_mixture_of_its_own():
     assert best.action(0)["H", "t"] == pytest.approx(3 / 16)
 
 
+def test_a_rule_is_scored_state_by_state():
+    mdp = shop()
+    always_wait = mdp.tabulate(lambda state: "wait")
+    scored, average = planners.score(mdp, always_wait), planners.average_reward(mdp, always_wait)
+    assert scored.action((0, 1)) == average.action((0, 1)) == "wait"
+    assert scored.to_pandas()["regret"].tolist() == pytest.approx([0, 4, 0, 8, 0, 12])
+    assert average.to_pandas()["gain"].tolist() == pytest.approx([1, 0, 3, 0, 5, 0])
+    assert planners.average_reward(mdp).value((1, 0)) == pytest.approx(4)
+
+
+@pytest.mark.parametrize(("horizon", "steps"), [(None, 2), (2, 1.5)])
+def test_a_constrained_policy_by_label(horizon, steps):
+    mdp = shop(initial=(0, 1))
+    best = planners.constrained(mdp, costs=[[0, 1]] * 6, budgets=steps / 4, horizon=horizon)
+    assert best.value((0, 1)) == pytest.approx(2 * steps / 4)
+    rows = best.to_pandas().query("shelf == 0 and due == 1 and action == 'order'")
+    discounts = [1, 0.5] if horizon else [2]
+    ordering = [best.action((0, 1), h).get("order", 0) for h in range(len(discounts))]
+    assert np.dot(ordering, discounts) == pytest.approx(steps / 4)
+    assert rows["probability"].tolist() == [chance for chance in ordering if chance]
+    assert best.action((1, 0)) in ({"wait": 1}, {"order": 1})
+
+
 def test_no_part_takes_the_title_of_another_column():
     table = solve(shop(state_parts=("Value", "state_Value"))).to_pandas()
     assert list(table) == ["state_state_Value", "state_Value", "action", "value"]
