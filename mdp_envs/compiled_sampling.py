@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from numba import types
 from numba.extending import overload, register_jitable
 
 from mdp_envs import sampling
@@ -17,5 +16,5 @@ register_jitable(**OPTIONS)(sampling.draw)
 
 
 @overload(sampling.draw_outcome, jit_options=OPTIONS, strict=False)
-def _draw_outcome(source: types.BaseNamedTuple, row: Any, u: Any) -> Callable:
+def _draw_outcome(source: Any, row: Any, u: Any) -> Callable:
     return sampling.from_table if source.instance_class is Outcomes else sampling.from_function

@@ -364,6 +364,7 @@ class MDP:
 
         States and actions are any hashable labels, and are numbered as they are met. So a state's
         number is not its label, even where that is an integer, unless ``states`` says so.
+        Outcomes of a pair that agree in next state, reward and ending are merged.
 
         Args:
             outcomes: ``outcomes(state, action)`` yields ``(probability, next_state, reward)``,
@@ -386,8 +387,8 @@ class MDP:
             observation_space: As in ``MDP``.
             horizon: As in ``MDP``.
             reward_weights: As in ``MDP``.
-            max_states: Exploring stops with an error past this many states, or past 50 times as
-                many outcomes.
+            max_states: The most states that the model may have. It may have 50 times as many
+                outcomes, once merged. A model that is far past that is refused early.
 
         Example:
             >>> def walk(position, step):

@@ -79,7 +79,8 @@ def _constant(value: Any) -> Any:
         is_mixed = set(map(type, value)) == {int, float}  # an index that varies needs one type
         return tuple(map(float if is_mixed else _constant, value))
     if isinstance(value, dict) and value and all(map(_is_named_number, value, value.values())):
-        return np.rec.fromrecords([tuple(value.values())], names=list(value)).view(np.ndarray)[0]
+        fields = [(name, type(number)) for name, number in value.items()]
+        return np.array([tuple(value.values())], dtype=fields)[0]
     raise NotCompilable(f"it uses a {type(value).__name__}")
 
 

@@ -17,7 +17,7 @@ from planners.fast.search import search
 from planners.operators.arrays import ZEROS, Indices, Values
 from planners.operators.bellman import Operator
 from planners.operators.end_components import end_components
-from planners.printing import facts, first_numbers, to_proved_digits, upward
+from planners.printing import facts, first_numbers, first_states, to_proved_digits, upward
 from planners.results import accepted
 from planners.scores import proved_gap
 from planners.task import Problem, Task, task_of
@@ -37,6 +37,7 @@ class AverageSolution(ByLabel):
     task: Task
     _found: Optimum  # its V holds the gains
     _h: Values
+    _is_optimum: bool
     method: str
 
     @property
@@ -103,13 +104,14 @@ class AverageSolution(ByLabel):
     def __repr__(self) -> str:
         gains, bounds = self._found.V, self._found.error_bounds
         by_state = np.max(gains - bounds) > np.min(gains + bounds)
-        return facts(
-            "AverageSolution for reward per step, no time limit",
+        whose = "the best" if self._is_optimum else "a given"
+        head = facts(
+            f"AverageSolution for the reward per step of {whose} policy",
             gain=to_proved_digits(self.gain, self.gain_bound),
             **{"gains": first_numbers(gains)} if by_state else {},
             error_bound=upward(self.error_bound),
-            bias=first_numbers(self.bias),
         )
+        return "\n".join([head, first_states(self.task.mdp, self.bias, self.policy, "bias")])
 
 
 def average_reward(
@@ -148,7 +150,7 @@ def average_reward(
     found, h = prove_gains(T, tolerance, search)
     gains, bounds = proved_gap(found.V, 0 * found.V, found.error_bounds, tolerance.floor)
     found = found._replace(V=gains, error_bounds=bounds, policy=given or found.policy)
-    result = AverageSolution(task, found, h, found.method)
+    result = AverageSolution(task, found, h, given is None, found.method)
     if tol is None and not tolerance.accepts(bounds, gains):  # gains and losses cancel
         found = found._replace(scale=_long_run_mean(result._chain, result._chain.reward_size[:, 0]))
     if not T.is_stored and not tolerance.accepts(bounds, found.scale):

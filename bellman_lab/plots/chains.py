@@ -54,6 +54,8 @@ def chain_of(mdp: MDP) -> Chain | None:
 
 def _as_number(label: Hashable) -> Hashable:
     """A table that names one state in words, such as "end", has its numbers as text too."""
+    if isinstance(label, tuple) and len(label) == 1:
+        return label[0]
     return float(label) if isinstance(label, str) and NUMERAL.fullmatch(label) else label
 
 

@@ -99,7 +99,7 @@ class Events:
             stays = table.next_state[:end] == compiling.OUTSIDE
             table.next_state[:end][stays] = rows[table.rows()[stays]] // self.model.n_actions
         merge(*table, True)
-        return Outcomes(table.indptr, *(column[: table.indptr[-1]].copy() for column in table[1:]))
+        return Outcomes._make([table.indptr, *(x[: table.indptr[-1]].copy() for x in table[1:])])
 
     def moves(self, rows: Rows) -> tuple[NDArray, NDArray, NDArray]:
         """``rows`` of P, which have been checked: ``(indptr, next_state, probability)``."""
@@ -242,7 +242,7 @@ def _computed(events: Events, max_bytes: int, cost: Estimate) -> ComputedOutcome
     def survey(rows: Rows) -> tuple[float, ...]:
         table, found, least = events.checked(rows)
         merge(*table, False)
-        here, is_used = slice(rows[0], rows[-1] + 1), found.any(axis=1)
+        here, is_used = slice(rows[0], rows[-1] + 1), np.count_nonzero(found, axis=1) > 0
         widths[here], found[0, found[0] == -np.inf] = table.counts(), 0.0
         for k in np.flatnonzero(is_used):
             figures[k].ravel()[here] = found[k]

@@ -39,7 +39,7 @@ class Description:
             )
         self.step, self.n_actions = step, check_int("actions", actions, 1)
         self.part_names = tuple(states) if isinstance(states, Mapping) else None
-        sizes = tuple(states.values()) if isinstance(states, Mapping) else states
+        sizes: Any = tuple(states.values()) if isinstance(states, Mapping) else states
         has_parts = isinstance(sizes, tuple | list | np.ndarray)
         self.sizes = ProductStates(tuple(sizes) if has_parts else (sizes,)).sizes
         check_size(math.prod(self.sizes), self.n_actions)

@@ -80,7 +80,7 @@ def _one_gain(T: Operator, tolerance: Tolerance, solver: Solver) -> tuple[Optimu
 
     def suffices(low: Values, high: Values) -> bool:
         widths.append(float(high[0] - low[0]))
-        return widths[-1] <= tolerance.allowed(low[0]) or widths[-1] > 0.9 * widths[-3]
+        return tolerance.accepts(widths[-1], low[0]) or widths[-1] > 0.9 * widths[-3]
 
     low, high, h, policy, attained = bound_gains(T, np.zeros(len(T.sign), int), solver, suffices)
     if T.ending.size or not T.live.all():  # an episode that has ended earns 0 a step

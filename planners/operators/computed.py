@@ -25,7 +25,7 @@ class ComputedOperator(CompiledOperator):
     """An ``Operator`` without ``indptr``, ``next_state`` and ``probability``."""
 
     model: ComputedOutcomes
-    compute: Callable[[Indices], tuple]  # from row numbers to their `Moves`; -1 is empty
+    compute: Callable[[Any], tuple]  # from row numbers to their `Moves`; -1 is empty
     widths: Indices  # (S * A,): the entries in each row
     most_events: int  # that go into a row
     max_bytes: int  # for the P of an operator that is made from this one
@@ -36,7 +36,7 @@ class ComputedOperator(CompiledOperator):
         raise self.model.refusal()
 
     # Whatever would read all of P is refused.
-    indptr = next_state = probability = property(_refuse, lambda self, value: None)  # type: ignore[assignment]
+    indptr = next_state = probability = property(_refuse, lambda self, value: None)
 
     reduce = Operator.reduce  # it reads no P
 
@@ -70,7 +70,7 @@ class ComputedOperator(CompiledOperator):
     def replace(self, **changes: Any) -> Any:
         if "next_state" not in changes:
             return super().replace(**changes)
-        kept = {name: vars(self).get(name) for name in Operator.__dataclass_fields__}
+        kept: Any = {name: vars(self).get(name) for name in Operator.__dataclass_fields__}
         return CompiledOperator(**kept | changes | {"graph_cache": {}})
 
     def gather(self, rows: Indices, weights: Values) -> Moves:

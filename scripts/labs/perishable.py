@@ -14,7 +14,7 @@ from bellman_lab import plots
 from bellman_lab.lab import check, save
 from mdp_envs import MDPEnv, model_of
 
-STEPS = 4000
+STEPS = 8000
 
 mdp = model_of(gym.make("BellmanPerishable-v0"))
 best = planners.solve(mdp)
@@ -33,13 +33,20 @@ print(f"order up to {level}: regret {regrets[level]:.2f}; {daily[0]:.3f} a day, 
 check("even the best base-stock rule is not optimal", regrets[level] > 1)
 
 # The network sees the two stock levels. Stock lasts two days, so it need not look far ahead.
+# It learns sooner from rewards near 0, which have the same best policy.
 seen = mdp.replace(
     observations=np.array(mdp.states, np.float32) / 10, observation_space=gym.spaces.Box(0, 1, (2,))
 )
-dqn = agents.make("dqn", gym.wrappers.TimeLimit(MDPEnv(seen), 100), seed=0, gamma=0.8)
+env = gym.wrappers.TransformReward(
+    gym.wrappers.TimeLimit(MDPEnv(seen), 100), lambda r: float(r) / 10 + 1.6
+)
+dqn = agents.make("dqn", env, seed=0, gamma=0.8, learning_rate=lambda left: 5e-3 * left)
 learned = agents.policy_of(dqn.learn(STEPS), seen)
 regret = planners.score(mdp, learned).regret
-check(f"the DQN's regret of {regret:.2f} is below that of never ordering", regret < regrets[0] / 2)
+check(
+    f"the DQN's regret of {regret:.2f} is under half that of never ordering",
+    regret < regrets[0] / 2,
+)
 
 figure, (by_level, by_stock) = plots.panels(1, 2, size=(5.6, 4.4))
 by_level.plot(levels, regrets, marker="o", label="base-stock rule")
