@@ -12,7 +12,7 @@ from mdp_envs.errors import InputError
 MAX_BYTES = 2**30  # by default, for the table of a model from events
 BYTES_PER_OUTCOME = 21  # in a table: a next state, a probability, a reward and a flag
 BYTES_PER_MOVE = 12  # in P: a next state and a probability
-BATCH = 50_000  # events that are listed at once: they fit in a core's cache
+BATCH = 250_000  # events that are listed at once: many enough to hide the cost of Python
 
 
 class Estimate(NamedTuple):

@@ -1,6 +1,6 @@
 """What planners raise. Each error has fields, so that no caller need read its prose."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from enum import Enum
 from typing import Any
 
@@ -72,13 +72,13 @@ class Infeasible(ValueError):
     """No policy keeps within the budgets of ``constrained``."""
 
 
-def name_states(labels: Sequence[Hashable], states: Flags) -> str:
+def name_states(label_of: Callable[[int], Hashable], states: Flags) -> str:
     """Words for a set of states.
 
-    >>> name_states("abc", np.array([True, False, True]))
+    >>> name_states("abc".__getitem__, np.array([True, False, True]))
     "states 'a', 'c'"
     """
     found = np.flatnonzero(states)
-    shown = ", ".join(repr(labels[s]) for s in found[:5])
+    shown = ", ".join(repr(label_of(int(s))) for s in found[:5])
     more = f" and {len(found) - 5:,} more" * (len(found) > 5)
     return f"state{'s' * (len(found) > 1)} {shown}{more}"

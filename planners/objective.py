@@ -83,13 +83,13 @@ def _terminal_values(mdp: MDP, given: ArrayLike) -> Values:
     if (wrong := ~(np.abs(values) <= MAX_REWARD) & ~np.isinf(values)).any():
         raise ValueError(
             f"terminal_values must be infinite or within ±{MAX_REWARD:g}, "
-            f"but is {values[wrong][0]} at {name_states(mdp.states, wrong)}"
+            f"but is {values[wrong][0]} at {name_states(mdp.states.__getitem__, wrong)}"
         )
     if np.inf in values and -np.inf in values:
         raise ValueError("terminal_values may hold inf or -inf, but not both: a mix has no mean")
     if (ended := mdp.terminal & (values != 0)).any():
         raise ValueError(
-            f"terminal_values is not 0 at {name_states(mdp.states, ended)}, where the episode has "
+            f"terminal_values is not 0 at {name_states(mdp.states.__getitem__, ended)}, where the episode has "
             "already ended: set it to 0 there, and pay any prize on entering"
         )
     return values

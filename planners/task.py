@@ -145,7 +145,7 @@ class Task:
 
     def name(self, states: np.ndarray) -> str:
         """Words for a set of states."""
-        return name_states(self.mdp.states, states)
+        return name_states(self.mdp.states.__getitem__, states)
 
     def refuse(self, method: str, *features: str, remedy: str = "planners.solve") -> None:
         """Raise if the task has one of the ``features`` that ``method`` cannot handle."""

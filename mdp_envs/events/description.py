@@ -130,7 +130,7 @@ def _the_same_everywhere(events: Any) -> Callable:
             "as np.outer(p, q).ravel() does"
         )
     try:
-        chances = _checked_chances(events)
+        chances = np.trim_zeros(_checked_chances(events), "b")
     except ValueError as error:
         raise ValueError(f"events: {error}") from None
     return lambda state, action: chances

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from planners.certificate.acyclic import solve_acyclic
 from planners.certificate.asking import ask
 from planners.certificate.bounds import bound_error, expected_steps
 from planners.certificate.direct import eliminated_values
@@ -12,12 +13,17 @@ from planners.certificate.settling import settle
 from planners.certificate.shortest_path import reduce_to_shortest_path
 from planners.certificate.tolerance import ROUNDING, Tolerance
 from planners.errors import UndefinedValue, name_states
-from planners.operators.arrays import EPS, UNDERFLOW, Values, finite_part, largest
-from planners.operators.bellman import Operator
+from planners.operators.arrays import EPS, Flags, Values, finite_part, largest
+from planners.operators.bellman import MAX, Operator
 from planners.operators.end_components import can_reach
 from planners.operators.policy import Policy
 from planners.operators.solver import Solver, constant
 from planners.operators.subproblems import subproblem
+
+# Each finds some states' values without a solver, and counts if it leaves open no more than this
+# share of them. The rest are copied into a smaller problem.
+SHORTCUTS = ("backward induction", solve_acyclic, 0.5), ("graph search", settle, 0.9)
+MANY_STATES = 2000  # with fewer, a solver is as quick
 
 
 class Optimum(NamedTuple):
@@ -37,25 +43,46 @@ def prove_optimum(
     """The optimum of any operator, infinite values included. The solver may start from ``V0``."""
     if T.R.shape[1] == 1 and not np.isfinite(T.R).all():
         return _with_infinite_rewards(T, tolerance, solver)
+    if len(T.sign) > MANY_STATES and T.reduction is MAX and T.is_stored:
+        for method, shortcut, share in SHORTCUTS:
+            part = shortcut(T, tolerance)
+            if part is not None and np.count_nonzero(part[0]) <= share * len(T.sign):
+                return _with_the_rest(T, tolerance, solver, V0, method, *part)
     if T.gamma < 1:
         return prove_finite_optimum(T, tolerance, solver, V0=V0)
-    if (settled := settle(T)) is None:
-        return _by_reduction(T, tolerance, solver, V0)
+    return _by_reduction(T, tolerance, solver, V0)
 
-    is_open, V, relative_error, policy = settled
-    bounds, states = relative_error * np.abs(V), np.flatnonzero(is_open).astype(np.int32)
+
+def _with_the_rest(
+    T: Operator,
+    tolerance: Tolerance,
+    solver: Solver,
+    V0: Values | None,
+    method: str,
+    is_open: Flags,
+    V: Values,
+    bounds: Values,
+    policy: Policy,
+) -> Optimum:
+    """Solve the states that ``method`` left open, given its values, which are 0 in those."""
+    states = np.flatnonzero(is_open).astype(np.int32)
     if len(states) == 0:
-        return Optimum(V, policy, bounds, V, 1, "graph search")
-    rest = subproblem(T, states, V)
-    # An action that may leave is paid a settled value, and so has that value's error. Rewards and
-    # settled values have one sign, so nothing cancels, and that error is a share of R.
-    inherited = (relative_error + T.precision) * np.abs(rest.R) + UNDERFLOW
-    R_error = rest.full(rest.R_error) + np.where(rest.full(rest.ending) > 0, inherited, 0.0)
-    V0 = None if V0 is None else V0[states]
-    found = _by_reduction(rest.replace(R_error=R_error), tolerance, solver, V0)
-    V[states], bounds[states] = found.V, found.error_bounds
-    policy.array[states] = found.policy.actions
-    return Optimum(V, policy, bounds, V, found.iterations, f"graph search, {found.method}")
+        return Optimum(V, policy, bounds, V, 1, method)
+    rest = subproblem(T, states, V, bounds)
+    try:
+        found = prove_optimum(rest, tolerance, solver, None if V0 is None else V0[states])
+    except UndefinedValue as error:
+        error.states = states[error.states]
+        raise
+    V[states], bounds[states], policy.array[states] = (
+        found.V,
+        found.error_bounds,
+        found.policy.actions,
+    )
+    scale = V if found.scale is found.V else V.copy()
+    scale[states] = found.scale
+    methods = ", ".join(dict.fromkeys([method, *found.method.split(", ")]))
+    return Optimum(V, policy, bounds, scale, found.iterations, methods)
 
 
 def _by_reduction(T: Operator, tolerance: Tolerance, solver: Solver, V0: Values | None) -> Optimum:
@@ -78,7 +105,7 @@ def _with_infinite_rewards(chain: Operator, tolerance: Tolerance, solver: Solver
         for infinity in -np.inf, np.inf:
             found.V[can_reach(chain, everything, chain.R[:, 0] == infinity)] += infinity
     if (undefined := np.isnan(found.V)).any():
-        where = name_states(chain.labels, undefined)
+        where = name_states(chain.label_of, undefined)
         raise UndefinedValue(f"the value is inf - inf at {where}", undefined)
     return found._replace(error_bounds=np.where(np.isinf(found.V), 0.0, found.error_bounds))
 

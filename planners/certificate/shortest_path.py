@@ -99,7 +99,7 @@ def reduce_to_shortest_path(T: Operator, solver: Solver, must_end: bool = False)
         both = can_reach(T, T.available, gaining) & (infinities < np.inf)
         if both.any():
             cause = "play from there may gain for ever or lose for ever"
-            where = name_states(T.labels, both)
+            where = name_states(T.label_of, both)
             raise UndefinedValue(f"the value is inf - inf at {where}: {cause}", both, *FINITE)
         elsewhere = elsewhere.replace(towards >= 0, Policy(towards))
         elsewhere = elsewhere.replace(gaining, Policy(earning))
@@ -120,7 +120,7 @@ def check_game_ends(T: Operator) -> None:
 
 
 def _endless_game(T: Operator, states: Flags) -> UndefinedValue:
-    cause = f"this game can go on for ever, at {name_states(T.labels, states)}"
+    cause = f"this game can go on for ever, at {name_states(T.label_of, states)}"
     return UndefinedValue(cause, states, *FINITE)
 
 
@@ -168,18 +168,20 @@ def _gaining_loops(
     )
     undecided = mixed & ~((low > 0) | (high < 0))
     if (unproved := undecided & ~(high - low <= RELATIVE_TOL * T.reward_size.max())).any():
-        cause = f"floats cannot tell if the loops at {name_states(T.labels, unproved)} gain or lose"
+        cause = (
+            f"floats cannot tell if the loops at {name_states(T.label_of, unproved)} gain or lose"
+        )
         raise NotConverged(cause, None, *FINITE)
     if T.reduction is not MAX and (unbounded := mixed & (high >= 0)).any():
         raise UndefinedValue(
-            f"the soft value is unbounded (+inf) or undefined at {name_states(T.labels, unbounded)}"
+            f"the soft value is unbounded (+inf) or undefined at {name_states(T.label_of, unbounded)}"
             ": play can loop there, and its entropy outweighs its cost",
             unbounded,
             *(Remedy.LOWER_TEMPERATURE, Remedy.REFERENCE, Remedy.TERMINAL, Remedy.DISCOUNT),
         )
     if undecided.any():
         raise UndefinedValue(
-            f"the total reward is undefined at {name_states(T.labels, undecided)}: play can loop "
+            f"the total reward is undefined at {name_states(T.label_of, undecided)}: play can loop "
             "there with gains and losses that cancel, within rounding",
             undecided,
             *(*FINITE, Remedy.AVERAGE_REWARD),

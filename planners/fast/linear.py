@@ -5,16 +5,18 @@
 - and else by BiCGSTAB, with the weakest incomplete LU that makes it converge.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from numba.extending import overload
 
-from mdp_envs.threads import in_parallel
+from mdp_envs.threads import WORK_PER_THREAD, in_parallel
 from planners.fast.krylov import bicgstab
 from planners.operators import elimination, graph
 from planners.operators.arrays import HUGE, Arrays, Indices, Values
 from planners.operators.bellman import Operator
-from planners.operators.compiling import unsigned
+from planners.operators.compiling import as_python, unsigned
 from planners.operators.elimination import Block
 from planners.operators.warm_up import compiled
 
@@ -33,6 +35,7 @@ class ChainSolver:
 
     def __init__(self) -> None:
         self.failed = False  # whether the last solve fell short of its accuracy
+        self.iterated = False  # whether some chain has needed BiCGSTAB
         self.mixes_quickly = True
         self.allowance = 2  # sweep k gives up if the span is above this * 0.9^k * its early size
         self.sensitivity = 0.0  # the sum of a sweep's changes, for each unit by which g is too low
@@ -74,29 +77,16 @@ class ChainSolver:
         """
         if chain.gamma == 1 or chain.ending.size or not chain.sign.all():
             return None
-        S, R = len(chain.sign), chain.R[:, 0]
-        g, low, high = float(R.mean()), float(R.min()), float(R.max())
-        spans, accuracy = [high - low], max(accuracy, 1e-14 * max(high, -low))
+        S = len(chain.sign)
         # Sweeps in place need half as many, which matters where few successors make mixing slower.
-        in_place = len(chain.next_state) < 4 * S and S > 10_000
-        if in_place and not self.sensitivity:
+        if len(chain.next_state) < 4 * S and S > 10_000 and not self.sensitivity:
             zeros, x = np.broadcast_to(np.zeros(S), S), np.zeros(S)
             self.sensitivity = _sweep(chain, zeros, -1.0, x, x, 0, S)[2]
-        x = R - g
-        new = x if in_place else np.empty(S)
-        while high - low > accuracy:
-            work = 0 if in_place else len(chain.next_state)
-            changes = in_parallel(_sweep, S, work, chain, R, g, x, new)
-            lows, highs, totals = zip(*changes, strict=True)
-            x, new, low, high = new, x, min(lows), max(highs)
-            g += totals[0] / self.sensitivity if in_place else (low + high) / 2
-            spans.append(high - low)
-            if not spans[-1] <= max(self.allowance * max(spans[:3]) * 0.9 ** len(spans), accuracy):
-                return None
-            if len(spans) > 3 and not in_place and spans[-1] > max(0.95 * spans[-3], accuracy):
-                return None  # a span cannot grow, and this one has all but stopped falling
+        is_large = len(chain.next_state) >= 2 * WORK_PER_THREAD and not self.sensitivity
+        iterate = as_python(_relative_values) if is_large else _relative_values
+        x, converged = iterate(chain, accuracy, self.sensitivity, self.allowance)
         self.allowance = 5
-        return x + g / (1 - chain.gamma)
+        return x if converged else None
 
     def _by_components(self, chain: Operator, accuracy: float, guide: Values | None) -> Values:
         """Eliminate each component in turn, and iterate on those that would fill in."""
@@ -135,7 +125,7 @@ class ChainSolver:
 
     def _by_krylov(self, block: Block, accuracy: float) -> Values:
         """BiCGSTAB, with a stronger preconditioner each time that it is too slow."""
-        x, n = np.zeros(len(block.b)), len(block.b)
+        x, n, self.iterated = np.zeros(len(block.b)), len(block.b), True
         while True:
             drop = DROPS[self.weakest]
             effort = n * n if n <= DENSE else int(10 / max(drop, 0.001))
@@ -180,6 +170,42 @@ def _breadth_first(chain: Arrays, states: Indices, label: Indices) -> tuple[Indi
                 onward += chain.probability[i] * (layer[t] > layer[s])
                 total += chain.probability[i]
     return queue, layer[queue[-1]] + 1, onward / total
+
+
+@compiled
+def _relative_values(
+    chain: Arrays, accuracy: float, sensitivity: float, allowance: int
+) -> tuple[Values, bool]:
+    """The values, and whether their sweeps converged quickly. With a ``sensitivity``, in place."""
+    R = chain.R.reshape(len(chain.sign))
+    g, low, high = R.mean(), R.min(), R.max()
+    accuracy = max(accuracy, 1e-14 * max(high, -low))
+    x = R - g
+    new = x if sensitivity else np.empty(len(x))
+    span = early = last = before_last = high - low
+    sweeps = 1
+    while span > accuracy:
+        low, high, total = _sweep_all(chain, R, g, x, new)
+        x, new, sweeps = new, x, sweeps + 1
+        g += total / sensitivity if sensitivity else (low + high) / 2
+        span, last, before_last = high - low, span, last
+        early = max(early, span) if sweeps <= 3 else early
+        is_stuck = sweeps > 3 and not sensitivity and span > 0.95 * before_last  # it cannot grow
+        if not span <= accuracy and (is_stuck or not span <= allowance * early * 0.9**sweeps):
+            return x, False
+    return x + g / (1 - chain.gamma), True
+
+
+def _sweep_all(chain: Arrays, R: Values, g: float, x: Values, new: Values) -> tuple[float, ...]:
+    """``_sweep`` on every core. Compiled code has no threads, and uses one."""
+    work = 0 if new is x else len(chain.next_state)
+    lows, highs, totals = zip(*in_parallel(_sweep, len(x), work, chain, R, g, x, new), strict=True)
+    return min(lows), max(highs), sum(totals)
+
+
+@overload(_sweep_all, strict=False)
+def _sweep_all_compiled(chain: Arrays, R: Values, g: float, x: Values, new: Values) -> Callable:
+    return lambda chain, R, g, x, new: _sweep(chain, R, g, x, new, 0, len(x))
 
 
 @compiled

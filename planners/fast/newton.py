@@ -6,6 +6,7 @@ It is Newton's method for T V = V:  V += (I - gamma P^pi)^-1 (T^pi V - V),  wher
 from typing import cast
 
 import numpy as np
+from planners.operators import kernels
 
 from mdp_envs.progress import Progress
 from planners.fast.linear import ChainSolver
@@ -18,6 +19,7 @@ from planners.operators.policy import Policy
 from planners.operators.solver import Candidate, Goal
 
 INEXACT_ROUNDS = 16  # after these, evaluations are accurate and the players improve in turn
+SWEPT_ROWS = 18  # for each state, between two rounds: about what an evaluation costs
 STALLED_ROUNDS = 3  # rounds in a row without progress that end the search
 
 
@@ -37,11 +39,15 @@ def policy_iteration(
     V = V0 * T.live
     best, best_residual, stalled = (V, policy), np.inf, 0
     gaps = np.zeros(len(V))  # lower bounds on each state's lead of its best action over the next
+    enough, has_one_player = goal(V), T.is_stored and T.sign.min() >= 0
     switched, creeping, rounds_before_leap = 1.0, 0, 3
     with Progress("policy iteration", "rounds") as progress:
         for rounds in range(1, 1 + (max_rounds or 10 * INEXACT_ROUNDS + 2 * len(V))):
             # Improve the policy.
-            step, is_inexact = T.improve(V, policy, gaps), rounds < INEXACT_ROUNDS
+            step, is_inexact = (
+                T.improve(V, policy, gaps, slack=0.1 * enough),
+                rounds < INEXACT_ROUNDS,
+            )
             proposed = step.policy if is_inexact else in_turn(T, step.policy, policy)
             held, policy = policy, make_proper(T, proposed)
             was_proper, is_greedy = policy is proposed, policy is step.policy
@@ -69,10 +75,20 @@ def policy_iteration(
             correction = chain_solver.solve(chain.replace(R=residual[:, None]), accuracy, guide=V)
             before, V = V, V + correction
             del chain
+            # Sweeps carry an improvement further than a step. They pay where evaluating is dear, or
+            # where, with no discount, it has to travel all the way from an exit.
+            if (
+                switched
+                and is_inexact
+                and has_one_player
+                and (chain_solver.iterated or T.gamma == 1)
+            ):
+                everything = np.array([0, len(V)], np.int32)
+                kernels.sweep_ranges(T.arrays, V, everything, enough, SWEPT_ROWS // T.R.shape[1])
 
             # Leap if a few states switch in every round. It may not help, so ever more seldom.
             creeping = creeping + 1 if 0 < 0.9 * last_switched <= switched < 0.05 else 0
-            if creeping == rounds_before_leap and T.is_stored and T.sign.min() >= 0:
+            if creeping == rounds_before_leap and has_one_player:
                 V = _leap(T, V, policy, has_switched)
                 creeping, rounds_before_leap = 0, 2 * rounds_before_leap
             gaps = _gaps_after(T, gaps, V - before) if is_greedy else np.zeros(len(V))

@@ -9,6 +9,8 @@ from planners.operators.arrays import EPS, Arrays, Indices, Lists, Values
 from planners.operators.compiling import Index, inlined, prefetch, prefetch_states, unsigned
 from planners.operators.warm_up import compiled
 
+SAMPLE = 250  # states
+
 
 @compiled
 def remove_self_loops(
@@ -57,6 +59,34 @@ def solve_singletons(T: Arrays, V: Values, states: Indices) -> None:
         prefetch_states(T, states, j)
         s = unsigned(states[j])
         V[s] = _value_alone(T, V, s, None) if T.sign[s] else 0.0
+
+
+@compiled
+def shape_of(T: Arrays, members: Indices, position: Indices) -> tuple[float, bool]:
+    """From a sample of a component, the chance of moving to a later member, and if it is deep.
+
+    It is deep, as a grid is, if the states within k moves do not double in number with each k.
+    """
+    A, n = T.R.shape[1], len(members)
+    for j in range(n):
+        position[unsigned(members[j])] = j
+    later = total = 0.0
+    for j in range(0, n, 1 + n // SAMPLE):
+        for i in range(T.indptr[members[j] * A], T.indptr[(members[j] + 1) * A]):
+            later += T.probability[i] * (position[T.next_state[i]] > j)
+            total += T.probability[i] * (position[T.next_state[i]] >= 0)
+
+    queue, head, tail, layers = np.empty(n, np.int32), 0, 1, 0
+    queue[0], position[members[-1]] = members[-1], -1
+    while head < tail < min(n // 2, 8 * SAMPLE):
+        head, layer, layers = tail, queue[head:tail], layers + 1
+        for s in layer:
+            for t in T.next_state[T.indptr[s * A] : T.indptr[(s + 1) * A]]:
+                if position[t] >= 0:
+                    queue[tail], position[t], tail = t, -1, tail + 1
+    for j in range(n):
+        position[unsigned(members[j])] = -1
+    return later / total, layers > np.log2(tail)
 
 
 @compiled

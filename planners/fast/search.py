@@ -6,7 +6,7 @@ each after all that it can reach: by sweeps while those converge quickly, and el
 iteration. Any other problem goes to policy iteration whole.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -25,6 +25,7 @@ from planners.operators.subproblems import subproblem
 from planners.operators.warm_up import compiled
 
 LARGE = 500  # states in a component
+RARELY = 0.15  # the share of moves that close a cycle; in a grid it is a half
 BATCH = 20_000  # states of small components that are solved together
 MAX_SWEEPS = 150  # updates for each state, before the work is left to policy iteration
 MAX_SWEEPS_IN_A_GAME = 2500  # where policy iteration needs many more rounds
@@ -57,15 +58,9 @@ def search(
             if len(states) == len(starts) - 1 and T.reduction is MAX:
                 packing.solve_singletons(T.arrays, V, states)
                 continue
-            if is_large := starts[1] - starts[0] > LARGE:
-                states, layers = packing.order_outwards(T.arrays, V, states, position)
-            copy, values = partial(subproblem, T, states, V, position), V[states]
-            if not is_large:
-                converged = sweep_components(copy(), values, starts, threshold, limit)
-            elif policy is None and len(layers) > np.log2(len(states)):
-                converged = sweep_outwards(copy(), values, layers, threshold, limit)
-            else:  # with a good policy, or where all states are close, policy iteration is quicker
-                converged = False
+            states, sweep = _plan(T, V, states, starts, position, is_near=policy is not None)
+            copy, values = partial(subproblem, T, states, V, position=position), V[states]
+            converged = sweep is not None and sweep(copy(), values, threshold, limit)
             if not converged:
                 part = copy()
                 first, known = Policy(start.array[states]), None if V0 is None else V0[states]
@@ -83,6 +78,21 @@ def search(
     rounds = max(rounds, 1) + found.iterations - 1
     method = "ordered sweeps" + ", policy iteration" * (rounds > 1)
     return Candidate(found.V, found.policy, rounds, method)
+
+
+def _plan(
+    T: Operator, V: Values, states: Indices, starts: Indices, position: Indices, is_near: bool
+) -> tuple[Indices, Callable[..., bool] | None]:
+    """A batch's states in the order in which to sweep them, and how; None if sweeps would crawl."""
+    if starts[1] - starts[0] <= LARGE:
+        return states, partial(sweep_components, starts)
+    closes_a_cycle, is_deep = packing.shape_of(T.arrays, states, position)
+    if closes_a_cycle < RARELY:  # one sweep in this order does most of what backward induction does
+        return states, partial(sweep_outwards, np.array([len(states)]))
+    if is_deep and not is_near:
+        states, layers = packing.order_outwards(T.arrays, V, states, position)
+        return states, partial(sweep_outwards, layers)
+    return states, None
 
 
 def _after_sweeps(

@@ -16,7 +16,7 @@ from planners.operators.bellman import MAX, Operator
 BLOCK = 16  # states that the wave skips or updates together
 
 
-def sweep_components(T: Operator, V: Values, starts: Indices, threshold: float, limit: int) -> bool:
+def sweep_components(starts: Indices, T: Operator, V: Values, threshold: float, limit: int) -> bool:
     """Sweep each range of states in turn, up to ``limit`` times, in place.
 
     Returns whether the changes of them all fell to about ``threshold``. ``T`` is used up.
@@ -24,7 +24,7 @@ def sweep_components(T: Operator, V: Values, starts: Indices, threshold: float, 
     return kernels.sweep_ranges(_for_sweeps(T), V, starts, threshold, limit)
 
 
-def sweep_outwards(T: Operator, V: Values, layers: Indices, threshold: float, limit: int) -> bool:
+def sweep_outwards(layers: Indices, T: Operator, V: Values, threshold: float, limit: int) -> bool:
     """The same for one large component, taking in one more of its ``layers`` with each sweep."""
     part = _for_sweeps(T)
     dependents = packing.dependents(part, BLOCK)
@@ -44,7 +44,7 @@ def sweep_outwards(T: Operator, V: Values, layers: Indices, threshold: float, li
             updates += work
             progress.advance(min(begin * BLOCK, len(V)) - progress.done)
             # The budget grows with the converged states, so cyclic models give up early.
-            if begin == blocks or updates > limit * (len(V) / 5 + begin * BLOCK):
+            if begin == blocks or updates > limit * (len(V) / min(len(layers), 5) + begin * BLOCK):
                 break
     if next_fronts[-1] < blocks:  # every state is updated at least once
         sweep(fronts[-1:])

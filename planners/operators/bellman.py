@@ -6,7 +6,7 @@
 A policy's operator is one of these too, with a single action: see ``Operator.restrict``.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -112,7 +112,7 @@ class Operator:
     sign: NDArray[np.int8]  # (S,): +1 maximises, -1 minimises, 0 is terminal
     R_error: Values  # (S, A) or ZEROS: how far R may be from the true expected reward
     precision: float  # bounds the relative error of a row's probabilities, and of a sum over it
-    labels: Sequence[Hashable]  # of the states, for messages
+    label_of: Callable[[int], Hashable]  # from a state to its label, for messages
     reduction: Reduction = MAX
     proper: Policy | None = None  # one that surely ends, if gamma is 1 and some others do not
     graph_cache: dict[str, Any] = field(default_factory=dict)  # what `graph.py` has worked out

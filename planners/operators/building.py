@@ -32,22 +32,25 @@ def operator_of(mdp: MDP, gamma: float, form: type[Operator]) -> Operator:
 
 def _build(mdp: MDP, form: type[Operator]) -> Operator:
     """It shares the model's own arrays where it can."""
-    outcomes, widths = mdp.table, mdp.table.counts()
+    outcomes = mdp.table
     meet_model(len(outcomes.next_state))
-    precision = row_precision(int(widths[widths.argmax()]))
+    narrowest, widest = in_form_of(form, _widths)(outcomes.indptr)
+    precision = row_precision(widest)
     sign = np.int8(1) - np.int8(2) * mdp.player
     sign[mdp.terminal] = 0
     R, R_error, ending = outcomes.reward, ZEROS, ZEROS
     if R.ndim == 1:
-        R, R_error = (np.empty((mdp.n_states, mdp.n_actions)) for _ in range(2))
+        R, R_error = np.empty(mdp.mask.shape), np.zeros(mdp.mask.shape)
         rewards = outcomes.indptr, outcomes.probability, outcomes.reward, sign, precision
-        in_parallel(in_form_of(form, _average), len(R), len(outcomes.reward), *rewards, R, R_error)
-    elif widths[widths.argmin()] == 0:
+        average = in_form_of(form, _average)
+        if not any(in_parallel(average, len(R), len(outcomes.reward), *rewards, R, R_error)):
+            R_error = ZEROS
+    elif narrowest == 0:
         R = np.where(mdp.defined, R, np.where(sign < 0, np.inf, -np.inf)[:, None])
     if np.count_nonzero(outcomes.terminated):
         outcomes, ending = outcomes.select(~outcomes.terminated), mdp.ending
     P = outcomes.indptr.view(np.uint32), outcomes.next_state.view(np.uint32), outcomes.probability
-    return form(*P, R, ending, mdp.gamma, sign, R_error, precision, mdp.states)
+    return form(*P, R, ending, mdp.gamma, sign, R_error, precision, mdp.states.__getitem__)
 
 
 def _computed(mdp: MDP, model: ComputedOutcomes) -> Operator:
@@ -61,7 +64,7 @@ def _computed(mdp: MDP, model: ComputedOutcomes) -> Operator:
         sign=(~mdp.terminal).astype(np.int8),
         R_error=ZEROS if model.R_error is None else model.R_error,
         precision=row_precision(model.most_events),
-        labels=mdp.states,
+        label_of=mdp.states.__getitem__,
         model=model,
         compute=model.moves,
         widths=model.widths,
@@ -82,17 +85,35 @@ def _average(
     R_error: Values,
     begin: int,
     end: int,
-) -> None:
-    """Fill in the expected reward of each action, and a bound on its error."""
-    A = R.shape[1]
+) -> bool:
+    """Fill in the expected reward of each action, and a bound on its error. Say if any has one."""
+    A, is_inexact = R.shape[1], False
     for s in range(begin, end):
         unavailable = np.inf if sign[s] < 0 else -np.inf
         for row in range(unsigned(s * A), unsigned(s * A + A)):
-            first, last, mean, size = indptr[row], indptr[row + unsigned(1)], 0.0, 0.0
-            for i in range(unsigned(first), unsigned(last)):
-                mean += probability[i] * reward[i]
-                size += max(probability[i], 1e-100) * abs(reward[i])  # a rare reward is not lost
-            R.flat[row], R_error.flat[row] = mean if first < last else unavailable, precision * size
+            first, last = unsigned(indptr[row]), unsigned(indptr[row + unsigned(1)])
+            R.flat[row], varies = reward[first] if first < last else unavailable, False
+            for i in range(first + unsigned(1), last):
+                varies |= reward[i] != reward[first]
+            if varies:
+                mean, size, is_inexact = 0.0, 0.0, True
+                for i in range(first, last):
+                    mean += probability[i] * reward[i]
+                    size += max(probability[i], 1e-100) * abs(
+                        reward[i]
+                    )  # a rare reward is not lost
+                R.flat[row], R_error.flat[row] = mean, precision * size
+    return is_inexact
+
+
+@compiled
+def _widths(indptr: Indices) -> tuple[int, int]:
+    """The fewest and the most outcomes in a row."""
+    fewest, most = indptr[-1], indptr[0]
+    for row in range(len(indptr) - 1):
+        width = np.int32(indptr[row + 1] - indptr[row])
+        fewest, most = min(fewest, width), max(most, width)
+    return int(fewest), int(most)
 
 
 def legal_part(T: Operator, legal: np.ndarray) -> Operator:

@@ -46,7 +46,12 @@ def loop_over(
 
 def in_form_of(T: Operator | type[Operator], loop: F) -> F:
     """A compiled ``loop`` for a compiled operator, and otherwise the Python it is made from."""
-    return loop if T.is_compiled else getattr(loop, "py_func", loop)
+    return loop if T.is_compiled else as_python(loop)
+
+
+def as_python(loop: F) -> F:
+    """The Python that a compiled ``loop`` is made from."""
+    return getattr(loop, "py_func", loop)
 
 
 def unsigned(index: Index) -> Any:

@@ -29,7 +29,8 @@ def _cached(search: Callable[[Operator], Result]) -> Callable[[Operator], Result
 def strong_components(T: Operator) -> tuple[Indices, Lists]:
     """The strongly connected component of each state, and the states of each component.
 
-    A component comes after all those that it can reach.
+    A component comes after all those that it can reach. Its states are in the order in which a
+    depth-first search left them, so that only a move which closes a cycle leads to a later one.
     """
     label, indptr, states, _ = _tarjan(T)
     return label, Lists(indptr, states)
@@ -51,16 +52,16 @@ def _tarjan(T: Arrays) -> tuple[Indices, Indices, Indices, Flags]:
     done = np.int32(S)  # as a depth, it is above that of any state still on the stack
     depth = np.full(S, -1, np.int32)  # a state's place on the stack; -1 until it is first seen
     label, order = np.empty(S, np.int32), np.empty(S, np.int32)
-    stack, starts = np.empty(S, np.int32), np.empty(S + 1, np.int32)
+    left, starts = np.empty(S, np.int32), np.empty(S + 1, np.int32)  # left, but in no component yet
     path = np.empty((S, 3), np.int32)  # the suspended searches: state, next outcome, lowest depth
     is_cyclic = np.empty(S, np.bool_)
-    starts[0] = found = placed = height = length = 0
+    starts[0] = found = placed = height = length = n_left = 0
     # States are mostly numbered as play goes. From the last, searches then stay short and local.
     for root in range(S - 1, -1, -1):
         if depth[root] >= 0:
             continue
         s, i, low = root, np.int64(T.indptr[root * A]), done
-        depth[s], stack[0], height = 0, s, 1
+        depth[s], height = 0, 1
         while True:
             end = T.indptr[(s + 1) * A]
             while i < end and depth[T.next_state[i]] >= 0:
@@ -74,16 +75,16 @@ def _tarjan(T: Arrays) -> tuple[Indices, Indices, Indices, Flags]:
                 prefetch(T.next_state, T.indptr[T.next_state[min(i + 1, end - 1)] * A])
                 s = int(T.next_state[i])
                 i, low = np.int64(T.indptr[s * A]), done
-                depth[s], stack[height] = height, s
-                height += 1
+                depth[s], height = height, height + 1
                 continue
             bottom, is_cyclic[s] = depth[s], low <= depth[s]
+            left[n_left], n_left = s, n_left + 1
             if low >= bottom:  # nothing above s on the stack leads below it
-                while height > bottom:
-                    height -= 1
-                    member = stack[height]
-                    label[member], depth[member], order[placed] = found, done, member
+                n_left -= height - bottom
+                for k in range(n_left, n_left + height - bottom):
+                    label[left[k]], depth[left[k]], order[placed] = found, done, left[k]
                     placed += 1
+                height = bottom
                 found += 1
                 starts[found] = placed
             if length == 0:
@@ -125,6 +126,16 @@ def predecessors(T: Arrays) -> Lists:
                     rows[indptr[T.next_state[i] + 1]] = row
                     indptr[T.next_state[i] + 1] += 1
     return Lists(indptr[:-1], rows)
+
+
+@backward_search
+def may_end(T: Arrays, into: Lists) -> Flags:
+    """``(S, A)``: the actions after which the episode may be over."""
+    ends = T.ending > 0 if T.ending.size else np.zeros(T.R.shape, np.bool_)
+    for t in range(len(T.sign)):
+        for i in range(into.indptr[t], into.indptr[t + 1] if T.sign[t] == 0 else 0):
+            ends.flat[into.items[i]] = True
+    return ends
 
 
 def reachable(T: Operator, start: Flags) -> Flags:
@@ -213,18 +224,25 @@ def avoid(T: Arrays, into: Lists, allowed: Flags, bad: Flags, safe: Flags) -> No
     """Strike from ``allowed`` each action that may lead into another state that is ``bad``.
 
     A state that is not ``safe`` turns bad once it can only stay where it is, and so on backwards.
+    The actions of the states that were bad from the start may be left as they are.
     """
     S, A = T.R.shape
     n_moves, queue, tail = np.zeros(S, np.int32), np.empty(S + 1, np.int64), 0
     for s in range(S):
+        if bad[s]:
+            continue
         for a in range(A):
-            moves = T.ending.size > 0 and T.ending[s, a] > 0
-            for i in range(T.indptr[s * A + a], T.indptr[s * A + a + 1]):
-                moves |= T.next_state[i] != s
-            n_moves[s] += moves and allowed[s, a]
-        bad[s] |= n_moves[s] == 0 and not safe[s]
-        queue[tail] = s
-        tail += bad[s]
+            if allowed[s, a]:
+                moves, is_risky = T.ending.size > 0 and T.ending[s, a] > 0, False
+                for i in range(T.indptr[s * A + a], T.indptr[s * A + a + 1]):
+                    moves, is_risky = (
+                        moves | (T.next_state[i] != s),
+                        is_risky | bad[T.next_state[i]],
+                    )
+                allowed[s, a] = not is_risky
+                n_moves[s] += moves and not is_risky
+        if n_moves[s] == 0 and not safe[s]:
+            bad[s], queue[tail], tail = True, s, tail + 1
     head = 0
     while head < tail:
         for row in into.items[into.indptr[queue[head]] : into.indptr[queue[head] + 1]]:

@@ -1,0 +1,119 @@
+"""Backward induction on the graph, for the states from which no play can go round a cycle.
+
+Each such state is backed up once, after all that it leads to. Its only error is rounding, which is
+bounded as it goes, so these states need neither a search nor an envelope. An action that may stay
+put is no cycle: it is worth what repeating it is worth.
+"""
+
+import numpy as np
+
+from planners.certificate.tolerance import RELATIVE_TOL, ROUNDING, Tolerance
+from planners.operators.arrays import UNDERFLOW, Actions, Arrays, Flags, Values
+from planners.operators.bellman import Operator
+from planners.operators.compiling import Index, inlined, loop_over, unsigned
+from planners.operators.policy import Policy
+
+NEW, ON_PATH, OPEN, SOLVED = range(4)  # what is known of a state
+
+
+def solve_acyclic(T: Operator, tolerance: Tolerance) -> tuple[Flags, Values, Values, Policy]:
+    """The states that are left open, and the others' values, proved bounds and actions.
+
+    A state is also left open if its value is infinite, or if its bound would be too loose.
+    """
+    # The states that are left open inherit these errors, so they must be well within the tolerance.
+    if tolerance.tol is not None:
+        absolute, relative = tolerance.allowed(0.0) / 10, 0.0
+    else:
+        relative = ROUNDING if tolerance.to_rounding else tolerance.share * RELATIVE_TOL / 1000
+        absolute = relative * tolerance.floor
+    known, V, bounds, actions = _depth_first(T, absolute, relative, bool(T.sign.min() < 0))
+    return known != SOLVED, V, bounds, Policy(actions)
+
+
+@inlined
+def _action_value(
+    T: Arrays, s: Index, row: Index, V: Values, bounds: Values, is_game: bool
+) -> tuple[float, float]:
+    """Q and a bound on its error, which is inf if Q cannot be told. ``s`` itself still holds 0s."""
+    outcomes = range(T.indptr[row], T.indptr[row + unsigned(1)])
+    R, R_error = float(T.R.flat[row]), T.R_error.flat[row] if T.R_error.size else 0.0
+    future, inherited, anything, stays = 0.0, 0.0, abs(R) + R_error, False
+    for i in outcomes:
+        t, p = T.next_state[i], T.probability[i]
+        future, inherited = future + p * V[t], inherited + p * bounds[t]
+        anything, stays = anything + bounds[t], stays | (t == s)
+    # Each of `bounds` has room for the rounding of a sum that it goes into.
+    Q, error = R + T.gamma * future, R_error + inherited + 2 * T.precision * abs(R)
+    error = error * (1 + 2 * T.precision) + (UNDERFLOW if anything > 0 else 0.0)
+    if not stays:
+        return Q, error
+    leaves = T.ending.flat[row] if T.ending.size else 0.0
+    for i in outcomes:
+        leaves += T.probability[i] * (T.next_state[i] != s)
+    leak = 1 - T.gamma + T.gamma * leaves
+    if leak > 0:
+        return Q / leak, error / leak
+    # To stay for ever is worth 0 if it is free, and -inf if it surely costs.
+    is_plain = not is_game and (anything == 0 or R + R_error < 0)
+    return 0.0 if anything == 0 else -np.inf, 0.0 if is_plain else np.inf
+
+
+@inlined
+def _back_up(
+    T: Arrays, s: Index, V: Values, bounds: Values, is_game: bool
+) -> tuple[float, float, int]:
+    """The value of ``s``, a bound on its error, and its best action."""
+    A, side = T.R.shape[1], float(T.sign[s] or 1)
+    best, highest, lowest, action = -np.inf, -np.inf, -np.inf, 0
+    for a in range(A):
+        row = s * unsigned(A) + unsigned(a)
+        if side * T.R.flat[row] > -np.inf:
+            if T.sign[s] == 0:
+                return 0.0, 0.0, a
+            Q, error = _action_value(T, s, row, V, bounds, is_game)
+            Q, highest = side * Q, max(highest, side * Q + error) if error < np.inf else np.inf
+            if Q > best:
+                best, lowest, action = Q, Q - error, a
+    error = max(highest - best, best - lowest) + 3 * T.precision * abs(best)
+    return side * best + 0.0, error, action
+
+
+@loop_over
+def _depth_first(
+    T: Arrays, absolute: float, relative: float, is_game: bool
+) -> tuple[np.ndarray, Values, Values, Actions]:
+    """Back up each state as the search leaves it. On meeting a cycle, its whole path is open."""
+    S, A = T.R.shape
+    known, actions = np.full(S, NEW, np.int8), np.zeros(S, np.int64)
+    V, bounds = np.zeros(S), np.zeros(S)
+    path, resume = np.empty(S, np.uint32), np.empty(S, np.uint32)  # states, and their next outcomes
+    # A few searches find the final states. A pass that does not descend then reads memory in order.
+    for descends, last in ((True, max(S - 64, 0)), (False, 0), (True, 0)):
+        credit = S // 16  # a pass gives up once its failures outnumber its successes by so many
+        for root in range(S - 1, last - 1, -1):
+            if credit < 0:
+                break
+            if known[root] != NEW:
+                continue
+            s, i, depth = unsigned(root), unsigned(T.indptr[root * A]), 0
+            known[s] = ON_PATH
+            while known[s] == ON_PATH:
+                end = T.indptr[(s + unsigned(1)) * unsigned(A)]
+                while i < end and (known[T.next_state[i]] == SOLVED or T.next_state[i] == s):
+                    i += unsigned(1)
+                if descends and i < end and known[T.next_state[i]] == NEW:
+                    path[depth], resume[depth], depth = s, i, depth + 1
+                    s = unsigned(T.next_state[i])
+                    i, known[s] = unsigned(T.indptr[s * unsigned(A)]), ON_PATH
+                    continue
+                known[s], credit = OPEN if descends else NEW, credit - 1
+                if i == end:
+                    value, bound, action = _back_up(T, s, V, bounds, is_game)
+                    if abs(value) < np.inf and bound <= max(absolute, relative * abs(value)):
+                        V[s], bounds[s], actions[s], known[s] = value, bound, action, SOLVED
+                        credit += 2
+                if depth > 0:
+                    depth -= 1
+                    s, i = unsigned(path[depth]), unsigned(resume[depth])
+    return known, V, bounds, actions
