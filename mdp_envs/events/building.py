@@ -166,7 +166,7 @@ def estimate_of(events: Events, max_bytes: float) -> Estimate:
     kept = kept if is_stored or kept <= max_bytes else 0
     # Beside that: a policy's rows of P, some arrays of shape (S, A), and some of shape (S,).
     memory = kept + moves / A * BYTES_PER_MOVE + 20 * S * A + 160 * S
-    seconds = one_pass * (PASSES / 3 if kept else PASSES) + 2e-6 * S
+    seconds = one_pass * (PASSES / 3 if kept else PASSES) + 4e-6 * S
     return Estimate(S, A, outcomes, is_stored, round(memory), seconds)
 
 

@@ -40,6 +40,7 @@ def bicgstab(
             break
         x += alpha * size * y
         r -= alpha * v
+        del y  # at ten million states, each vector counts
         if size * np.abs(r).max() <= accuracy:
             return True
         z = precondition(r)
@@ -47,6 +48,7 @@ def bicgstab(
         omega = dot(t, r) / dot(t, t)
         x += omega * size * z
         r -= omega * t
+        del z, t
         least = min(least, np.abs(r).max())
         if size * least <= accuracy:
             return True

@@ -1,22 +1,21 @@
 """The values of a Markov chain: solving x = R + gamma * P x, by the method that suits the chain.
 
 - If it mixes quickly and never ends: relative value iteration.
-- Otherwise one strongly connected component at a time: by elimination where that fills in little,
-- and else by BiCGSTAB, with the weakest incomplete LU that makes it converge.
+- Otherwise one strongly connected component at a time, by elimination where that fills in little.
+- Else by BiCGSTAB. If the discount is strong, Gauss-Seidel on the chain as it stands is enough to
+  precondition it. Otherwise a component gets the weakest incomplete LU that makes it converge.
 """
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from numba.extending import overload
 
-from mdp_envs.threads import WORK_PER_THREAD, in_parallel
 from planners.fast.krylov import bicgstab
+from planners.fast.relative import relative_values
 from planners.operators import elimination, graph
 from planners.operators.arrays import HUGE, Arrays, Indices, Values
 from planners.operators.bellman import Operator
-from planners.operators.compiling import as_python, unsigned
+from planners.operators.compiling import unsigned
 from planners.operators.elimination import Block
 from planners.operators.warm_up import compiled
 
@@ -24,6 +23,8 @@ from planners.operators.warm_up import compiled
 DROPS = np.inf, 0.05, 0.005, 0.0005, 0.0
 PATIENCE = 60  # iterations, before a stronger preconditioner is tried
 MAX_ITERATIONS = 3000  # with the strongest that does not fill in
+STRONG_DISCOUNT = 0.995  # on grids and queues, incomplete LUs pay only above this
+LARGE = 10_000  # states; with fewer, they always pay
 DENSE = 600  # states; so few can be eliminated however they fill in
 
 
@@ -37,8 +38,10 @@ class ChainSolver:
         self.failed = False  # whether the last solve fell short of its accuracy
         self.iterated = False  # whether some chain has needed BiCGSTAB
         self.mixes_quickly = True
-        self.allowance = 2  # sweep k gives up if the span is above this * 0.9^k * its early size
-        self.sensitivity = 0.0  # the sum of a sweep's changes, for each unit by which g is too low
+        self.allowance = 2  # for relative value iteration, which has more once it has worked
+        self.is_whole: bool | None = (
+            None  # whether BiCGSTAB takes the chain whole; None until tried
+        )
         self.largest_exact = 2**31  # a component with more states than this would fill in
         self.is_periodic = True  # until a component turns out not to be
         self.weakest, self.strongest = 0, len(DROPS) - 1  # of the preconditioners worth trying
@@ -50,43 +53,35 @@ class ChainSolver:
         """
         self.failed, x = False, None
         with np.errstate(all="ignore"):
-            if not chain.is_stored:
-                x = self._by_products(chain, accuracy)
-            elif self.mixes_quickly and len(chain.sign) > elimination.ALWAYS_EXACT:
-                x = self._by_relative_values(chain.arrays, accuracy)
+            if self.mixes_quickly and _never_ends(chain):
+                x, self.allowance = relative_values(chain.arrays, accuracy, self.allowance), 5
+            self.mixes_quickly = x is not None
+            if x is None and (self.is_whole or not chain.is_stored):
+                x = self._whole(chain, accuracy)
             if x is None:
-                self.mixes_quickly = False
                 x = self._by_components(chain, accuracy, guide)
         if -HUGE < x[x.argmin()] <= x[x.argmax()] < HUGE:
             return x
         self.failed = True
         return np.zeros(len(x))
 
-    def _by_products(self, chain: Operator, accuracy: float) -> Values:
-        """BiCGSTAB with no preconditioner, which needs of P only its product with a vector."""
-        x, b, future = np.zeros(len(chain.sign)), chain.R[:, 0], chain.without_rewards()
-        converged = bicgstab(lambda v: v - future(v), b, np.copy, x, accuracy, MAX_ITERATIONS)
-        self.failed = not converged
-        return x
+    def _whole(self, chain: Operator, accuracy: float) -> Values | None:
+        """BiCGSTAB with no copy of the chain, or None if that is too slow.
 
-    def _by_relative_values(self, chain: Arrays, accuracy: float) -> Values | None:
-        """Sweep values relative to the mean reward g, then add g / (1 - gamma) to them all.
-
-        In a chain that never ends, that common part is all that sweeps are slow to find, if the
-        chain mixes quickly. Returns None if it does not.
+        If the chain is not stored, its product with a vector is all that there is to work with.
         """
-        if chain.gamma == 1 or chain.ending.size or not chain.sign.all():
-            return None
-        S = len(chain.sign)
-        # Sweeps in place need half as many, which matters where few successors make mixing slower.
-        if len(chain.next_state) < 4 * S and S > 10_000 and not self.sensitivity:
-            zeros, x = np.broadcast_to(np.zeros(S), S), np.zeros(S)
-            self.sensitivity = _sweep(chain, zeros, -1.0, x, x, 0, S)[2]
-        is_large = len(chain.next_state) >= 2 * WORK_PER_THREAD and not self.sensitivity
-        iterate = as_python(_relative_values) if is_large else _relative_values
-        x, converged = iterate(chain, accuracy, self.sensitivity, self.allowance)
-        self.allowance = 5
-        return x if converged else None
+        x, b, future = np.zeros(len(chain.sign)), chain.R[:, 0], chain.without_rewards()
+
+        def left_side(v: Values) -> Values:
+            product = future(v)
+            return np.subtract(v, product, out=product)
+
+        if not chain.is_stored:
+            self.failed = not bicgstab(left_side, b, np.copy, x, accuracy, MAX_ITERATIONS)
+            return x
+        precondition = partial(_symmetric_gauss_seidel, chain.arrays)
+        self.is_whole = bicgstab(left_side, b, precondition, x, accuracy, 2 * PATIENCE)
+        return x if self.is_whole else None
 
     def _by_components(self, chain: Operator, accuracy: float, guide: Values | None) -> Values:
         """Eliminate each component in turn, and iterate on those that would fill in."""
@@ -99,6 +94,10 @@ class ChainSolver:
             if c == len(components.indptr) - 1:
                 return x
             states = components.items[components.indptr[c] : components.indptr[c + 1]]
+            self.iterated, is_most = True, len(states) > max(S / 2, LARGE)
+            is_worth_trying = self.is_whole is None and is_most and chain.gamma <= STRONG_DISCOUNT
+            if is_worth_trying and (whole := self._whole(chain, accuracy)) is not None:
+                return whole
             if len(states) > 2000:
                 self.largest_exact = min(self.largest_exact, int(0.9 * len(states)))
             states = self._downstream_first(chain, states, label, guide)
@@ -125,7 +124,7 @@ class ChainSolver:
 
     def _by_krylov(self, block: Block, accuracy: float) -> Values:
         """BiCGSTAB, with a stronger preconditioner each time that it is too slow."""
-        x, n, self.iterated = np.zeros(len(block.b)), len(block.b), True
+        x, n = np.zeros(len(block.b)), len(block.b)
         while True:
             drop = DROPS[self.weakest]
             effort = n * n if n <= DENSE else int(10 / max(drop, 0.001))
@@ -151,6 +150,27 @@ class ChainSolver:
             self.strongest = max(self.strongest, self.weakest)
 
 
+def _never_ends(chain: Operator) -> bool:
+    """Whether relative value iteration applies, and the chain is large enough to need it."""
+    is_large = chain.is_stored and len(chain.sign) > elimination.ALWAYS_EXACT
+    return is_large and chain.gamma < 1 and not chain.ending.size and bool(chain.sign.all())
+
+
+@compiled
+def _symmetric_gauss_seidel(chain: Arrays, b: Values) -> Values:
+    """Roughly solve x = b + gamma * P x, by a sweep forwards from 0 and a sweep back."""
+    S, x = len(b), np.zeros(len(b))
+    for k in range(2 * S):
+        s, future, stay = unsigned(k if k < S else 2 * S - 1 - k), 0.0, 0.0
+        for i in range(chain.indptr[s], chain.indptr[s + unsigned(1)]):
+            if chain.next_state[i] == s:
+                stay += chain.probability[i]
+            else:
+                future += chain.probability[i] * x[chain.next_state[i]]
+        x[s] = (b[s] + chain.gamma * future) * (1 / (1 - chain.gamma * stay))
+    return x
+
+
 @compiled
 def _breadth_first(chain: Arrays, states: Indices, label: Indices) -> tuple[Indices, int, float]:
     """A component's states in layers by distance from one of them, and the number of layers.
@@ -170,65 +190,3 @@ def _breadth_first(chain: Arrays, states: Indices, label: Indices) -> tuple[Indi
                 onward += chain.probability[i] * (layer[t] > layer[s])
                 total += chain.probability[i]
     return queue, layer[queue[-1]] + 1, onward / total
-
-
-@compiled
-def _relative_values(
-    chain: Arrays, accuracy: float, sensitivity: float, allowance: int
-) -> tuple[Values, bool]:
-    """The values, and whether their sweeps converged quickly. With a ``sensitivity``, in place."""
-    R = chain.R.reshape(len(chain.sign))
-    g, low, high = R.mean(), R.min(), R.max()
-    accuracy = max(accuracy, 1e-14 * max(high, -low))
-    x = R - g
-    new = x if sensitivity else np.empty(len(x))
-    span = early = last = before_last = high - low
-    sweeps = 1
-    while span > accuracy:
-        low, high, total = _sweep_all(chain, R, g, x, new)
-        x, new, sweeps = new, x, sweeps + 1
-        g += total / sensitivity if sensitivity else (low + high) / 2
-        span, last, before_last = high - low, span, last
-        early = max(early, span) if sweeps <= 3 else early
-        is_stuck = sweeps > 3 and not sensitivity and span > 0.95 * before_last  # it cannot grow
-        if not span <= accuracy and (is_stuck or not span <= allowance * early * 0.9**sweeps):
-            return x, False
-    return x + g / (1 - chain.gamma), True
-
-
-def _sweep_all(chain: Arrays, R: Values, g: float, x: Values, new: Values) -> tuple[float, ...]:
-    """``_sweep`` on every core. Compiled code has no threads, and uses one."""
-    work = 0 if new is x else len(chain.next_state)
-    lows, highs, totals = zip(*in_parallel(_sweep, len(x), work, chain, R, g, x, new), strict=True)
-    return min(lows), max(highs), sum(totals)
-
-
-@overload(_sweep_all, strict=False)
-def _sweep_all_compiled(chain: Arrays, R: Values, g: float, x: Values, new: Values) -> Callable:
-    return lambda chain, R, g, x, new: _sweep(chain, R, g, x, new, 0, len(x))
-
-
-@compiled
-def _sweep(
-    chain: Arrays, R: Values, g: float, x: Values, new: Values, begin: int, end: int
-) -> tuple[float, float, float]:
-    """new = R - g + gamma * P x. Returns the least, the greatest and the sum of the changes."""
-    low, high, total, in_place = np.inf, -np.inf, 0.0, new is x
-    for s in range(unsigned(begin), unsigned(end)):
-        future, i, stop = 0.0, unsigned(chain.indptr[s]), chain.indptr[s + unsigned(1)]
-        while i < stop and not (in_place and chain.next_state[i] == s):
-            future += chain.probability[i] * x[chain.next_state[i]]
-            i += unsigned(1)
-        value = R[s] - g + chain.gamma * future
-        if i < stop:  # solve for a state that may stay put, or it would hold all the others up
-            moves = 1.0
-            for j in range(i, stop):
-                if chain.next_state[j] == s:
-                    moves -= chain.gamma * chain.probability[j]
-                else:
-                    value += chain.gamma * chain.probability[j] * x[chain.next_state[j]]
-            value /= moves
-        change, new[s] = value - x[s], value
-        low, high = change if change < low else low, change if change > high else high
-        total += change
-    return low, high, total

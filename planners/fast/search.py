@@ -1,6 +1,6 @@
 """The fast search for V*. It is free to be heuristic, because the certificate checks its result.
 
-If the problem has endings or absorbing states, or if its rewards leave most choices open, value
+If the problem has endings or absorbing states, or if most states pay the same whatever is done, value
 has to spread from a few states. Then its strongly connected components are solved one at a time,
 each after all that it can reach: by sweeps while those converge quickly, and else by policy
 iteration. Any other problem goes to policy iteration whole.
@@ -133,6 +133,7 @@ def _survey(T: Arrays) -> tuple[Actions, float, bool]:
     """The myopic policy, its least reward, and whether value has to spread from a few states."""
     S, A = T.R.shape
     policy, least, ties, absorbs = np.zeros(S, np.int64), np.inf, 0, T.ending.size > 0
+    previous = 0.0  # a state ties if its actions pay alike, and as those of the one before
     for s in range(S):
         side, best, second, choice = float(T.sign[s] or 1), -np.inf, -np.inf, 0
         for a in range(A):
@@ -141,7 +142,7 @@ def _survey(T: Arrays) -> tuple[Actions, float, bool]:
             second = runner_up if runner_up > second else second
             choice, best = (a, reward) if reward > best else (choice, best)
         policy[s], least = choice, side * best if side * best < least else least
-        ties += second == best
+        ties, previous = ties + (second == best == previous), best
         i, end = T.indptr[s * A], T.indptr[(s + 1) * A]
         while not absorbs and i < end and T.next_state[i] == s:
             i += 1
