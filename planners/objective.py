@@ -88,8 +88,9 @@ def _terminal_values(mdp: MDP, given: ArrayLike) -> Values:
     if np.inf in values and -np.inf in values:
         raise ValueError("terminal_values may hold inf or -inf, but not both: a mix has no mean")
     if (ended := mdp.terminal & (values != 0)).any():
+        where = name_states(mdp.states.__getitem__, ended)
         raise ValueError(
-            f"terminal_values is not 0 at {name_states(mdp.states.__getitem__, ended)}, where the episode has "
-            "already ended: set it to 0 there, and pay any prize on entering"
+            f"terminal_values is not 0 at {where}, where the episode has already ended: "
+            "set it to 0 there, and pay any prize on entering"
         )
     return values

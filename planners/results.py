@@ -191,7 +191,7 @@ def accepted(
     result: Answer,
     found: Optimum,
     tolerance: Tolerance,
-    reason: str = "rounding allows no better",
+    reason: str = "rounding does not allow that",
 ) -> Answer:
     """``result``, if the bounds that were ``found`` pass ``tolerance``."""
     if not tolerance.accepts(found.error_bounds, found.scale):
@@ -204,7 +204,7 @@ def fail(
     method: str,
     bounds: Values | float,
     allowed: Values | float,
-    reason: str = "rounding allows no better",
+    reason: str = "rounding does not allow that",
 ) -> NoReturn:
     """Raise ``NotConverged`` for the bound that is furthest over what is ``allowed``."""
     bounds, allowed = (array.ravel() for array in np.broadcast_arrays(bounds, allowed))

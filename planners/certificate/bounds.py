@@ -8,8 +8,8 @@ needs no discount. A ceiling helps where tied actions could keep an episode goin
 import numpy as np
 
 from planners.certificate.asking import ask
-from planners.certificate.tolerance import Tolerance
-from planners.operators.arrays import EPS, UNDERFLOW, ZEROS, Indices, Values, finite_part
+from planners.certificate.tolerance import ROUNDING, Tolerance
+from planners.operators.arrays import EPS, UNDERFLOW, ZEROS, Indices, Values, finite_part, largest
 from planners.operators.bellman import MAX, Operator
 from planners.operators.end_components import make_proper, towards_the_end
 from planners.operators.policy import Policy
@@ -42,7 +42,8 @@ def bound_error(
     else:  # the soft max has one greedy policy, so the solver's is not needed
         policy = make_proper(T, T.improve(V, policy).policy)
     bounds = by_envelope(T, V, policy, tolerance, solver)
-    if T.reduction is MAX and T.sign.min() >= 0 and not tolerance.accepts(bounds, V):
+    is_loose = not tolerance.accepts(bounds, V) and bounds.max() > 10 * ROUNDING * largest(V)
+    if T.reduction is MAX and T.sign.min() >= 0 and is_loose:
         other, capped = by_ceiling(T, V, policy, tolerance, solver)
         if tolerance.accepts(capped, V):
             return other, capped
@@ -94,8 +95,8 @@ def by_envelope(
         best, previous = np.minimum(best, D), best
         if tolerance.accepts(best, V):
             break
-        if np.isfinite(D).all() and np.allclose(D, previous, 0.1, 0):  # the margin is not the cause
-            break
+        if np.isfinite(D).all() and (D > 0.9 * previous)[best > tolerance.allowed(V)].all():
+            break  # the margin is not the cause
     return best
 
 

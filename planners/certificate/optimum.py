@@ -6,7 +6,7 @@ import numpy as np
 
 from planners.certificate.acyclic import solve_acyclic
 from planners.certificate.asking import ask
-from planners.certificate.bounds import bound_error, expected_steps
+from planners.certificate.bounds import ENVELOPE_ROUNDS, bound_error, expected_steps
 from planners.certificate.direct import eliminated_values
 from planners.certificate.scale import scale_of
 from planners.certificate.settling import settle
@@ -15,15 +15,12 @@ from planners.certificate.tolerance import ROUNDING, Tolerance
 from planners.errors import UndefinedValue, name_states
 from planners.operators.arrays import EPS, Flags, Values, finite_part, largest
 from planners.operators.bellman import MAX, Operator
-from planners.operators.end_components import can_reach
+from planners.operators.end_components import can_reach, make_proper
 from planners.operators.policy import Policy
 from planners.operators.solver import Solver, constant
 from planners.operators.subproblems import subproblem
 
-# Each finds some states' values without a solver, and counts if it leaves open no more than this
-# share of them. The rest are copied into a smaller problem.
-SHORTCUTS = ("backward induction", solve_acyclic, 0.5), ("graph search", settle, 0.9)
-MANY_STATES = 2000  # with fewer, a solver is as quick
+MANY_STATES = 500  # with fewer, a solver is as quick as the shortcuts by the graph
 
 
 class Optimum(NamedTuple):
@@ -44,10 +41,13 @@ def prove_optimum(
     if T.R.shape[1] == 1 and not np.isfinite(T.R).all():
         return _with_infinite_rewards(T, tolerance, solver)
     if len(T.sign) > MANY_STATES and T.reduction is MAX and T.is_stored:
-        for method, shortcut, share in SHORTCUTS:
-            part = shortcut(T, tolerance)
-            if part is not None and np.count_nonzero(part[0]) <= share * len(T.sign):
-                return _with_the_rest(T, tolerance, solver, V0, method, *part)
+        # Each shortcut counts if what it leaves open is worth copying into a smaller problem.
+        if (part := solve_acyclic(T, tolerance))[0].mean() <= 0.5:
+            return _with_the_rest(T, tolerance, solver, V0, "backward induction", *part)
+        del part
+        if (settled := settle(T)) is not None and settled[0].mean() <= 0.9:
+            return _with_the_rest(T, tolerance, solver, V0, "graph search", *settled)
+        del settled
     if T.gamma < 1:
         return prove_finite_optimum(T, tolerance, solver, V0=V0)
     return _by_reduction(T, tolerance, solver, V0)
@@ -122,6 +122,11 @@ def prove_finite_optimum(
     share = (EPS if tolerance.to_rounding else 0.99) / expected_steps(T)
     found = ask(solver, T, lambda V: share * tolerance.strictest(V), policy, V0=V0)
     V, policy, iterations, method = found
+    is_tight = tolerance.tol is not None and tolerance.tol < 1000 * T.precision * largest(V)
+    if is_tight and not tolerance.accepts(least := _rounding(T, V, policy, solver), V):
+        # No proof will do, so try only one, and leave it to the caller to refuse.
+        policy, bounds = bound_error(T, V, policy, Tolerance(1000 * least), solver)
+        return Optimum(V, policy, bounds, V, iterations, method)
     policy, bounds = bound_error(T, V, policy, tolerance, solver)
     best = Optimum(V, policy, bounds, V, iterations, method)
     if tolerance.accepts(bounds, V) and not (
@@ -138,6 +143,14 @@ def prove_finite_optimum(
     return best
 
 
+def _rounding(T: Operator, V: Values, policy: Policy, solver: Solver) -> float:
+    """About the most that the steps of one episode round by. Every bound has to cover that."""
+    chain = T.restrict(make_proper(T, T.make_available(T.improve(V, policy).policy)))
+    error = chain.advantages(V)[1]
+    total = ask(solver, chain.replace(R=error), constant(error.max() / expected_steps(T))).V
+    return min(largest(total), T.precision * largest(V) * expected_steps(T))
+
+
 def _refined(T: Operator, found: Optimum, tolerance: Tolerance, solver: Solver) -> Optimum:
     """Iterative refinement. What V lacks is the optimum of the problem relative to V.
 
@@ -145,8 +158,9 @@ def _refined(T: Operator, found: Optimum, tolerance: Tolerance, solver: Solver) 
     """
     V = found.V
     rest, strictest = T.relative_to(V), tolerance.strictest(V)
-    goal = EPS * strictest / expected_steps(T)
-    correction, policy, iterations, _ = ask(solver, rest, constant(goal), found.policy)
+    goal = (EPS if tolerance.to_rounding else 1e-3) * strictest / expected_steps(T)
+    rounds = None if tolerance.to_rounding else ENVELOPE_ROUNDS  # ties of mere noise may go on
+    correction, policy, iterations, _ = ask(solver, rest, constant(goal), found.policy, rounds)
     policy, bounds = bound_error(rest, correction, policy, Tolerance(strictest / 2), solver)
     V = V + correction
     bounds = (bounds + EPS * np.abs(V)) * (1 + 2 * EPS)  # the sum rounds

@@ -8,7 +8,6 @@ and the graph alone shows which states are at either end. These are the "probabi
 
 import numpy as np
 
-from planners.certificate.tolerance import Tolerance
 from planners.operators import graph
 from planners.operators.arrays import EPS, Arrays, Flags, Values, any_action
 from planners.operators.bellman import Operator
@@ -19,15 +18,15 @@ from planners.operators.policy import Policy
 SAME_PRIZE = 1e-13  # prizes that are this close, as a share of either, count as one
 
 
-def settle(T: Operator, tolerance: Tolerance) -> tuple[Flags, Values, Values, Policy] | None:
+def settle(T: Operator) -> tuple[Flags, Values, Values, Policy] | None:
     """The states that are left open, and the others' values, proved bounds and actions.
 
-    Returns None where the method does not apply, or is not accurate enough.
+    Returns None where the method does not apply.
     """
     if T.gamma < 1 or T.sign.min() < 0:
         return None
     prize, error, pays, is_full_prize = _prizes(T)
-    if prize == 0 or not tolerance.part(0.1).accepts(error, prize):
+    if prize == 0:
         return None
     falls_short = graph.may_end(T) & ~is_full_prize
     if prize > 0:

@@ -173,9 +173,10 @@ def _gaining_loops(
         )
         raise NotConverged(cause, None, *FINITE)
     if T.reduction is not MAX and (unbounded := mixed & (high >= 0)).any():
+        where = name_states(T.label_of, unbounded)
         raise UndefinedValue(
-            f"the soft value is unbounded (+inf) or undefined at {name_states(T.label_of, unbounded)}"
-            ": play can loop there, and its entropy outweighs its cost",
+            f"the soft value is unbounded (+inf) or undefined at {where}: play can loop there, "
+            "and its entropy outweighs its cost",
             unbounded,
             *(Remedy.LOWER_TEMPERATURE, Remedy.REFERENCE, Remedy.TERMINAL, Remedy.DISCOUNT),
         )

@@ -6,10 +6,10 @@ It is Newton's method for T V = V:  V += (I - gamma P^pi)^-1 (T^pi V - V),  wher
 from typing import cast
 
 import numpy as np
-from planners.operators import kernels
 
 from mdp_envs.progress import Progress
 from planners.fast.linear import ChainSolver
+from planners.operators import kernels
 from planners.operators.arrays import EPS, Flags, Values
 from planners.operators.bellman import MAX, Operator
 from planners.operators.compiled import CompiledOperator

@@ -16,7 +16,7 @@ from planners.operators.warm_up import compiled
 
 
 def relative_values(chain: Arrays, accuracy: float, allowance: int) -> Values | None:
-    """The chain's values, or None if the span of sweep k is over ``allowance * 0.9^k`` of the first."""
+    """The chain's values, or None once sweep k moves them by ``allowance * 0.9^k`` of the first."""
     S, N = len(chain.sign), len(chain.next_state)
     # Sweeps in place need half as many, which matters where few successors make mixing slower.
     in_place = N < 4 * S and S > 10_000
@@ -67,7 +67,7 @@ def _sweep_all_compiled(chain: Arrays, weight: float, g: float, x: Values, new: 
 def _sweep(
     chain: Arrays, weight: float, g: float, x: Values, new: Values, begin: int, end: int
 ) -> tuple[float, float, float]:
-    """new = weight * R - g + gamma * P x. Returns the least, the greatest and the sum of the changes."""
+    """new = weight * R - g + gamma * P x. Returns the min, max and sum of the changes."""
     low, high, total, in_place = np.inf, -np.inf, 0.0, new is x
     for s in range(unsigned(begin), unsigned(end)):
         future, i, stop = 0.0, unsigned(chain.indptr[s]), chain.indptr[s + unsigned(1)]

@@ -1,8 +1,8 @@
 """The fast search for V*. It is free to be heuristic, because the certificate checks its result.
 
-If the problem has endings or absorbing states, or if most states pay the same whatever is done, value
-has to spread from a few states. Then its strongly connected components are solved one at a time,
-each after all that it can reach: by sweeps while those converge quickly, and else by policy
+If the problem has endings or absorbing states, or if most states pay the same whatever is done,
+value has to spread from a few states. Then its strongly connected components are solved one at a
+time, each after all that it can reach: by sweeps while those converge quickly, and else by policy
 iteration. Any other problem goes to policy iteration whole.
 """
 

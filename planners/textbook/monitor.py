@@ -124,7 +124,7 @@ class Monitor:
         self,
         rounds: Iterable[tuple[Values, Policy]],
         counted_from: int = 1,
-        reason: str = "rounding allows no better",
+        reason: str = "rounding does not allow that",
     ) -> Solution:
         """Follow a method that stops by itself to its end."""
         with Progress(self.method, "rounds") as progress:

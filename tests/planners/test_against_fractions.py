@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import planners
+from planners.certificate import optimum
 from tests.planners.exact import UNDEFINED, Exact, assert_within, random_policy, tiny_model
 
 
@@ -173,6 +174,16 @@ def test_tiny_models(check, wide):
             error.add_note(f"seed {seed}")
             raise
     assert answered > 0.8 * len(seeds)  # the rest have no value, as brute force has confirmed
+
+
+@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize("check", [check_solve, check_game, check_evaluate])
+def test_the_shortcuts_that_large_models_take(check, wide, monkeypatch):
+    monkeypatch.setattr(optimum, "MANY_STATES", 0)
+    taken, with_the_rest = [], optimum._with_the_rest
+    monkeypatch.setattr(optimum, "_with_the_rest", lambda *a: taken.append(a) or with_the_rest(*a))
+    answered = sum(check(seed, wide) for seed in range(300))
+    assert answered > 240 and len(taken) > 50
 
 
 def test_the_models_cover_every_kind_of_value():

@@ -1,11 +1,13 @@
 """Undiscounted models whose only rewards are for ending, which graph search partly settles."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
 import planners
 from mdp_envs import MDP
-from planners.certificate import settling
+from planners.certificate import optimum
 from planners.operators import end_components
 from tests.planners.exact import Exact, assert_within
 from tests.planners.plain import corridor
@@ -30,18 +32,19 @@ def reachability(seed):
 
 
 def test_values_and_policies_hold_against_fractions(monkeypatch):
-    monkeypatch.setattr(settling, "FEW_STATES", 0)  # these models are small enough for fractions
+    monkeypatch.setattr(optimum, "MANY_STATES", 0)  # these models are small enough for fractions
     monkeypatch.setattr(end_components, "MANY_STATES", 0)
-    settled = wholly = 0
+    methods = Counter()
     for seed in range(300):
         mdp = reachability(seed)
         exact, best = Exact(mdp), planners.solve(mdp)
         assert_within(best.V, exact.optimum(), best.error_bounds)
         assert_within(best.V, exact.value(best.policy), best.error_bounds)
         assert mdp.mask[np.arange(mdp.n_states), best.policy].all()
-        settled += best.method.startswith("graph search")
-        wholly += best.method == "graph search"
-    assert wholly > 50 and settled - wholly > 50
+        methods.update(best.method.split(", "))
+    assert (
+        min(methods[name] for name in ("graph search", "backward induction", "ordered sweeps")) > 30
+    )
 
 
 @pytest.mark.parametrize("prize", [1, -1])
