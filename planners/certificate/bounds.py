@@ -2,13 +2,16 @@
 
 It computes the residual T V - V itself. There are three proofs, and the cheapest that is enough is
 used. The contraction gives one bound for all states. An envelope gives each state its own, and
-needs no discount. A ceiling helps where tied actions could keep an episode going all but for ever.
+needs no discount. Merging states helps where tied actions could keep an episode going all but for ever.
 """
 
 import numpy as np
 
 from planners.certificate.asking import ask
+from planners.certificate.collapse import collapse
+from planners.certificate.shortest_path import reduce_to_shortest_path
 from planners.certificate.tolerance import ROUNDING, Tolerance
+from planners.operators import graph
 from planners.operators.arrays import EPS, UNDERFLOW, ZEROS, Indices, Values, finite_part, largest
 from planners.operators.bellman import MAX, Operator
 from planners.operators.end_components import make_proper, towards_the_end
@@ -16,6 +19,7 @@ from planners.operators.policy import Policy
 from planners.operators.solver import Solver, constant
 
 GUESSED_STEPS = 3000  # the length of an undiscounted episode, until an envelope finds it
+CLOSENESS = 1e-4, 1e-6  # of values that are merged, as a share of the tolerance
 ENVELOPE_ROUNDS = 50  # of a solver's; where V is far from V*, there may be no envelope to find
 
 
@@ -44,9 +48,9 @@ def bound_error(
     bounds = by_envelope(T, V, policy, tolerance, solver)
     is_loose = not tolerance.accepts(bounds, V) and bounds.max() > 10 * ROUNDING * largest(V)
     if T.reduction is MAX and T.sign.min() >= 0 and is_loose:
-        other, capped = by_ceiling(T, V, policy, tolerance, solver)
-        if tolerance.accepts(capped, V):
-            return other, capped
+        other, merged = by_merging(T, V, policy, tolerance, solver)
+        if tolerance.accepts(merged, V):
+            return other, merged
     return policy, bounds
 
 
@@ -139,42 +143,61 @@ def _residual_problem(T: Operator, V: Values, policy: Policy) -> Operator:
     return residuals.replace(R=R)
 
 
-def by_ceiling(
+def by_merging(
     T: Operator, V: Values, policy: Policy, tolerance: Tolerance, solver: Solver
 ) -> tuple[Policy, Values]:
-    """Bounds where gains come only with an exit, and the best states all but share one value.
+    """Bounds where gains come only with an exit, and many states all but share one value.
 
     Among those states, tied actions may go on for 1e30 steps, which no envelope can add up. So the
-    bound above treats each of them as an exit that pays a little more than the best value. Cut off
-    at that ceiling, the values of this problem are a supersolution of the original one, if no step
-    that may end does better. The bound below is that of a policy which ends soon.
+    bound above is that of an easier problem, in which play moves freely between them. The bound
+    below is that of a policy which ends soon.
     """
-    nothing = policy, np.full(len(V), np.inf)
-    may_exit = T.exit_probability > 0
-    if not T.live.any() or (T.available & ~may_exit & (T.R + T.full(T.R_error) > 0)).any():
-        return nothing
-    best = V[T.live].max()
-    room = float(tolerance.allowed(best)) / 10
-    capped = T.live & (best - room <= V)
-    prizes = np.where(capped, best + room, 0.0)
-    raised = T.replace(R=T.lookahead(prizes), R_error=T.lookahead_error(prizes))
-    raised = raised.restrict_actions(T.available & ~capped[:, None])
-    # Its values exceed V by up to twice the room, which the envelope has to cover.
-    D = by_envelope(raised, V * ~capped, policy, tolerance.part(0.5), solver)
-    above = np.minimum(np.where(capped, prizes, V + D * (1 + 4 * EPS) + EPS * abs(V)), best + room)
-    above[~T.live] = 0.0
-    if not (T.lookahead(above) + T.lookahead_error(above) <= best + room)[
-        may_exit & T.available
-    ].all():
-        return nothing
+    may_gain = T.available & (T.R + T.full(T.R_error) > 0)
+    if not T.live.any() or (may_gain & (T.exit_probability == 0)).any():
+        return policy, np.full(len(V), np.inf)
+    room = tolerance.allowed(V) * np.ones(len(V))
+    for closeness in CLOSENESS:
+        above = _merged_optimum(
+            T, V, _plateaus(T, V, closeness * room), tolerance.part(0.1), solver
+        )
+        if tolerance.accepts(above - V, V):
+            break
 
     below = _of_policy(T, V, policy, tolerance, solver)
     if not tolerance.accepts(below, V):  # the solver's policy dawdles among the ties
         advantage, error = T.advantages(V)
-        tied = (advantage >= -error - room / 1000) | (policy.probabilities(T.R.shape[1]) > 0)
+        tied = (advantage >= -error - room[:, None] / 1e4) | (
+            policy.probabilities(T.R.shape[1]) > 0
+        )
         policy = make_proper(T, towards_the_end(T.restrict_actions(tied & T.available)))
         below = _of_policy(T, V, policy, tolerance, solver)
     return policy, np.maximum((above - V) * (1 + 2 * EPS), below)
+
+
+def _plateaus(T: Operator, V: Values, gap: Values) -> Indices:
+    """A label for each run of live states whose values are within ``gap`` of the next, or -1."""
+    order = np.flatnonzero(T.live)[np.argsort(V[T.live])]
+    run = np.cumsum(np.diff(V[order], prepend=-np.inf) > gap[order])
+    label = np.full(len(V), -1)
+    label[order] = np.where(np.bincount(run)[run] > 1, run, -1)
+    return label
+
+
+def _merged_optimum(
+    T: Operator, V: Values, label: Indices, tolerance: Tolerance, solver: Solver
+) -> Values:
+    """A proved bound above the optimum, if play may also move for free within each ``label``."""
+    S, A = T.R.shape
+    # One more action stands for the free moves. Those that stay within a label are no better.
+    rows = np.column_stack([np.arange(S * A).reshape(S, A), np.full(S, -1)])
+    T = T.take_rows(rows, T.sign)
+    inside = ~graph.leaving(T, label) & (label >= 0)[:, None]
+    merged, root, _ = collapse(T, label, inside, staying=V - np.abs(V) - 1)  # it is never chosen
+    reduced = reduce_to_shortest_path(merged, solver, must_end=True)
+    goal = constant(tolerance.strictest(np.zeros(1)) / GUESSED_STEPS)
+    V, policy, _, _ = ask(solver, reduced.T, goal)
+    D = by_envelope(reduced.T, V, reduced.T.make_available(policy), tolerance, solver)
+    return (reduced.values(V + EPS * np.abs(V)) + reduced.bounds(D) * (1 + 4 * EPS))[root]
 
 
 def _of_policy(

@@ -99,12 +99,15 @@ def _forcing(T: Operator, switched: float, rounds: int) -> float:
     """The factor by which an evaluation cuts the residual: the forcing term of inexact Newton.
 
     It cuts little while a large share of the states has ``switched``, and more where there are
-    many actions, which make a round dear.
+    many actions, which make a round dear. With no discount, a small residual may hide a large
+    error, which would pass for a gain and lead to a policy that dawdles.
     """
     if T.R.shape[1] == 1:
         return 0.0
     if T.reduction is not MAX:
         return 0.1**rounds
+    if T.gamma == 1:
+        return 1e-9
     return float(min(0.1, switched**0.5) * min(1, 4 / T.R.shape[1]) ** 2)
 
 

@@ -86,7 +86,10 @@ def test_high_temperatures_are_proved_without_a_discount(seed):
         assert best.V == pytest.approx(truth.astype(float), abs=1e-8 * np.abs(best.V).max())
 
 
-@pytest.mark.parametrize(("size", "success", "seed"), [(20, 0.8, 2), (24, 1 / 3, 5), (28, 0.8, 5)])
+@pytest.mark.parametrize(
+    ("size", "success", "seed"),
+    [(20, 0.8, 2), (24, 1 / 3, 5), (28, 0.8, 5), (20, 0.95, 4), (28, 0.8, 4)],
+)
 def test_a_lake_on_which_tied_actions_can_go_on_for_1e30_steps(size, success, seed):
     desc = generate_random_map(size, 0.9, seed)
     mdp = model_of(gym.make("FrozenLake-v1", desc=desc, success_rate=success))
