@@ -48,7 +48,7 @@ def evaluate(
         >>> evaluate(MDP.from_arrays([[[1.0], [1.0]]], [[1, 3]], gamma=0.5), [[0.5, 0.5]]).V
         array([4.])
     """
-    task = task_of(problem, gamma, horizon, temperature, reference, terminal_values)
+    task = task_of(problem, gamma, horizon, temperature, reference, terminal_values).for_policies()
     return evaluate_task(task, policies_for(task, policy), task.tolerance(tol))
 
 

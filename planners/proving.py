@@ -9,6 +9,7 @@ from planners.operators.arrays import Values
 from planners.results import Result, accepted
 from planners.task import Task
 from planners.textbook.backward_induction import proved_backwards
+from planners.textbook.policy_iteration import plain_solver
 
 
 def proved(
@@ -25,7 +26,8 @@ def proved(
     """
     if task.objective.horizon is not None:
         return proved_backwards(kind, task, T_at, tolerance, policies)
-    found = prove_optimum(T_at(0), tolerance, search, V0)
+    T = T_at(0)
+    found = prove_optimum(T, tolerance, search if T.is_compiled else plain_solver, V0)
     if policies is not None:
         found = found._replace(policy=policies[0])
     return accepted(kind._of(task, found), found, tolerance)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -70,7 +69,7 @@ def score(
         >>> score(MDP.from_arrays([[[1.0], [1.0]]], [[1, 3]], gamma=0.5), [0]).regret
         4.0
     """
-    task = task_of(problem, gamma, horizon, temperature, reference, terminal_values)
+    task = task_of(problem, gamma, horizon, temperature, reference, terminal_values).for_policies()
     remedy = "planners.exploitability, or score against a fixed opponent"
     task.refuse("regret", "a game", remedy=remedy)
     policies, tolerance = policies_for(task, policy), task.tolerance(tol)
@@ -82,22 +81,11 @@ def score(
     return result
 
 
-class Bounded(NamedTuple):
-    """Values, and a proved bound on each."""
-
-    V: Values
-    bounds: Values
-
-    def at(self, step: int) -> "Bounded":
-        """Those of one step, where there is a step axis."""
-        return Bounded(self.V[step], self.bounds[step])
-
-
 def _score(task: Task, policies: Policies, tolerance: Tolerance) -> "Score":
     best = _optimum(task, tolerance)
-    own = _bounded(evaluate_task(task, policies, tolerance))
+    own = evaluate_task(task, policies, tolerance)
     starts = (task.mdp.initial > 0) & ~task.mdp.terminal
-    optimum, value = best.V[0, starts], own.V[0, starts]
+    optimum, value = best._V[0, starts], own._V[0, starts]
     if starts.any() and np.isinf(optimum).all() and (optimum == value).all():
         cause = (
             f"the policy and the optimum are both worth {value[0]}, so there is no regret to give"
@@ -107,16 +95,16 @@ def _score(task: Task, policies: Policies, tolerance: Tolerance) -> "Score":
     return Score(task, policies, own, best, tolerance.floor)
 
 
-def proved_gap(high: Values, low: Values, bounds: Values, floor: float) -> Bounded:
-    """``high - low``, given the sum of their bounds. What is only rounding, or below 0, reads 0.
+def proved_gap(high: Values, low: Values, bounds: Values, floor: float) -> tuple[Values, Values]:
+    """``high - low`` and its bounds, given the sum of theirs.
 
-    Either must also be within the bounds. Equal infinities differ by 0.
+    A gap that is within them reads 0 if it is only rounding, or below 0. Equal infinities differ by 0.
     """
     gap = difference(high, low)
     rounding = 10 * ROUNDING * np.maximum(np.abs(finite_part(high)), floor)
     is_zero = (np.abs(gap) <= bounds) & (gap <= rounding)
     error = np.abs(finite_part(gap)) * np.where(is_zero, 1, EPS)
-    return Bounded(np.where(is_zero, 0.0, gap), (bounds + error) * (1 + 2 * EPS))
+    return np.where(is_zero, 0.0, gap), (bounds + error) * (1 + 2 * EPS)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -125,8 +113,8 @@ class Score(ByLabel):
 
     task: Task
     _policies: Policies
-    _own: Bounded
-    _best: Bounded
+    _own: Evaluation
+    _best: Evaluation
     _floor: float  # the least scale of a value
 
     @property
@@ -137,7 +125,7 @@ class Score(ByLabel):
     @property
     def regret(self) -> float:
         """The mean of V* - V^pi over the start states. Equal infinities have none."""
-        return self.task.start_value(self._start_gap.V)
+        return self.task.start_value(self._start_gap[0])
 
     @property
     def regret_bound(self) -> float:
@@ -147,22 +135,22 @@ class Score(ByLabel):
     @property
     def value(self) -> float:
         """The policy's expected return from the start."""
-        return self.task.start_value(self._own.V[0])
+        return self._own.start_value
 
     @property
     def value_bound(self) -> float:
         """A proved bound on the error of `value`."""
-        return self.task.start_bound(*self._own.at(0))
+        return self._own.start_value_bound
 
     @property
     def optimal_value(self) -> float:
         """The optimum's expected return from the start."""
-        return self.task.start_value(self._best.V[0])
+        return self._best.start_value
 
     @property
     def optimal_value_bound(self) -> float:
         """A proved bound on the error of `optimal_value`."""
-        return self.task.start_bound(*self._best.at(0))
+        return self._best.start_value_bound
 
     @property
     def worst_regret(self) -> float:
@@ -177,7 +165,7 @@ class Score(ByLabel):
     @cached_property
     def error_bounds(self) -> Values:
         """`(S,)`, proved: for each state, a bound on both its values and on its regret."""
-        return self.task.shown(np.stack([self._gap(h).bounds for h in range(len(self._own.V))]))
+        return self.task.shown(np.stack([self._gap(h)[1] for h in range(len(self._own._V))]))
 
     @property
     def error_bound(self) -> float:
@@ -207,24 +195,25 @@ class Score(ByLabel):
         if self.regret == 0:
             return np.zeros(self.task.mdp.n_states)
         if self.objective.horizon is not None:
-            return shares_over_horizon(self.task, self._policies, *self._best)
-        best, V, gap = self._best.at(0), self._own.V[0], self._start_gap.V
-        slack = 2 * self.regret_bound + 1e-9 * self.task.start_value(abs(finite_part(best.V)))
-        return shares_of_regret(self.task, self._policies[0], *best, V, gap, slack)
+            return shares_over_horizon(self.task, self._policies, self._best._V, self._best._bounds)
+        best, bounds = self._best._V[0], self._best._bounds[0]
+        V, gap = self._own._V[0], self._start_gap[0]
+        slack = 2 * self.regret_bound + 1e-9 * self.task.start_value(abs(finite_part(best)))
+        return shares_of_regret(self.task, self._policies[0], best, bounds, V, gap, slack)
 
     def _rule(self, step: int) -> np.ndarray:
         return at_step(self._policies, step).array
 
     def _figures(self) -> dict[str, Values]:
-        regret = np.stack([self._gap(h).V for h in range(len(self._own.V))])
-        return {"value": self._own.V, "optimal_value": self._best.V, "regret": regret}
+        regret = np.stack([self._gap(h).V for h in range(len(self._own._V))])
+        return {"value": self._own._V, "optimal_value": self._best._V, "regret": regret}
 
-    def _gap(self, step: int) -> Bounded:
-        best, own = self._best.at(step), self._own.at(step)
-        return proved_gap(best.V, own.V, best.bounds + own.bounds, self._floor)
+    def _gap(self, step: int) -> tuple[Values, Values]:
+        bounds = self._best._bounds[step] + self._own._bounds[step]
+        return proved_gap(self._best._V[step], self._own._V[step], bounds, self._floor)
 
     @cached_property
-    def _start_gap(self) -> Bounded:
+    def _start_gap(self) -> tuple[Values, Values]:
         return self._gap(0)
 
     @cached_property
@@ -233,13 +222,13 @@ class Score(ByLabel):
 
         def legal_moves(step: Task) -> Operator:
             """Those too that a discount of 0 or a reference hides."""
-            return Task(step.mdp, Objective(gamma=1.0)).T
+            return Task(step.mdp, Objective(gamma=1.0), form=step.form).T
 
         reached, moves = self.task.mdp.initial > 0, legal_moves(self.task)
         if self.objective.horizon is None:
             reached = graph.reachable(moves, reached)
         gaps = []  # for each step: the largest gap, and the most and the least that it may be
-        for h in range(len(self._own.V)):
+        for h in range(len(self._own._V)):
             gap, bounds = self._gap(h)
             gaps.append(
                 [x.max(initial=0, where=reached) for x in (gap, gap + bounds, gap - bounds)]
@@ -267,17 +256,15 @@ class Score(ByLabel):
         return "\n".join([head] + [SEES_EVERYTHING] * self.task.mdp.is_aliased)
 
 
-def _optimum(task: Task, tolerance: Tolerance) -> Bounded:
+def _optimum(task: Task, tolerance: Tolerance) -> Evaluation:
     """That of an earlier solve, if it is accurate enough."""
     known = recall(task, tolerance)
     if known is None and tolerance.tol is not None:
         known = recall(task, task.tolerance(None))
         known = known if known and tolerance.accepts(known[1], known[0]) else None
-    return Bounded(*known) if known else _bounded(solve_task(task, tolerance))
-
-
-def _bounded(result: Evaluation) -> Bounded:
-    return Bounded(result._V, result._bounds)
+    if known is None:
+        return solve_task(task, tolerance)
+    return Evaluation(task, known[0], None, known[1], 0, "an earlier solve")
 
 
 def _uniform_value(score: Score) -> tuple[float, float]:

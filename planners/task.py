@@ -23,6 +23,7 @@ from planners.operators.soft import with_temperature
 
 Problem = MDP | gym.Env | Sequence[MDP]  # a sequence has one model for each step
 
+TINY = 1000  # outcomes
 SMALL = 10_000  # outcomes; up to here, plain NumPy is done before a compiler would be
 TEXTBOOK_STATES = 20_000  # up to here, the default is to go on until only rounding is left
 
@@ -112,6 +113,15 @@ class Task:
             return self
         plain = {id(step): step.plain_if_small() for step in self.steps}
         return replace(self, form=Operator, steps=tuple(plain[id(step)] for step in self.steps))
+
+    def for_policies(self) -> "Task":
+        """This task in the form in which to evaluate policies.
+
+        On a tiny model NumPy is about as quick as compiled code, unless the graph must be searched.
+        """
+        is_tiny = self.mdp.is_stored and len(self.mdp.table.next_state) <= TINY
+        needs_graph = self.objective.gamma == 1 and self.objective.horizon is None
+        return self.plain_if_small() if is_tiny and not needs_graph else self
 
     def tolerance(self, tol: float | None) -> Tolerance:
         """The tolerance for a user's ``tol``."""

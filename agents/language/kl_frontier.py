@@ -11,8 +11,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 from scipy.special import log_softmax
 
 from agents.language.measures import kl_by_prompt, rewards_by_prompt
@@ -84,7 +84,9 @@ def best_reward(problem: Problem, kl: float) -> float:
     def overspent(log_beta: float) -> float:
         return optima.point(math.exp(log_beta))[0] - budget
 
-    return optima.point(math.exp(brentq(overspent, -700, 700, xtol=1e-13, maxiter=500)))[1]
+    return optima.point(
+        math.exp(scipy.optimize.brentq(overspent, -700, 700, xtol=1e-13, maxiter=500))
+    )[1]
 
 
 class _Optima:

@@ -1,7 +1,7 @@
 """Doing better without training, by drawing several responses: best-of-n and pass@k."""
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy
 
 from agents.language.token_task import Floats, Problem, TokenTask, log
 from mdp_envs.options import check_float, check_int
@@ -28,7 +28,7 @@ def best_of_n(problem: Problem, policy: PolicyLike, n: int) -> Floats:
     task, n = TokenTask(problem), check_int("n", n)
     log_p = task.log_chances(policy)
     prompt = np.arange(len(log_p))[:, None]
-    level = rankdata(task.rewards, method="dense", axis=1).astype(int) - 1
+    level = scipy.stats.rankdata(task.rewards, method="dense", axis=1).astype(int) - 1
     mass = np.zeros(log_p.shape)
     np.add.at(mass, (prompt, level), np.exp(log_p))
 

@@ -1,5 +1,7 @@
 """The ``bellman`` command. ``commands.py`` declares it, and each command has a module."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -16,6 +18,9 @@ MISTAKE, INTERRUPTED = 2, 130  # exit statuses; 1 is for a check or a limit that
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. Whatever goes wrong is told in one line."""
+    if arguments is None:  # a whole program, which makes many lasting objects and few cycles
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     with (
         redirect_stdout(terminal.TolerantStream(sys.stdout)),

@@ -33,7 +33,8 @@ def operator_of(mdp: MDP, gamma: float, form: type[Operator]) -> Operator:
 def _build(mdp: MDP, form: type[Operator]) -> Operator:
     """It shares the model's own arrays where it can."""
     outcomes = mdp.table
-    meet_model(len(outcomes.next_state))
+    if form.is_compiled:
+        meet_model(len(outcomes.next_state))
     narrowest, widest = in_form_of(form, _widths)(outcomes.indptr)
     precision = row_precision(widest)
     sign = np.int8(1) - np.int8(2) * mdp.player
