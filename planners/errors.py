@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from planners.operators.arrays import Flags
+from planners.operators.arrays import Flags, Indices
 
 
 class Remedy(Enum):
@@ -65,7 +65,8 @@ class UndefinedValue(PlanningError, ValueError):
 
     def __init__(self, cause: str, states: Any, *remedies: Remedy) -> None:
         super().__init__(cause, states, *remedies)
-        self.cause, self.states, self.remedies = cause, np.flatnonzero(states), remedies
+        self.cause, self.remedies = cause, remedies
+        self.states: Indices = np.flatnonzero(states)
 
 
 class Infeasible(ValueError):

@@ -98,7 +98,7 @@ def _score(task: Task, policies: Policies, tolerance: Tolerance) -> "Score":
 def proved_gap(high: Values, low: Values, bounds: Values, floor: float) -> tuple[Values, Values]:
     """``high - low`` and its bounds, given the sum of theirs.
 
-    A gap that is within them reads 0 if it is only rounding, or below 0. Equal infinities differ by 0.
+    A gap within them reads 0 if it is only rounding, or below 0. Equal infinities differ by 0.
     """
     gap = difference(high, low)
     rounding = 10 * ROUNDING * np.maximum(np.abs(finite_part(high)), floor)
@@ -205,7 +205,7 @@ class Score(ByLabel):
         return at_step(self._policies, step).array
 
     def _figures(self) -> dict[str, Values]:
-        regret = np.stack([self._gap(h).V for h in range(len(self._own._V))])
+        regret = np.stack([self._gap(h)[0] for h in range(len(self._own._V))])
         return {"value": self._own._V, "optimal_value": self._best._V, "regret": regret}
 
     def _gap(self, step: int) -> tuple[Values, Values]:

@@ -23,7 +23,7 @@ def solve_acyclic(T: Operator, tolerance: Tolerance) -> tuple[Flags, Values, Val
     """
     # The states that are left open inherit these errors, so they must be well within the tolerance.
     if tolerance.tol is not None:
-        absolute, relative = tolerance.allowed(0.0) / 10, 0.0
+        absolute, relative = tolerance.share * tolerance.tol / 10, 0.0
     else:
         relative = ROUNDING if tolerance.to_rounding else tolerance.share * RELATIVE_TOL / 1000
         absolute = relative * tolerance.floor
@@ -37,7 +37,7 @@ def _action_value(
 ) -> tuple[float, float]:
     """Q and a bound on its error, which is inf if Q cannot be told. ``s`` itself still holds 0s."""
     outcomes = range(T.indptr[row], T.indptr[row + unsigned(1)])
-    R, R_error = float(T.R.flat[row]), T.R_error.flat[row] if T.R_error.size else 0.0
+    R, R_error = float(T.R.flat[row]), float(T.R_error.flat[row]) if T.R_error.size else 0.0
     future, inherited, anything, stays = 0.0, 0.0, abs(R) + R_error, False
     for i in outcomes:
         t, p = T.next_state[i], T.probability[i]

@@ -2,7 +2,7 @@
 
 It computes the residual T V - V itself. There are three proofs, and the cheapest that is enough is
 used. The contraction gives one bound for all states. An envelope gives each state its own, and
-needs no discount. Merging states helps where tied actions could keep an episode going all but for ever.
+needs no discount. Merging states helps where tied actions could go on all but for ever.
 """
 
 import numpy as np

@@ -45,7 +45,7 @@ def settle(T: Operator) -> tuple[Flags, Values, Values, Policy] | None:
         escapes = any_action(falls_short) | is_zero & T.live
         is_full = T.live & ~can_reach(T, T.available, escapes)
     policy = T.make_available(Policy(np.maximum(actions, 0)))
-    return ~(is_zero | is_full), prize * is_full + 0.0, error * is_full, policy
+    return ~(is_zero | is_full), prize * is_full + 0.0, np.where(is_full, error, 0.0), policy
 
 
 @inlined

@@ -39,13 +39,13 @@ def policy_iteration(
     V = V0 * T.live
     best, best_residual, stalled = (V, policy), np.inf, 0
     gaps = np.zeros(len(V))  # lower bounds on each state's lead of its best action over the next
-    enough, has_one_player = goal(V), T.is_stored and T.sign.min() >= 0
+    has_one_player = T.is_stored and T.sign.min() >= 0
     switched, creeping, rounds_before_leap = 1.0, 0, 3
     with Progress("policy iteration", "rounds") as progress:
         for rounds in range(1, 1 + (max_rounds or 10 * INEXACT_ROUNDS + 2 * len(V))):
             # Improve the policy.
             step, is_inexact = (
-                T.improve(V, policy, gaps, slack=0.1 * enough),
+                T.improve(V, policy, gaps),
                 rounds < INEXACT_ROUNDS,
             )
             proposed = step.policy if is_inexact else in_turn(T, step.policy, policy)
@@ -98,9 +98,8 @@ def policy_iteration(
 def _forcing(T: Operator, switched: float, rounds: int) -> float:
     """The factor by which an evaluation cuts the residual: the forcing term of inexact Newton.
 
-    It cuts little while a large share of the states has ``switched``, and more where there are
-    many actions, which make a round dear. With no discount, a small residual may hide a large
-    error, which would pass for a gain and lead to a policy that dawdles.
+    It cuts little while a large share of the states has ``switched``. With no discount, a small
+    residual may hide a large error, which would pass for a gain and lead to a policy that dawdles.
     """
     if T.R.shape[1] == 1:
         return 0.0
@@ -108,7 +107,7 @@ def _forcing(T: Operator, switched: float, rounds: int) -> float:
         return 0.1**rounds
     if T.gamma == 1:
         return 1e-9
-    return float(min(0.1, switched**0.5) * min(1, 4 / T.R.shape[1]) ** 2)
+    return float(min(0.1, switched**0.5))
 
 
 def _gaps_after(T: CompiledOperator, gaps: Values, change: Values) -> Values:

@@ -13,7 +13,7 @@ from planners.operators import kernels
 from planners.operators.arrays import Arrays, Indices, Values
 from planners.operators.bellman import MAX, Operator
 
-BLOCK = 16  # states that the wave skips or updates together
+BLOCK = 8  # states that the wave skips or updates together
 
 
 def sweep_components(starts: Indices, T: Operator, V: Values, threshold: float, limit: int) -> bool:

@@ -14,7 +14,7 @@ EPS = float(np.finfo(float).eps)
 LEAST = 5e-324  # the least float above 0: what is possible is never rounded to impossible
 UNDERFLOW = 1e-300  # more than all that a sum can lose to numbers too small for a float
 HUGE = 1e250  # a value beyond this has overflowed: rewards are at most 1e150, and sums need room
-ZEROS = np.zeros((0, 0))  # stands for an (S, A) array of zeros, which need not be stored
+ZEROS: Values = np.zeros((0, 0))  # stands for (S, A) zeros, which need not be stored
 
 
 class Moves(NamedTuple):

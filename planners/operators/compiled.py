@@ -54,17 +54,13 @@ class CompiledOperator(Operator):
         self._over_states(kernels.fill_residual_bounds, V, low, high)
         return low, high
 
-    def improve(
-        self, V: Values, policy: Policy, gaps: Values | None = None, slack: float = 0.0
-    ) -> Improvement:
-        """As the plain one. A search may pass ``gaps`` and ``slack``: see ``kernels.improve``."""
+    def improve(self, V: Values, policy: Policy, gaps: Values | None = None) -> Improvement:
+        """As the plain one. A search may keep ``gaps``, which ``kernels.improve`` explains."""
         if self.reduction is not MAX:
             return super().improve(V, policy)
         actions, residual = policy.actions.astype(np.int64), np.empty(len(V))
         gaps = np.zeros(len(V)) if gaps is None else gaps
-        parts = self._over_states(
-            kernels.improve, V, self.extremes(V), actions, residual, gaps, slack
-        )
+        parts = self._over_states(kernels.improve, V, self.extremes(V), actions, residual, gaps)
         bounds, significant = zip(*parts, strict=True)
         return Improvement(Policy(actions), residual, max(bounds), max(significant))
 

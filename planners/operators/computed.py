@@ -40,9 +40,7 @@ class ComputedOperator(CompiledOperator):
 
     reduce = Operator.reduce  # it reads no P
 
-    def improve(
-        self, V: Values, policy: Policy, gaps: Values | None = None, slack: float = 0.0
-    ) -> Improvement:
+    def improve(self, V: Values, policy: Policy, gaps: Values | None = None) -> Improvement:
         """Where ``gaps`` shows the held action to be best, the others are not even computed."""
         if gaps is None or self.reduction is not MAX:
             return super().improve(V, policy)
@@ -51,7 +49,7 @@ class ComputedOperator(CompiledOperator):
         def compute(rows: Indices) -> tuple:
             return self.compute(np.where(is_read.take(rows), rows, -1))
 
-        return CompiledOperator.improve(self.replace(compute=compute), V, policy, gaps, slack)
+        return CompiledOperator.improve(self.replace(compute=compute), V, policy, gaps)
 
     def successors(self, states: Flags) -> Flags:
         found, A = np.zeros_like(states), self.R.shape[1]

@@ -157,7 +157,6 @@ def improve(
     policy: Actions,
     residual: Values,
     gaps: Values,
-    slack: float,
     begin: int,
     end: int,
 ) -> tuple[float, float]:
@@ -167,7 +166,6 @@ def improve(
     so its advantage is not computed. Nor is its row read, if its reward would fall short even with
     the best of V to follow. ``gaps`` is, before and after, a margin by which each state's action
     beats its others. Where that is positive, the others are passed over altogether.
-    An action that is better by less than ``slack`` is passed over too, which the bounds allow for.
     """
     A, (lowest, highest) = T.R.shape[1], V_range
     Q_error = 2 * T.precision * max(highest, -lowest)
@@ -187,9 +185,9 @@ def improve(
         held = chosen = rows.start + unsigned(policy[s])
         own, own_error = advantage(T, V, s, held)
         own *= side  # from here on, more is better
-        high, rounding = own + own_error + slack, 2 * EPS * abs(V[s])
+        high, rounding = own + own_error, 2 * EPS * abs(V[s])
         if not gaps[s] > 0 and A > 1:
-            cutoff = _cutoff(T, side * V[s], own, own_error + Q_error) + slack
+            cutoff = _cutoff(T, side * V[s], own, own_error + Q_error)
             best_future, runner_up = T.gamma * (highest if side > 0 else -lowest), -np.inf
             for row in rows:
                 if long_rows and side * T.R.flat[row] + best_future < cutoff:
@@ -206,7 +204,7 @@ def improve(
                     high = larger(high, side * other + other_error)
                     if side * other - other_error > own + own_error + rounding:
                         chosen, own, own_error = row, side * other, other_error
-                        cutoff = _cutoff(T, side * V[s], own, own_error + Q_error) + slack
+                        cutoff = _cutoff(T, side * V[s], own, own_error + Q_error)
             gaps[s] = (cutoff - runner_up) * (1 - 2 * T.precision)
         worst = larger(high, own_error - own) if abs(own) < np.inf else np.inf
         is_real = abs(own) > own_error + rounding

@@ -37,7 +37,7 @@ def subproblem(
         ending=ending if np.count_nonzero(ending) else ZEROS,
         R_error=R_error,
         sign=T.sign[states],
-        label_of=lambda s: label_of(states[s]),
+        label_of=lambda s: label_of(int(states[s])),
         reduction=T.reduction.at(states),
         proper=T.proper and Policy(T.proper.array[states]),
     )
