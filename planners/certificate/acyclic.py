@@ -48,7 +48,7 @@ def _action_value(
     error = error * (1 + 2 * T.precision) + (UNDERFLOW if anything > 0 else 0.0)
     if not stays:
         return Q, error
-    leaves = T.ending.flat[row] if T.ending.size else 0.0
+    leaves = float(T.ending.flat[row]) if T.ending.size else 0.0
     for i in outcomes:
         leaves += T.probability[i] * (T.next_state[i] != s)
     leak = 1 - T.gamma + T.gamma * leaves

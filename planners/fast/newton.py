@@ -44,10 +44,7 @@ def policy_iteration(
     with Progress("policy iteration", "rounds") as progress:
         for rounds in range(1, 1 + (max_rounds or 10 * INEXACT_ROUNDS + 2 * len(V))):
             # Improve the policy.
-            step, is_inexact = (
-                T.improve(V, policy, gaps),
-                rounds < INEXACT_ROUNDS,
-            )
+            step, is_inexact = T.improve(V, policy, gaps), rounds < INEXACT_ROUNDS
             proposed = step.policy if is_inexact else in_turn(T, step.policy, policy)
             held, policy = policy, make_proper(T, proposed)
             was_proper, is_greedy = policy is proposed, policy is step.policy
@@ -75,14 +72,11 @@ def policy_iteration(
             correction = chain_solver.solve(chain.replace(R=residual[:, None]), accuracy, guide=V)
             before, V = V, V + correction
             del chain
+
             # Sweeps carry an improvement further than a step. They pay where evaluating is dear, or
             # where, with no discount, it has to travel all the way from an exit.
-            if (
-                switched
-                and is_inexact
-                and has_one_player
-                and (chain_solver.iterated or T.gamma == 1)
-            ):
+            sweeps_pay = has_one_player and (chain_solver.iterated or T.gamma == 1)
+            if sweeps_pay and switched and is_inexact:
                 everything = np.array([0, len(V)], np.int32)
                 kernels.sweep_ranges(T.arrays, V, everything, enough, SWEPT_ROWS // T.R.shape[1])
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdp_envs.threads import in_parallel
 from planners.operators.arrays import Arrays, Indices, Lists, Moves, Values
-from planners.operators.compiling import inlined
+from planners.operators.compiling import inlined, unsigned
 from planners.operators.warm_up import compiled
 
 ALWAYS_EXACT = 100  # states; a component this small is eliminated whatever that costs
@@ -139,9 +140,9 @@ def factor(block: Block, drop: float, effort: int) -> Factors:
 
 @inlined
 def _product(rows: Moves, i: int, x: Values) -> float:
-    total = 0.0
-    for e in range(rows.indptr[i], rows.indptr[i + 1]):
-        total += rows.probability[e] * x[rows.next_state[e]]
+    total, e, stop = 0.0, unsigned(rows.indptr[i]), rows.indptr[i + unsigned(1)]
+    while e < stop:  # a `for` would be unrolled, which slows short rows
+        total, e = total + rows.probability[e] * x[rows.next_state[e]], e + unsigned(1)
     return total
 
 
@@ -149,10 +150,10 @@ def _product(rows: Moves, i: int, x: Values) -> float:
 def substitute(factors: Factors, b: Values) -> Values:
     """Solve with the factors: forwards, then backwards."""
     x = np.empty(len(b))
-    for i in range(len(b)):
+    for i in range(unsigned(len(b))):
         x[i] = (b[i] + _product(factors.lower, i, x)) * factors.scale[i]
-    for i in range(len(b) - 1, -1, -1):
-        x[i] += _product(factors.upper, i, x)
+    for k in range(len(b) - 1, -1, -1):
+        x[unsigned(k)] += _product(factors.upper, unsigned(k), x)
     return x
 
 
@@ -170,16 +171,21 @@ def substitute_transposed(factors: Factors, b: Values) -> Values:
     return x
 
 
-@compiled
 def left_side(block: Block, x: Values) -> Values:
     """(I - P) x"""
-    P, result = block.P, np.empty(len(x))
-    for i in range(len(x)):
+    result = np.empty(len(x))
+    in_parallel(_fill_left_side, len(x), len(block.P.next_state), block, x, result)
+    return result
+
+
+@compiled
+def _fill_left_side(block: Block, x: Values, result: Values, begin: int, end: int) -> None:
+    P = block.P
+    for i in range(unsigned(begin), unsigned(end)):
         total = block.leak[i] * x[i]
-        for e in range(P.indptr[i], P.indptr[i + 1]):
+        for e in range(P.indptr[i], P.indptr[i + unsigned(1)]):
             total += P.probability[e] * (x[i] - x[P.next_state[e]])
         result[i] = total
-    return result
 
 
 @inlined

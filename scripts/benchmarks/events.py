@@ -50,11 +50,34 @@ def three_queues(buffer: int) -> Any:
     return MDP.from_events(tick, states=(buffer + 1,) * 3, actions=3, events=chances, gamma=0.99)
 
 
+def machines(count: int) -> Any:
+    """Machines that wear faster when worn, of which one can be renewed. It is written with lists."""
+    from mdp_envs import MDP
+
+    def shift(state: tuple, renewed: int, worn: int) -> tuple[list, float]:
+        wear = list(state)
+        cost = sum([level**2 for level in wear]) / 20
+        if renewed < count:
+            wear[renewed], cost = 0, cost + 4
+        if worn < count:
+            wear[worn] = min(wear[worn] + 1, 7)
+        return wear, -cost
+
+    def chances(state: tuple, renewed: int) -> list:
+        each = [(1 + level) / (10 * count) for level in state]
+        return each + [1 - sum(each)]  # noqa: RUF005
+
+    return MDP.from_events(
+        shift, states=(8,) * count, actions=count + 1, events=chances, gamma=0.98
+    )
+
+
 CASES: dict[str, Callable[[], Any]] = {
     "perishable-14k": partial(perishable, 4, 1, "lifo"),
     "perishable-161k": partial(perishable, 4, 2, "fifo"),
     "perishable-1.8m": partial(perishable, 5, 2, "fifo"),
     "three-queues-10m": partial(three_queues, 215),
+    "machines-2m": partial(machines, 7),  # nothing was tuned to this one
 }
 RACED = "perishable-14k", "perishable-161k"
 

@@ -2,7 +2,7 @@
 
     python -m scripts.benchmarks.planning [CASE ...] [--renumber] [--all] [--seed N]
 
-A case is a workload's name, or ``suite``, ``others`` or ``large``. Only the solve is timed, after
+A case is a workload's name, or ``suite``, ``others``, ``unseen`` or ``large``. Only the solve is timed, after
 compilation, on a model built afresh for every repeat. Each case meets the peer method that was
 fastest on it; ``--all`` tries every one.
 """
@@ -18,9 +18,14 @@ import numpy as np
 
 from scripts.benchmarks import workloads
 from scripts.benchmarks.peers import ACCURACY, PEERS, TOL, Timed, timed
-from scripts.benchmarks.workloads import LARGE, OTHERS, SUITE, Problem
+from scripts.benchmarks.workloads import LARGE, OTHERS, SUITE, UNSEEN, Problem
 
-GROUPS = {"suite": list(SUITE), "others": list(OTHERS), "large": ["grid-1000", "garnet-1m"]}
+GROUPS = {
+    "suite": list(SUITE),
+    "others": list(OTHERS),
+    "unseen": list(UNSEEN),
+    "large": ["grid-1000", "garnet-1m"],
+}
 FASTEST = {
     "grid-8": "storm",
     "grid-50": "storm",
@@ -48,7 +53,7 @@ def ours(p: Problem) -> Timed:
 
 
 def _best_time(solver: Solver, case: str, options: argparse.Namespace, results: Any) -> None:
-    problem = (SUITE | OTHERS | LARGE)[case](options.seed)
+    problem = (SUITE | OTHERS | UNSEEN | LARGE)[case](options.seed)
     problem = workloads.renumbered(problem) if options.renumber else problem
     solver(workloads.slip_grid(4, 0.9))
     times: list[float] = []

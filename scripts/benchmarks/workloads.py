@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.spatial import KDTree
 from scipy.stats import poisson
 
 
@@ -207,6 +208,51 @@ def river(S: int, gamma: float, seed: int = 0) -> Problem:
     return _problem(successors, np.array([on, 0.95 - on, 0.05]), R, gamma)
 
 
+def fishery(S: int, gamma: float, seed: int = 0) -> Problem:
+    """Catch a share of a stock, which then grows logistically, with a random shock."""
+    stock, growth = np.linspace(0, 1, S)[:, None], np.random.default_rng(seed).uniform(0.3, 0.5)
+    catch = stock * np.linspace(0, 0.9, 25)
+    left, shocks = stock - catch, np.linspace(0.8, 1.2, 7)
+    grown = (left + growth * left * (1 - left))[:, :, None] * shocks
+    successors = np.rint(grown.clip(0, 1) * (S - 1)).astype(int)
+    return _problem(successors, np.array([1, 6, 15, 20, 15, 6, 1]) / 64, np.sqrt(catch), gamma)
+
+
+def roads(S: int, gamma: float, seed: int = 0) -> Problem:
+    """Drive to one junction of a random plane network. A turn is sometimes missed."""
+    rng = np.random.default_rng(seed)
+    places = rng.random((S, 2))
+    length, near = KDTree(places).query(places, range(2, 8))
+    successors = np.stack([near, np.roll(near, 1, axis=1)], axis=2)
+    R = -length * np.sqrt(S) * rng.uniform(1, 2, near.shape)
+    successors[0], R[0] = 0, 0.0
+    return _problem(successors, np.array([0.9, 0.1]), R, gamma)
+
+
+def admission(servers: int, gamma: float, seed: int = 0) -> Problem:
+    """Admit or refuse two classes of calls, which pay differently and share the servers."""
+    load, n = np.random.default_rng(seed).uniform(0.2, 0.25), servers + 1
+    x, y = np.divmod(here := np.arange(n * n), n)
+    admits = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * (x + y < servers)[:, None, None]
+    leave = np.column_stack([here - n * (x > 0), here - (y > 0), here])
+    ends = np.column_stack([0.3 * x, 0.2 * y]) / n
+    rest = np.column_stack([ends, 1 - 2 * load - ends.sum(axis=1)])
+    successors = np.dstack([here[:, None, None] + admits * [n, 1], leave[:, None].repeat(4, 1)])
+    probs = np.dstack([np.full(admits.shape, load), rest[:, None].repeat(4, 1)])
+    return _problem(successors, probs, load * admits @ [3.0, 1.0], gamma)
+
+
+def fleet(machines: int, gamma: float, seed: int = 0) -> Problem:
+    """Machines with six levels of wear. Each step renews at most one, and one of them wears."""
+    here, strides = np.arange(6**machines)[:, None], 6 ** np.arange(machines)
+    wear = here // strides % 6
+    renewed = np.hstack([here, here - wear * strides])[:, :, None]
+    successors = renewed + strides * (renewed // strides % 6 < 5)
+    rates = np.random.default_rng(seed).dirichlet(np.full(machines, 5.0))
+    R = -(wear**2).sum(axis=1, keepdims=True) / 10 - 3.0 * (np.arange(machines + 1) > 0)
+    return _problem(successors, rates, R, gamma)
+
+
 def renumbered(problem: Problem, seed: int = 0) -> Problem:
     """The same problem with its states in a random order."""
     (S, A), P = problem.R.shape, problem.P
@@ -240,6 +286,14 @@ OTHERS: dict[str, Callable[[int], Problem]] = {
     "grid-150-myopic": lambda seed: slip_grid(150, 0.9, seed),
     "queue-60": lambda seed: tandem_queue(60, 0.99, seed),
     "savings": lambda seed: savings(500, 60, 0.96, seed),
+}
+
+# These were written after the search, which was not tuned to them.
+UNSEEN: dict[str, Callable[[int], Problem]] = {
+    "fishery": lambda seed: fishery(5_000, 0.98, seed),
+    "roads": lambda seed: roads(30_000, 0.999, seed),
+    "admission": lambda seed: admission(150, 0.999, seed),
+    "fleet": lambda seed: fleet(6, 0.99, seed),
 }
 
 # Each takes a scale of the number of states. `scripts/benchmarks/structure.py` tries two of them.
