@@ -45,13 +45,14 @@ def bound_error(
         policy = T.make_available(policy)
     else:  # the soft max has one greedy policy, so the solver's is not needed
         policy = make_proper(T, T.improve(V, policy).policy)
-    bounds = by_envelope(T, V, policy, tolerance, solver)
-    is_loose = not tolerance.accepts(bounds, V) and bounds.max() > 10 * ROUNDING * largest(V)
-    if T.reduction is MAX and T.sign.min() >= 0 and is_loose:
+    bounds = by_envelope(T, V, policy, tolerance, solver, only_if_short=True)
+    if tolerance.accepts(bounds, V):
+        return policy, bounds
+    if bounds.max() > 10 * ROUNDING * largest(V) and _gains_only_at_exits(T):
         other, merged = by_merging(T, V, policy, tolerance, solver)
         if tolerance.accepts(merged, V):
             return other, merged
-    return policy, bounds
+    return policy, by_envelope(T, V, policy, tolerance, solver)
 
 
 def by_contraction(T: Operator, V: Values, policy: Policy) -> tuple[Policy, float]:
@@ -71,7 +72,12 @@ def _never_paid(T: Operator, V: Values) -> Indices:
 
 
 def by_envelope(
-    T: Operator, V: Values, policy: Policy, tolerance: Tolerance, solver: Solver
+    T: Operator,
+    V: Values,
+    policy: Policy,
+    tolerance: Tolerance,
+    solver: Solver,
+    only_if_short: bool = False,
 ) -> Values:
     """A D for which V + D is a supersolution and V - D a subsolution, so that V* is between them.
 
@@ -86,7 +92,8 @@ def by_envelope(
 
     The least such D is the optimum of the residual problem, so the solver is asked for that. It is
     inexact, so a margin is added to each step's reward. The margins are guesses: they decide only
-    whether a D passes the check, and how tight it is.
+    whether a D passes the check, and how tight it is. With ``only_if_short``, it gives up as soon
+    as the solver finds play that is too long for the first guess.
     """
     if not (V.any() or T.reward_size.any()):
         return np.zeros(len(V))
@@ -94,6 +101,9 @@ def by_envelope(
     low, high = residuals.residual_bounds(np.zeros(len(V)))
     rounding = 3 * (high - low) + EPS * np.abs(V) / 4  # about what the check will round by
     margin = min(high.max(), tolerance.strictest(V) / (4 * expected_steps(T)))
+    if only_if_short:
+        limit = max(np.max(tolerance.allowed(V)), 4 * GUESSED_STEPS * rounding.max())
+        return _checked_envelope(residuals, policy, margin + 2 * UNDERFLOW, rounding, solver, limit)
     for shrunk in 1, 1e-6, 1e-12:  # a long episode adds the margin up many times
         D = _checked_envelope(residuals, policy, shrunk * margin + 2 * UNDERFLOW, rounding, solver)
         best, previous = np.minimum(best, D), best
@@ -105,13 +115,22 @@ def by_envelope(
 
 
 def _checked_envelope(
-    residuals: Operator, policy: Policy, margin: float, rounding: Values, solver: Solver
+    residuals: Operator,
+    policy: Policy,
+    margin: float,
+    rounding: Values,
+    solver: Solver,
+    limit: float = np.inf,
 ) -> Values:
     """The solver's D, if no backup of ``residuals`` raises it, and otherwise inf."""
+
+    def goal(D: Values) -> float:
+        return 0.9 * margin if D.max() <= limit else np.inf  # any residual ends the search
+
     for _ in range(2):
         padding = np.where(residuals.live, margin + rounding, 0.0)
         padded = residuals.replace(R=residuals.R + padding[:, None])
-        D = np.abs(ask(solver, padded, constant(0.9 * margin), policy, ENVELOPE_ROUNDS).V)
+        D = np.abs(ask(solver, padded, goal, policy, ENVELOPE_ROUNDS).V)
         low, high = residuals.residual_bounds(D)
         if (high <= -UNDERFLOW * residuals.live).all():  # this check is the proof
             return D
@@ -143,6 +162,12 @@ def _residual_problem(T: Operator, V: Values, policy: Policy) -> Operator:
     return residuals.replace(R=R)
 
 
+def _gains_only_at_exits(T: Operator) -> bool:
+    may_gain = T.available & (T.R + T.full(T.R_error) > 0)
+    has_one_player = T.reduction is MAX and T.sign.min() >= 0
+    return has_one_player and not (may_gain & (T.exit_probability == 0)).any()
+
+
 def by_merging(
     T: Operator, V: Values, policy: Policy, tolerance: Tolerance, solver: Solver
 ) -> tuple[Policy, Values]:
@@ -152,9 +177,6 @@ def by_merging(
     bound above is that of an easier problem, in which play moves freely between them. The bound
     below is that of a policy which ends soon.
     """
-    may_gain = T.available & (T.R + T.full(T.R_error) > 0)
-    if not T.live.any() or (may_gain & (T.exit_probability == 0)).any():
-        return policy, np.full(len(V), np.inf)
     room = tolerance.allowed(V) * np.ones(len(V))
     for closeness in CLOSENESS:
         above = _merged_optimum(

@@ -51,7 +51,7 @@ def three_queues(buffer: int) -> Any:
 
 
 def machines(count: int) -> Any:
-    """Machines that wear faster when worn, of which one can be renewed. It is written with lists."""
+    """Machines that wear faster when worn, of which one can be renewed. It uses lists."""
     from mdp_envs import MDP
 
     def shift(state: tuple, renewed: int, worn: int) -> tuple[list, float]:

@@ -2,9 +2,9 @@
 
     python -m scripts.benchmarks.planning [CASE ...] [--renumber] [--all] [--seed N]
 
-A case is a workload's name, or ``suite``, ``others``, ``unseen`` or ``large``. Only the solve is timed, after
-compilation, on a model built afresh for every repeat. Each case meets the peer method that was
-fastest on it; ``--all`` tries every one.
+A case is a workload's name, or ``suite``, ``others``, ``unseen`` or ``large``. Only the solve is
+timed, after compilation, on a model built afresh for every repeat. Each case meets the peer method
+that was fastest on it; ``--all`` tries every one.
 """
 
 import argparse
