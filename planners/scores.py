@@ -17,6 +17,7 @@ from planners.objective import Objective
 from planners.operators import graph
 from planners.operators.arrays import EPS, Flags, Values, difference, finite_part
 from planners.operators.bellman import Operator
+from planners.operators.compiled import CompiledOperator
 from planners.operators.policy import Policy
 from planners.printing import SEES_EVERYTHING, facts, to_proved_digits, upward
 from planners.regret_by_state import shares_of_regret, shares_over_horizon
@@ -262,8 +263,8 @@ def _optimum(task: Task, tolerance: Tolerance) -> Evaluation:
     if known is None and tolerance.tol is not None:
         known = recall(task, task.tolerance(None))
         known = known if known and tolerance.accepts(known[1], known[0]) else None
-    if known is None:
-        return solve_task(task, tolerance)
+    if known is None:  # just as `solve` would, so that no digit depends on which came first
+        return solve_task(task.in_form(CompiledOperator), tolerance)
     return Evaluation(task, known[0], None, known[1], 0, "an earlier solve")
 
 

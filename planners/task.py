@@ -109,10 +109,13 @@ class Task:
 
     def plain_if_small(self) -> "Task":
         """This task on the plain operator, which compiles nothing, unless that would be slow."""
-        if not self.mdp.is_stored or len(self.mdp.table.next_state) > SMALL:
-            return self
-        plain = {id(step): step.plain_if_small() for step in self.steps}
-        return replace(self, form=Operator, steps=tuple(plain[id(step)] for step in self.steps))
+        is_small = self.mdp.is_stored and len(self.mdp.table.next_state) <= SMALL
+        return self.in_form(Operator) if is_small else self
+
+    def in_form(self, form: type[Operator]) -> "Task":
+        """This task on the plain or on the compiled operator."""
+        steps = {id(step): step.in_form(form) for step in self.steps}
+        return replace(self, form=form, steps=tuple(steps[id(step)] for step in self.steps))
 
     def for_policies(self) -> "Task":
         """This task in the form in which to evaluate policies.
@@ -121,7 +124,7 @@ class Task:
         """
         is_tiny = self.mdp.is_stored and len(self.mdp.table.next_state) <= TINY
         needs_graph = self.objective.gamma == 1 and self.objective.horizon is None
-        return self.plain_if_small() if is_tiny and not needs_graph else self
+        return self.in_form(Operator) if is_tiny and not needs_graph else self
 
     def tolerance(self, tol: float | None) -> Tolerance:
         """The tolerance for a user's ``tol``."""
