@@ -36,11 +36,11 @@ def _action_value(
     T: Arrays, s: Index, row: Index, V: Values, bounds: Values, is_game: bool
 ) -> tuple[float, float]:
     """Q and a bound on its error, which is inf if Q cannot be told. ``s`` itself still holds 0s."""
-    outcomes = range(T.indptr[row], T.indptr[row + unsigned(1)])
+    i, end = unsigned(T.indptr[row]), unsigned(T.indptr[row + unsigned(1)])
     R, R_error = float(T.R.flat[row]), float(T.R_error.flat[row]) if T.R_error.size else 0.0
     future, inherited, anything, stays = 0.0, 0.0, abs(R) + R_error, False
-    for i in outcomes:
-        t, p = T.next_state[i], T.probability[i]
+    while i < end:  # a `for` would be unrolled, which slows short rows
+        t, p, i = T.next_state[i], T.probability[i], i + unsigned(1)
         future, inherited = future + p * V[t], inherited + p * bounds[t]
         anything, stays = anything + bounds[t], stays | (t == s)
     # Each of `bounds` has room for the rounding of a sum that it goes into.
@@ -49,8 +49,8 @@ def _action_value(
     if not stays:
         return Q, error
     leaves = float(T.ending.flat[row]) if T.ending.size else 0.0
-    for i in outcomes:
-        leaves += T.probability[i] * (T.next_state[i] != s)
+    for j in range(unsigned(T.indptr[row]), end):
+        leaves += T.probability[j] * (T.next_state[j] != s)
     leak = 1 - T.gamma + T.gamma * leaves
     if leak > 0:
         return Q / leak, error / leak
@@ -72,9 +72,11 @@ def _back_up(
             if T.sign[s] == 0:
                 return 0.0, 0.0, a
             Q, error = _action_value(T, s, row, V, bounds, is_game)
-            Q, highest = side * Q, max(highest, side * Q + error) if error < np.inf else np.inf
-            if Q > best:
-                best, lowest, action = Q, Q - error, a
+            Q, at_most = side * Q, side * Q + error if error < np.inf else np.inf
+            highest, is_better = at_most if at_most > highest else highest, Q > best
+            # Choices without branches, since the processor cannot guess which action is best.
+            best, lowest = Q if is_better else best, Q - error if is_better else lowest
+            action = a if is_better else action
     error = max(highest - best, best - lowest) + 3 * T.precision * abs(best)
     return side * best + 0.0, error, action
 

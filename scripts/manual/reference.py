@@ -11,7 +11,7 @@ PACKAGES = "mdp_envs", "planners", "agents", "bellman_lab"
 PROBLEMS = "mdp_envs.problems"
 WITHOUT_ALL = ["agents.offline"]  # modules in which every name without an underscore is public
 # These need an optional library, so they are in no `__all__`, and load when first used.
-ON_DEMAND = {"mdp_envs": ["MDPVectorEnv", "AECGame"], "agents": ["RegretCallback"]}
+ON_DEMAND = {"mdp_envs": ["MDPVectorEnv", "AECGame", "estimate"], "agents": ["RegretCallback"]}
 
 
 def public_names() -> dict[str, dict[str, Any]]:
