@@ -91,6 +91,9 @@ def ours(case: str) -> dict[str, Any]:
 
 
 def mdpax(case: str, solver: str) -> dict[str, Any]:
+    import jax
+
+    jax.config.update("jax_enable_x64", True)  # in single precision it never converges
     from mdpax import solvers
     from mdpax.problems.perishable_inventory import de_moor_single_product as problems
 
