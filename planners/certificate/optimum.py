@@ -40,48 +40,52 @@ def prove_optimum(
     """The optimum of any operator, infinite values included. The solver may start from ``V0``."""
     if T.R.shape[1] == 1 and not np.isfinite(T.R).all():
         return _with_infinite_rewards(T, tolerance, solver)
-    if len(T.sign) > MANY_STATES and T.reduction is MAX and T.is_stored:
-        # Each shortcut counts if what it leaves open is worth copying into a smaller problem.
-        if (part := solve_acyclic(T, tolerance))[0].mean() <= 0.5:
-            return _with_the_rest(T, tolerance, solver, V0, "backward induction", *part)
-        del part
-        if (settled := settle(T)) is not None and settled[0].mean() <= 0.9:
-            return _with_the_rest(T, tolerance, solver, V0, "graph search", *settled)
-        del settled
+    if (shortcut := _shortcut(T, tolerance)) is not None:
+        return _with_the_rest(T, *shortcut, tolerance, solver, V0)
     if T.gamma < 1:
         return prove_finite_optimum(T, tolerance, solver, V0=V0)
     return _by_reduction(T, tolerance, solver, V0)
 
 
+def _shortcut(T: Operator, tolerance: Tolerance) -> tuple[Flags, Optimum] | None:
+    """The states that the graph leaves open and the others' answers, if so few are worth a copy."""
+    if len(T.sign) <= MANY_STATES or T.reduction is not MAX or not T.is_stored:
+        return None
+    is_open, V, bounds, policy = solve_acyclic(T, tolerance)
+    if is_open.mean() <= 0.5:
+        return is_open, Optimum(V, policy, bounds, V, 1, "backward induction")
+    if (settled := settle(T)) is None:
+        return None
+    is_open, V, bounds, policy = settled
+    return (
+        (is_open, Optimum(V, policy, bounds, V, 1, "graph search"))
+        if is_open.mean() <= 0.9
+        else None
+    )
+
+
 def _with_the_rest(
     T: Operator,
+    is_open: Flags,
+    known: Optimum,
     tolerance: Tolerance,
     solver: Solver,
     V0: Values | None,
-    method: str,
-    is_open: Flags,
-    V: Values,
-    bounds: Values,
-    policy: Policy,
 ) -> Optimum:
-    """Solve the states that ``method`` left open, given its values, which are 0 in those."""
+    """What is ``known``, with the open states filled in. A move out of them pays a known value."""
     states = np.flatnonzero(is_open).astype(np.int32)
     if len(states) == 0:
-        return Optimum(V, policy, bounds, V, 1, method)
+        return known
+    V, policy, bounds, scale = known.V, known.policy, known.error_bounds, known.V.copy()
     rest = subproblem(T, states, V, bounds)
     try:
         found = prove_optimum(rest, tolerance, solver, None if V0 is None else V0[states])
     except UndefinedValue as error:
         error.states = states[error.states]
         raise
-    V[states], bounds[states], policy.array[states] = (
-        found.V,
-        found.error_bounds,
-        found.policy.actions,
-    )
-    scale = V if found.scale is found.V else V.copy()
-    scale[states] = found.scale
-    methods = ", ".join(dict.fromkeys([method, *found.method.split(", ")]))
+    V[states], policy.array[states] = found.V, found.policy.actions
+    bounds[states], scale[states] = found.error_bounds, found.scale
+    methods = ", ".join(dict.fromkeys([known.method, *found.method.split(", ")]))
     return Optimum(V, policy, bounds, scale, found.iterations, methods)
 
 
