@@ -34,7 +34,7 @@ def policy_iteration(
     T, chain_solver = cast(CompiledOperator, T), ChainSolver()
     if V0 is None:
         chain = T.restrict(policy)
-        V0 = chain_solver.solve(chain, _forcing(T, 1.0, 1) * float(np.ptp(chain.R)))
+        V0 = chain_solver.solve(chain, _forcing(T, 1.0) * float(np.ptp(chain.R)))
         del chain  # it may be the largest thing in memory
     V = V0 * T.live
     best, best_residual, stalled = (V, policy), np.inf, 0
@@ -67,7 +67,7 @@ def policy_iteration(
             # Evaluate it, but never much more accurately than the goal.
             chain = T.restrict(policy)
             residual = step.correctable if is_greedy else chain.residual(V)
-            share = _forcing(T, switched, rounds) if is_inexact else 1e-9
+            share = _forcing(T, switched) if is_inexact else 1e-9
             accuracy = max(0.6 * enough, share * float(np.ptp(residual)))
             correction = chain_solver.solve(chain.replace(R=residual[:, None]), accuracy, guide=V)
             before, V = V, V + correction
@@ -89,7 +89,7 @@ def policy_iteration(
     return Candidate(*best, rounds, "policy iteration")
 
 
-def _forcing(T: Operator, switched: float, rounds: int) -> float:
+def _forcing(T: Operator, switched: float) -> float:
     """The factor by which an evaluation cuts the residual: the forcing term of inexact Newton.
 
     It cuts little while a large share of the states has ``switched``. With no discount, a small
@@ -97,8 +97,6 @@ def _forcing(T: Operator, switched: float, rounds: int) -> float:
     """
     if T.R.shape[1] == 1:
         return 0.0
-    if T.reduction is not MAX:
-        return 0.1**rounds
     if T.gamma == 1:
         return 1e-9
     return float(min(0.1, switched**0.5))

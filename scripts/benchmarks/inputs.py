@@ -72,6 +72,14 @@ class Inputs:
     def compare(self, **options: Any) -> agents.Comparison:
         return agents.compare(self.env, ["q_learning"], steps=STEPS, seeds=2, n_jobs=1, **options)
 
+    def from_events(self, **options: Any) -> MDP:
+        S = self.S
+
+        def day(stock: int, order: int, demand: int) -> tuple[int, float]:
+            return min(max(stock - demand, 0) + order, S - 1), min(stock, demand) - order / 2
+
+        return MDP.from_events(day, states=S, actions=4, events=[0.2] * 5, gamma=0.99, **options)
+
     def ring(self, s: int, a: int) -> list[tuple]:
         return [(0.5, (s + a) % self.S, 1), (0.5, s, 0)]
 
