@@ -11,7 +11,7 @@ from mdp_envs.progress import Progress
 from planners.fast.linear import ChainSolver
 from planners.operators import kernels
 from planners.operators.arrays import EPS, Flags, Values
-from planners.operators.bellman import MAX, Operator
+from planners.operators.bellman import Operator
 from planners.operators.compiled import CompiledOperator
 from planners.operators.end_components import can_reach, closing_in, make_proper, moves_to
 from planners.operators.players import SAME_CHANCE, in_turn
