@@ -48,7 +48,7 @@ from agents.diagnosis.diagnose import diagnose
 from agents.diagnosis.report import Diagnosis
 from agents.experiments.compare import compare
 from agents.experiments.comparison import Comparison, Interval
-from agents.experiments.sweeps import sweep
+from agents.experiments.parameter_sweeps import sweep
 from agents.reading.features import FeatureObservations
 from agents.reading.policy import policy_of
 from agents.reading.values import q_error, q_values_of

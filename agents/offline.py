@@ -116,7 +116,7 @@ def estimate_model(
 
     Args:
         log: The transitions.
-        like: A problem, which lends all but its dynamics and rewards, or the sizes ``(S, A)``.
+        like: A problem, from which all but dynamics and rewards is taken, or the sizes ``(S, A)``.
         unseen_value: What a pair pays if the log never shows it. It also ends the episode.
         gamma: The discount. By default the problem's; sizes need one.
         initial: The start, as an ``MDP`` takes it. By default the problem's; sizes need one.

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from mdp_envs import MDP
 
-FEW_STATES = 30  # so few are all listed
-LISTED = 20  # of more, so many are
+FEW_STATES = 30  # a model with up to this many states has them all listed
+LISTED = 20  # a larger one has this many listed
 
 
 def worth_listing(mdp: MDP, policy: NDArray | None) -> list[int]:
@@ -30,6 +30,12 @@ def worth_listing(mdp: MDP, policy: NDArray | None) -> list[int]:
     for s in met[::-1]:
         follow(s, mdp.mask[s])
     return met
+
+
+def costliest(regret_by_state: NDArray, most: int) -> list[int]:
+    """Up to ``most`` states in which something is lost, the costliest first."""
+    ranked = np.argsort(-regret_by_state, kind="stable")[:most].tolist()
+    return [s for s in ranked if regret_by_state[s] > 0]
 
 
 def is_bandit(mdp: MDP) -> bool:

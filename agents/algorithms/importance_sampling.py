@@ -141,7 +141,7 @@ class OffPolicyMCPrediction(ImportanceSampling, Predictor):
             every action that ``policy`` takes. By default every legal action is equally likely.
         weighted: Weighted importance sampling, the default, is biased at first and has far less
             variance. False gives ordinary importance sampling.
-        alpha: By default 1 / n, which gives the book's averages. Where either policy may have
+        alpha: By default 1 / n, which gives sample averages. Where either policy may have
             over 1% of its episodes cut short, it decays as `TDLambda`'s does, so as to forget the
             early V(s').
 

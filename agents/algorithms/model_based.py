@@ -192,7 +192,7 @@ class DynaQ(ModelBased):
         planning_steps: The backups after each step.
         remember: How many visits of each pair the model keeps; by default all. Past that, a new
             one replaces an old one at random, so that the model follows a problem that changes.
-            1 is the book's model, which takes the last outcome for certain.
+            1 is Sutton and Barto's model, which takes the last outcome for certain.
 
     Example:
         >>> from mdp_envs import MDP
@@ -250,17 +250,21 @@ class RMax(ModelBased):
 
     def _new_memory(self) -> EmpiricalModel:
         model = self._empty_model(self.known_after, self.max_reward, self._longest_future())
-        self._table.initial_value = model.max_reward[0] * model.horizon
+        self._start_new_rows_at_bound(model)
         return model
 
     def _restore_memory(self, learned: dict[str, NDArray]) -> None:
         super()._restore_memory(learned)
-        self._table.initial_value = self.memory.max_reward[0] * self.memory.horizon
+        self._start_new_rows_at_bound(self.memory)
 
     def _advance(self, steps: int) -> None:
         raise_bound(self.Q, self.memory, self.max_reward)
         super()._advance(steps)
-        self._table.initial_value = self.memory.max_reward[0] * self.memory.horizon
+        self._start_new_rows_at_bound(self.memory)
+
+    def _start_new_rows_at_bound(self, model: EmpiricalModel) -> None:
+        """An observation that is met later begins with the best value imaginable too."""
+        self._table.initial_value = model.max_reward[0] * model.horizon
 
     def _longest_future(self) -> float:
         """A bound on the discounted number of steps. Undiscounted, a path that repeats no state."""

@@ -20,7 +20,7 @@ class Episode(NamedTuple):
     states: NDArray[np.int64]  # (T,)
     actions: NDArray[np.int64]  # (T,)
     rewards: NDArray[np.float64]  # (T,)
-    first: NDArray[np.int64]  # (S, A), when each pair was first visited in this episode
+    first_visit: NDArray[np.int64]  # (S, A), the step of each pair's first visit in this episode
     counts: NDArray[np.int64]  # (S, A)
     settings: Settings
     totals: Counts
@@ -33,14 +33,14 @@ def monte_carlo(Q: Values, step: Step, episode: Episode) -> None:
     G is the return from then on. One that is cut short, by a time limit or by the length of the
     record, is completed with Q(s', a').
     """
-    states, actions, rewards, first, counts, settings, totals = episode
+    states, actions, rewards, first_visit, counts, settings, totals = episode
     T = record_step(episode, step)
     for t in range(T - 1, -1, -1):
-        first[states[t], actions[t]] = t
+        first_visit[states[t], actions[t]] = t
     future = step.discount * Q[step.next_state, step.next_action]
     for t in range(T - 1, -1, -1):
         s, a, G = states[t], actions[t], rewards[t] + future
-        if t == first[s, a]:
+        if t == first_visit[s, a]:
             counts[s, a] += 1
             Q[s, a] += step_size(settings, totals, counts[s, a]) * (G - Q[s, a])
         future = settings.gamma * G
@@ -79,5 +79,7 @@ class MonteCarlo(Algorithm):
     def _new_memory(self) -> Episode:
         T = min(self.settings.episode_steps, LONGEST_RETURN)
         states, actions = np.zeros((2, T), dtype=np.int64)
-        first, counts = np.zeros((2, *self.Q.shape), dtype=np.int64)
-        return Episode(states, actions, np.zeros(T), first, counts, self.settings, self._totals)
+        first_visit, counts = np.zeros((2, *self.Q.shape), dtype=np.int64)
+        return Episode(
+            states, actions, np.zeros(T), first_visit, counts, self.settings, self._totals
+        )

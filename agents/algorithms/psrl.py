@@ -1,7 +1,7 @@
 """Posterior sampling for reinforcement learning (Osband, Russo and Van Roy, 2013).
 
 Draw a model from the posterior, solve it, and follow its optimal policy for a whole episode. One
-draw that overrates a far state takes the agent all the way there, which dithering seldom does.
+draw that overrates a far state takes the agent all the way there, as random actions seldom do.
 
 The chances of a pair's outcomes are Dirichlet. Each outcome that was seen has its count. The
 prior is one more, of weight 1, which stands for all that was not seen: it ends the episode with
@@ -26,13 +26,12 @@ from agents.algorithms.model_based import (
     plan,
     record,
 )
-from agents.core.action_selection import argmax, best
+from agents.core.action_selection import argmax, best, greedy_chances
 from agents.core.loop import Agent, Step, Values
 from agents.core.machine_code import jitable, jitable_allocating
 from agents.core.q_table import Rows, take
 from agents.core.schedules import STEPS
 from mdp_envs.options import check_positive
-from mdp_envs.policies import evenly
 
 TOLERANCE = 1e-4  # value iteration stops at this share of the largest reward
 OUTCOMES_PER_STEP = 100  # a large model's draw is kept longer, to bound the work of a step
@@ -169,5 +168,4 @@ class PSRL(ModelBased):
         if deterministic:
             return super()._chances(rows, deterministic)
         drawn_Q = take(self.memory.extra.drawn_Q, rows, 0.0)
-        Q = np.where(take(self.mask, rows, True), drawn_Q, -np.inf)
-        return evenly(Q == Q.max(axis=1, keepdims=True))
+        return greedy_chances(np.where(take(self.mask, rows, True), drawn_Q, -np.inf))

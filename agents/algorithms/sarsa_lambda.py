@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from agents.algorithms.eligibility_traces import fade, mark, no_traces
 from agents.algorithms.sarsa import Sarsa
-from agents.algorithms.traces import fade, mark, no_traces
 from agents.core.learner import Algorithm
 from agents.core.loop import Step, Values
 from agents.core.machine_code import jitable

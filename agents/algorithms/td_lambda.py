@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from agents.algorithms.eligibility_traces import fade, mark, no_traces
 from agents.algorithms.prediction import Predictor
 from agents.algorithms.q_learning import update
-from agents.algorithms.traces import fade, mark, no_traces
 from agents.core.loop import Step, Values
 from agents.core.machine_code import jitable
 from agents.core.schedules import Counts, Settings, step_size

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents.algorithms.q_learning import q_learning
-from agents.core.action_selection import argmax, best
+from agents.core.action_selection import argmax, best, greedy_chances
 from agents.core.learner import Algorithm
 from agents.core.loop import Agent, Step, Values
 from agents.core.machine_code import jitable
 from agents.core.q_table import Rows, take
 from agents.core.schedules import STEPS, Counts, DecayScales
 from mdp_envs.options import check_float
-from mdp_envs.policies import evenly
 
 MEAN_REWARD, SQUARES, SPREAD = range(3)
 
@@ -43,12 +42,12 @@ def upper_bounds(Q: Values, visits: Counts, state: int, c: float, bounds: Values
 def most_promising(agent: Agent, state: int, time: int, epsilon: float) -> int:
     """A legal action with the largest upper bound."""
     memory = agent.memory
-    upper_bounds(agent.Q, agent.visits, state, width(memory), memory.bounds)
+    upper_bounds(agent.Q, agent.visits, state, bonus_weight(memory), memory.bounds)
     return argmax(memory.bounds, agent.mask, state, 1.0, agent.rng.random())
 
 
 @jitable
-def width(memory: Confidence) -> float:
+def bonus_weight(memory: Confidence) -> float:
     """The given c, or else the default."""
     return max(math.sqrt(2 * memory.scale[SPREAD]), 1.0) if math.isnan(memory.c) else memory.c
 
@@ -72,9 +71,9 @@ def ucb(Q: Values, step: Step, memory: Confidence) -> None:
 class UCB(Algorithm):
     """Q-learning that takes the action with the largest Q(s, a) + c * sqrt(ln N(s) / N(s, a)).
 
-    On a bandit it is the book's method, with sample averages. In an MDP it treats each state as a
-    bandit, so it does not travel far to explore, as `PSRL` does. It takes the options of `Learner`
-    but ``epsilon`` and ``explore``, and one more.
+    On a bandit it is Sutton and Barto's method, with sample averages. In an MDP it treats each
+    state as a bandit, so unlike `PSRL` it does not travel far to explore. It takes the options of
+    `Learner` but ``epsilon`` and ``explore``, and one more.
 
     Args:
         c: The weight of the bonus, in the units of Q. By default c^2 is twice the variance of the
@@ -94,7 +93,7 @@ class UCB(Algorithm):
 
     rule = staticmethod(ucb)
     act = staticmethod(most_promising)
-    decay = DecayScales(alpha=5.0)  # the bonus is the error of a mean, so Q must stay close to one
+    decay = DecayScales(alpha=5.0)  # the bonus assumes that Q is close to a sample average
     learned = ("scale",)
 
     def _new_memory(self) -> Confidence:
@@ -108,6 +107,6 @@ class UCB(Algorithm):
         Q, visits = self._table.values(rows), take(self.visits, rows, 0)
         bounds = np.zeros(Q.shape)
         for row in range(len(rows)):
-            upper_bounds(Q, visits, row, width(self.memory), bounds)
+            upper_bounds(Q, visits, row, bonus_weight(self.memory), bounds)
         bounds[~take(self.mask, rows, True)] = -np.inf
-        return evenly(bounds == bounds.max(axis=1, keepdims=True))
+        return greedy_chances(bounds)

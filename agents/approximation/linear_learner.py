@@ -21,6 +21,7 @@ from agents.approximation.feature_matrix import (
 )
 from agents.approximation.feature_rows import FeatureRows, RecentObservations, features_by_row
 from agents.approximation.weights import output
+from agents.core.action_selection import Mask
 from agents.core.learner import Algorithm
 from agents.core.loop import Agent, Values
 from agents.core.machine_code import jitable
@@ -28,8 +29,6 @@ from agents.core.problem import ProblemInfo
 from agents.core.q_table import Rows, take
 from agents.core.spaces import UNSEEN, Numbering, ObservationIndex
 from agents.core.table_agent import UnknownStates
-
-Mask = NDArray[np.bool_]
 
 
 @jitable

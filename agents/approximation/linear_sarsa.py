@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from agents.approximation.linear_learner import LinearLearner, Mask
+from agents.approximation.linear_learner import LinearLearner
 from agents.approximation.weights import (
     Linear,
     add_to_trace,
@@ -18,13 +18,13 @@ from agents.approximation.weights import (
     output,
     outputs,
 )
-from agents.core.action_selection import best, epsilon_greedy
+from agents.core.action_selection import Mask, best, epsilon_greedy, epsilon_greedy_chances
 from agents.core.loop import Agent, Step, Values
 from agents.core.machine_code import jitable
 from agents.core.q_table import Rows
 from agents.core.schedules import DecayScales, exploration_rate
 from mdp_envs.options import check_probability
-from mdp_envs.policies import as_probabilities, evenly
+from mdp_envs.policies import as_probabilities
 
 
 class Control(NamedTuple):
@@ -138,7 +138,7 @@ class LinearSarsa(LinearLearner):
             return as_probabilities(Q.argmax(axis=1), Q.shape[1])
         self._follow_options()
         epsilon = exploration_rate(self.settings, self._totals, self.visits, 0)  # as in every state
-        return (1 - epsilon) * evenly(Q == Q.max(axis=1, keepdims=True)) + epsilon * evenly(legal)
+        return epsilon_greedy_chances(Q, legal, epsilon)
 
     def _new_memory(self) -> Control:
         Q = Linear.zeros(self._feature_rows(), self.mask.shape[1], self.settings, self._totals)

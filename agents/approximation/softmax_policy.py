@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from agents.approximation.linear_learner import LinearLearner, Mask
+from agents.approximation.linear_learner import LinearLearner
 from agents.approximation.weights import Linear, has_given_alpha, learned_in, outputs
-from agents.core.action_selection import draw_action
+from agents.core.action_selection import Mask, draw_action
 from agents.core.loop import Agent
 from agents.core.machine_code import jitable
 from agents.core.q_table import Rows

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.algorithms.traces import SMALLEST_TRACE
+from agents.algorithms.eligibility_traces import SMALLEST_TRACE
 from agents.approximation.feature_rows import FeatureRows
 from agents.core.machine_code import jitable
 from agents.core.schedules import STEPS, TERMINATIONS, Counts, Settings, step_size

@@ -73,7 +73,7 @@ def epsilon_greedy(agent: Agent, state: int, time: int, epsilon: float, sign: fl
 @jitable
 def boltzmann(agent: Agent, state: int, time: int, epsilon: float) -> int:
     """An action drawn in proportion to exp(Q / temperature), as the player to move sees Q."""
-    Q, weights, total = agent.Q, agent.weights, 0.0
+    Q, weights, total = agent.Q, agent.scratch, 0.0
     scale = agent.sign[state] / temperature(agent.settings, agent.totals)
     top = greedy_value(agent, state)  # taken out, so that exp cannot overflow
     for action in range(len(weights)):
@@ -121,8 +121,19 @@ def behaviour_chances(
     if settings.explore is not None:
         each = zip(values, visits, legal, rates[group].tolist(), strict=True)
         return np.array([exploration_chances(settings.explore, *row) for row in each])
-    epsilon, ties = rates[group, None], values == values.max(axis=1, keepdims=True)
-    return (1 - epsilon) * evenly(ties) + epsilon * evenly(legal)
+    return epsilon_greedy_chances(values, legal, rates[group, None])
+
+
+def epsilon_greedy_chances(
+    values: NDArray, legal: Mask, epsilon: float | NDArray
+) -> NDArray[np.float64]:
+    """``(N, A)``: the chances of `epsilon_greedy`, for one rate or for ``(N, 1)``."""
+    return (1 - epsilon) * greedy_chances(values) + epsilon * evenly(legal)
+
+
+def greedy_chances(values: NDArray) -> NDArray[np.float64]:
+    """``(N, A)``: equal chances for the largest values of each row. Illegal actions are -inf."""
+    return evenly(values == values.max(axis=1, keepdims=True))
 
 
 @jitable

@@ -7,7 +7,7 @@ Python would have, up to rounding.** It does so in two steps, after types are in
 1. It accepts only the types, statements and functions listed here, and raises `NotCompilable`
    for everything else.
 2. It checks each index, and each piece of arithmetic, while the code runs. A check that fails
-   raises, and the caller repeats the work in Python, which then has the last word.
+   raises, and the caller repeats the work in Python, whose result or exception stands.
 """
 
 import math

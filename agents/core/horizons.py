@@ -62,8 +62,8 @@ def chance_of_outlasting(mdp: MDP, steps: int, policy: NDArray | None = None) ->
     return float(mdp.initial @ chance)
 
 
-def is_bandit(mdp: MDP | None) -> bool:
-    """Whether there is a model, and every step in it terminates. Plain averages are best then."""
+def ends_in_one_step(mdp: MDP | None) -> bool:
+    """Whether there is a model, and every step in it terminates, as in a bandit."""
     return mdp is not None and mdp.is_stored and bool(mdp.outcomes.terminated.all())
 
 

@@ -27,7 +27,7 @@ from agents.core.horizons import (
     NEVER,
     can_end,
     chance_of_outlasting,
-    is_bandit,
+    ends_in_one_step,
     longest_episode,
     never_ends,
     training_gamma,
@@ -584,10 +584,10 @@ class Learner(TableAgent):
         return longest_episode(self.env, cast(float, self.gamma), self.episode_steps)
 
     def _decay_scales(self, episode_steps: int) -> DecayScales:
-        """Short episodes pass few errors along, so their targets can be averaged sooner."""
+        """How the defaults decay. Short episodes bootstrap little: alpha decays sooner."""
         if (mdp := self._problem.model) is None or not mdp.is_stored:
             return self.decay
-        if is_bandit(mdp):
+        if ends_in_one_step(mdp):  # no target rests on an estimate, so take sample averages
             return self.decay._replace(alpha=1.0)
         if mdp.gamma == 1 != self.gamma and chance_of_outlasting(mdp, SHORT_EPISODE) < 0.1:
             return self.decay._replace(alpha=min(self.decay.alpha, UNDISCOUNTED_ALPHA_SCALE))

@@ -61,7 +61,7 @@ class Agent(NamedTuple):
     memory: Any
     settings: Settings
     rng: np.random.Generator
-    weights: NDArray[np.float64]  # (A,), for `act` to work in, since the loop makes no arrays
+    scratch: NDArray[np.float64]  # (A,), for `act` to work in, since the loop makes no arrays
 
 
 Rule = Callable[[Values, Step, Any], None]  # rule(Q, step, memory) changes Q in place

@@ -24,8 +24,8 @@ class ProblemInfo(NamedTuple):
     Attributes:
         env: The environment.
         model: Its exact model, through its wrappers, or None.
-        inner_model: The model under all its wrappers, or None. It lends its discount.
-        layout: The model whose states the observations stand for, or None. It lends legal
+        inner_model: The model under all its wrappers, or None. It gives the default discount.
+        layout: The model whose states the observations stand for, or None. It gives the legal
             actions, players and the reference policy. That is ``model``, or else ``inner_model``
             if no wrapper declares a change of observations or actions.
         time_limit: The steps after which it truncates an episode, or None.

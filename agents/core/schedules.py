@@ -98,8 +98,8 @@ def settings_for(
         raise ValueError("Boltzmann exploration has a temperature in place of epsilon: give one")
     T: Any = explore.temperature if isinstance(explore, Boltzmann) else None
     S, A = shape
-    # Theory suggests H = 1 / (1 - gamma). Problems that are trained undiscounted have short
-    # episodes, and so may those in which a discount only stands in for the model's 1.
+    # H = 1 / (1 - gamma) gives the rescaled linear step size (Wainwright, 2019). Problems that are
+    # trained undiscounted have short episodes, and so may those whose discount stands in for a 1.
     effective_horizon = 1 / (1 - gamma) if gamma < 1 else UNDISCOUNTED_ALPHA_SCALE
     longest = ALPHA_SCALE_WITHOUT_MODEL if problem_gamma is None else decay.alpha
     is_capped = problem_gamma == 1 and gamma < 1 and not decay.on_policy

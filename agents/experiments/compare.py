@@ -15,10 +15,10 @@ from agents.experiments.budgets import Budget, budget_of
 from agents.experiments.comparison import Comparison
 from agents.experiments.evaluator import Evaluator
 from agents.experiments.inputs import files_read
+from agents.experiments.parameter_sweeps import Variant
 from agents.experiments.resuming import RunFolder, problem_settings
 from agents.experiments.runs import Run, train
 from agents.experiments.specs import Agents, AgentSpec, labelled, specs_of
-from agents.experiments.sweeps import Variant
 from agents.experiments.workers import in_parallel
 from agents.reading.masks import offered_actions
 from agents.reading.problems import Problem, problem_of

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from agents.core.horizons import LOOPING_GAMMA
 from agents.experiments.runs import Run
 from mdp_envs import MDP
 from mdp_envs.formats.disk import replacing, write_csv
@@ -69,6 +70,23 @@ def interval(samples: NDArray[np.float64], least: float = -np.inf) -> Interval:
     is_infinite = np.isinf(mean)
     low = np.where(is_infinite, samples.min(axis=0), low)
     return Interval(mean, low[()], np.where(is_infinite, samples.max(axis=0), mean + margin)[()])
+
+
+def interval_of(metric: str | None, samples: NDArray[np.float64]) -> Interval:
+    """`interval` for samples of a metric. That of a loss stops at 0."""
+    return interval(samples, -np.inf if metric in GAINS else 0)
+
+
+def discount_notes(results: "Comparison") -> Iterator[str]:
+    """A sentence for each discount that agents trained at, other than that of their scores."""
+    trained_at: dict[float, list[str]] = {}
+    for agent, (run, *_) in results.runs.items():
+        if run.training_gamma != results.gamma and not np.isnan(run.training_gamma):
+            trained_at.setdefault(run.training_gamma, []).append(agent)
+    for gamma, agents in trained_at.items():
+        is_default = results.gamma == 1 and gamma == LOOPING_GAMMA
+        why = ", the default where episodes can loop" if is_default else ""
+        yield f"{', '.join(agents)} trained at gamma={gamma:.15g}{why}."
 
 
 def _cell(value: Any) -> Any:
@@ -161,7 +179,7 @@ class Comparison:
 
     def curve(self, agent: str, metric: str | None = None) -> Interval:
         """The mean and its interval at each checkpoint, or episode."""
-        return interval(self.values(agent, metric), -np.inf if metric in GAINS else 0)
+        return interval_of(metric, self.values(agent, metric))
 
     def final(self, agent: str, metric: str | None = None) -> Interval:
         """The mean and its interval at the end."""
@@ -270,9 +288,7 @@ class Comparison:
         if self.optimal_episode_return is not None:
             best = self.optimal_episode_return
             lines.append(f"The best episode return within {self.time_limit} steps is {best:.8g}.")
-        for agent, (run, *_) in self.runs.items():
-            if run.training_gamma != self.gamma and not np.isnan(run.training_gamma):
-                lines.append(f"{agent} trained at gamma={run.training_gamma:.15g}.")
+        lines += discount_notes(self)
         if self.gamma == 1 and any(np.inf in self.values(agent)[:, -1] for agent in self.agents):
             lines.append("A policy that may never finish can lose without limit: try gamma=0.99.")
         return "\n".join(lines)

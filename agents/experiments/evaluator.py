@@ -28,6 +28,12 @@ EPISODE_METRICS = {
 MOST_GAPS = 50_000_000  # episodic regret takes a number for each step, state and action
 
 
+def episode_figure(history: History, metric: str) -> NDArray[np.float64]:
+    """``(episodes,)``: one of ``EPISODE_METRICS``."""
+    values = getattr(history, EPISODE_METRICS[metric]).astype(float)
+    return values.cumsum() if metric == "cumulative_episodic_regret" else values
+
+
 class Evaluator:
     """One problem and its optimum, against which every run is measured.
 
@@ -85,10 +91,7 @@ class Evaluator:
 
     def episode_figures(self, history: History) -> dict[str, NDArray[np.float64]]:
         """Each of ``episode_metrics``, for each episode of a run."""
-        figures = {m: getattr(history, EPISODE_METRICS[m]) * 1.0 for m in self.episode_metrics}
-        if "cumulative_episodic_regret" in figures:
-            figures["cumulative_episodic_regret"] = history.regret.cumsum()
-        return figures
+        return {metric: episode_figure(history, metric) for metric in self.episode_metrics}
 
 
 class Recorder:

@@ -21,9 +21,9 @@ from agents.core.learner import Learner
 from agents.experiments.budgets import Budget
 from agents.experiments.counter import StepCounter
 from agents.experiments.evaluator import Evaluator, Recorder
-from agents.experiments.functions import Retrained
 from agents.experiments.inputs import Digests, noting_files_sought
 from agents.experiments.specs import AgentSpec
+from agents.experiments.training_functions import Retrained
 from agents.language import FineTuner
 from agents.reading.masks import offered_actions
 from agents.reading.problems import Problem, declared

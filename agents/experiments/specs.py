@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from agents import checks, registry, sb3
 from agents.core.horizons import training_gamma
 from agents.core.learner import Learner
-from agents.experiments.functions import is_training_function
-from agents.experiments.sweeps import Variant, label_of
+from agents.experiments.parameter_sweeps import Variant, label_of
+from agents.experiments.training_functions import is_training_function
 from agents.reading.trained import SIGNATURE
 from mdp_envs import MDP
 

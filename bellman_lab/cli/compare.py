@@ -12,7 +12,8 @@ from rich.table import Table
 
 import agents
 from agents import Comparison, Interval, registry
-from agents.experiments.functions import is_training_function
+from agents.experiments.comparison import discount_notes
+from agents.experiments.training_functions import is_training_function
 from agents.reading.trained import call
 from bellman_lab.cli import reports, saving, terminal
 from bellman_lab.cli.diagnose import as_script, learner_named
@@ -22,7 +23,7 @@ from mdp_envs import MDP
 from mdp_envs.options import check_float
 
 TABULAR_BUDGET, DEEP_BUDGET = (500_000, 10), (20_000, 3)  # steps and seeds
-SHORT_STEPS, SHORT_STATES = 20_000_000, 1_000  # so little is done before workers could start
+SHORT_STEPS, SHORT_STATES = 20_000_000, 1_000  # a job within both ends before workers pay off
 USUAL_EPISODE = 100  # steps, for that estimate
 TITLES = {
     "regret": "regret",
@@ -225,8 +226,6 @@ def _notes(results: Comparison) -> Iterator[str]:
     if results.time_limit is not None and results.optimal_episode_return is not None:
         steps, best = counted(results.time_limit, "step"), number(results.optimal_episode_return)
         yield f"The best episode return, undiscounted over {steps}, is {best}."
-    trained_at = results.runs[results.agents[0]][0].training_gamma
-    if trained_at != results.gamma:
-        yield f"Episodes can loop, so the agents trained at gamma={trained_at:.15g}."
+    yield from discount_notes(results)
     if any(np.isinf(results.values(agent)[:, -1]).any() for agent in results.agents):
         yield "A policy that may never finish can lose without limit: try --gamma 0.99."

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 import planners
 from bellman_lab.boards import board_of
 from bellman_lab.plots.axes import panels
-from bellman_lab.plots.cells import panel_size
-from bellman_lab.plots.states import common_view, values
+from bellman_lab.plots.board_cells import panel_size
+from bellman_lab.plots.state_plots import common_view, values
 from mdp_envs.options import check_int
 
 

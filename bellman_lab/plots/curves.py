@@ -12,7 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from agents import Comparison, History, Interval
-from agents.experiments.comparison import GAINS, interval
+from agents.experiments.comparison import GAINS, interval_of
+from agents.experiments.evaluator import EPISODE_METRICS, episode_figure
 from bellman_lab.boards import are_numbers
 from bellman_lab.plots.axes import MOST_LEGEND_ROWS, entry_width, legend, literal, panels
 from mdp_envs.options import check_int
@@ -109,7 +110,7 @@ def episode_curves(
     for name, each in runs.items():
         smoothed = sliding_window_view(each, smooth, axis=1).mean(axis=2)
         episodes = np.arange(smooth, each.shape[1] + 1)
-        curves[name] = episodes, interval(smoothed, -np.inf if metric in GAINS else 0)
+        curves[name] = episodes, interval_of(metric, smoothed)
     ax = ax or _new_axes(curves)
     note = f", mean of the last {smooth:,}" if smooth > 1 else ""
     ax.set(xlabel="episode", ylabel=_label(metric) + note)
@@ -166,7 +167,7 @@ def parameter_study(
     curves = {}
     for name, line in lines.items():
         samples = np.column_stack([line[x] for x in sorted(line)])
-        curves[name] = np.array(sorted(line)), interval(samples, -np.inf if metric in GAINS else 0)
+        curves[name] = np.array(sorted(line)), interval_of(metric, samples)
 
     ax = ax or _new_axes(curves)
     when = f"{'mean of' if is_averaged else 'after'} {results.checkpoints[-1]:,} {results.unit}"
@@ -219,21 +220,16 @@ def _by_episode(results: Comparison | Histories, metric: str) -> dict[str, NDArr
 
 
 def _recorded(history: History, metric: str) -> NDArray:
-    figures = {
-        "episode_reward": history.reward,
-        "episode_length": history.length,
-        "value_error": history.error,
-        "episodic_regret": history.regret,
-        "cumulative_episodic_regret": history.regret.cumsum(),
-    }
-    if metric not in figures:
-        raise ValueError(f"{metric!r} is no figure of each episode; there are {', '.join(figures)}")
+    if metric not in EPISODE_METRICS:
+        known = ", ".join(EPISODE_METRICS)
+        raise ValueError(f"{metric!r} is no figure of each episode; there are {known}")
     if len(history) == 0:
         raise ValueError("this history has no episode: call learn(episodes=...)")
-    if np.isnan(figures[metric]).all():
+    values = episode_figure(history, metric)
+    if np.isnan(values).all():
         keyword = "exact" if metric == "value_error" else "optimum"
         raise ValueError(f"this history has no {metric}: give learn() its `{keyword}`")
-    return figures[metric]
+    return values
 
 
 def _label(metric: str) -> str:

@@ -10,11 +10,11 @@ from agents import Comparison
 from agents.reading.problems import with_model
 from bellman_lab.boards import board_of
 from bellman_lab.excerpts import is_bandit
-from bellman_lab.plots import actions
+from bellman_lab.plots import action_plots
 from bellman_lab.plots.axes import literal, panels
 from bellman_lab.plots.curves import regret_curves
 from bellman_lab.plots.mistakes import worst_states
-from bellman_lab.plots.states import common_view, regret_map, values
+from bellman_lab.plots.state_plots import common_view, regret_map, values
 from bellman_lab.wording import number
 from mdp_envs import model_of
 
@@ -62,8 +62,8 @@ def comparison(
     axes = _four_panels(problem) if axes is None else axes
     first, second, third, fourth = np.ravel(axes)
     if is_bandit(results.mdp):
-        actions.q_values(problem, best.Q, ax=first, label="Q*")
-        actions.policy(problem, policy, ax=second)
+        action_plots.q_values(problem, best.Q, ax=first, label="Q*")
+        action_plots.policy(problem, policy, ax=second)
     else:
         view = common_view(problem, np.stack([best_V, V]), best_policy)
         values(problem, best_V, best_policy, ax=first, label="V*", **view)

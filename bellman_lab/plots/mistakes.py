@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 import planners
 from agents.reading.problems import with_model
 from bellman_lab.boards import action_names, by_parts
+from bellman_lab.excerpts import costliest
 from bellman_lab.plots.axes import literal, panels, room
 from bellman_lab.wording import number
 from mdp_envs import MDP, model_of
@@ -63,7 +64,7 @@ def worst_states(
     chances = as_table(policy, mdp)
     score = planners.score(mdp, chances, gamma=gamma, horizon=horizon)
     lost = score.regret_by_state
-    worst = [s for s in np.argsort(-lost, kind="stable")[:count].tolist() if lost[s] > 0]
+    worst = costliest(lost, count)
 
     ax = ax or panels(size=(max(5.6, 2.6 * len(worst)), 3.8))[1]
     ax.set(xticks=[], yticks=[], xlabel=f"of a regret of {number(score.regret, 3)}")

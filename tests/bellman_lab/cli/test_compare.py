@@ -94,3 +94,9 @@ def test_a_full_disk_loses_no_result_and_leaves_no_empty_file(bellman):
     assert "was not kept" in as_json.err and "cumulative regret" in as_text.out
     assert as_text.status == 2 and "BellmanTwoStates-v0.csv" in as_text.err.replace("\n", "")
     assert not [*Path("results").iterdir(), *Path("runs").iterdir()]
+
+
+def test_the_training_discount_is_told_of_just_the_agents_that_had_it(bellman):
+    command = "compare FrozenLake-v1 --steps 200 --seeds 1 --checkpoints 1"
+    said = bellman(f"{command} --agents td_lambda,q_learning").out  # the first keeps gamma = 1
+    assert "\nq_learning trained at gamma=0.99, the default where episodes can loop." in said

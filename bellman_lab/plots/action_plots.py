@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bellman_lab.boards import Axis, Board, board_of
 from bellman_lab.excerpts import is_bandit, worth_listing
-from bellman_lab.plots import cells, chains, charts, choices, keys, maps
+from bellman_lab.plots import board_cells, charts, heat_maps, keys, number_lines, policy_marks
 from bellman_lab.plots.arguments import by_action, chances_of
 from bellman_lab.plots.axes import CHANCE_COLOURS, VALUE_COLOURS, Limits, Scale, Size, panels, room
 from bellman_lab.wording import printable
@@ -30,7 +30,7 @@ def policy(
     """Draw a policy alone.
 
     On a map it is arrows. Where states are coordinates, as in car rental and Blackjack, each
-    action has a region of its own colour. On a long chain it is the action against the state.
+    action has a region of its own colour. On a number line it is the action against the state.
     Elsewhere it is a table of chances.
 
     Args:
@@ -56,12 +56,12 @@ def policy(
     mdp = model_of(problem)
     chances = chances_of(policy, mdp)
     if states is None and (board := board_of(problem)) is not None:
-        ax = ax or panels(size=cells.panel_size(board, cell=0.3))[1]
-        choices.alone(ax, mdp, board, chances)
+        ax = ax or panels(size=board_cells.panel_size(board, cell=0.3))[1]
+        policy_marks.alone(ax, mdp, board, chances)
         return ax
-    if states is None and (chain := chains.chain_of(mdp)) is not None:
+    if states is None and (line := number_lines.line_of(mdp)) is not None:
         ax = ax or panels()[1]
-        chains.policy(ax, mdp, chain, chances)
+        number_lines.policy(ax, mdp, line, chances)
         return ax
     rows = _rows(mdp, states, chances)
     if mdp.joint_actions is None:
@@ -88,7 +88,7 @@ def q_values(
     """Draw a value for each state and legal action.
 
     On a map each cell has four triangles, and its best numbers are bold. Where states are
-    coordinates there is a heat map for each action, and on a long chain a line for each. A bandit
+    coordinates there is a heat map for each action, and on a number line a curve for each. A bandit
     has bars. Elsewhere it is a table, with a box around each best action.
 
     Args:
@@ -118,18 +118,18 @@ def q_values(
     decimals = None if decimals is None else check_int("decimals", decimals, 0, 15)
     scale, is_best = Scale(label, VALUE_COLOURS, limits, decimals), _best(mdp, Q)
     if board is not None and _has_triangles(mdp, board):
-        ax = ax or panels(size=cells.panel_size(board, cell=1.1))[1]
-        maps.triangles(ax, board, Q, is_best, scale)
+        ax = ax or panels(size=board_cells.panel_size(board, cell=1.1))[1]
+        heat_maps.triangles(ax, board, Q, is_best, scale)
     elif board is not None and mdp.n_actions <= MOST_TILES:
         tiles = _tiled(board, _action_titles(mdp, board), room(ax) if ax else (16, 10))
-        ax = ax or panels(size=cells.panel_size(tiles))[1]
-        maps.heat_map(ax, tiles, Q.ravel(), scale)
-    elif states is None and (chain := chains.chain_of(mdp)) is not None:
+        ax = ax or panels(size=board_cells.panel_size(tiles))[1]
+        heat_maps.heat_map(ax, tiles, Q.ravel(), scale)
+    elif states is None and (line := number_lines.line_of(mdp)) is not None:
         ax = ax or panels()[1]
         if mdp.n_actions <= keys.MOST_COLOURS:
-            chains.action_values(ax, mdp, chain, Q, label, limits)
+            number_lines.action_values(ax, mdp, line, Q, label, limits)
         else:
-            maps.heat_map(ax, _action_by_state(mdp, chain), Q.ravel(), scale)
+            heat_maps.heat_map(ax, _action_by_state(mdp, line), Q.ravel(), scale)
     else:
         rows = _rows(mdp, states, is_best)
         ax = _table(ax, mdp, rows, list(map(printable, mdp.actions)), Q, scale, is_best)
@@ -184,18 +184,18 @@ def _table(
     board.state[np.isnan(shown)] = -1
     inches = min(3.4 + 0.7 * len(used), 12), min(1.8 + 0.3 * len(rows), 9)
     ax = ax or panels(size=(max(inches[0], 5.6), max(inches[1], 3)))[1]
-    maps.heat_map(ax, board, shown.ravel(), scale)
+    heat_maps.heat_map(ax, board, shown.ravel(), scale)
     if is_best is not None:
-        cells.box(ax, board, is_best[rows][:, used])
+        board_cells.box(ax, board, is_best[rows][:, used])
     return ax
 
 
-def _action_by_state(mdp: MDP, chain: chains.Chain) -> Board:
-    """The cells of ``Q.ravel()``, with the chain across and the actions rising upward."""
+def _action_by_state(mdp: MDP, line: number_lines.NumberLine) -> Board:
+    """The cells of ``Q.ravel()``, with the line across and the actions rising upward."""
     actions = np.argsort(-keys.action_positions(mdp))
     return Board.plain(
-        mdp.n_actions * chain.states + actions[:, None],
-        x=Axis(keys.state_label(mdp), {i: f"{x:.12g}" for i, x in enumerate(chain.labels)}),
+        mdp.n_actions * line.states + actions[:, None],
+        x=Axis(keys.state_label(mdp), {i: f"{x:.12g}" for i, x in enumerate(line.labels)}),
         y=Axis(keys.action_label(mdp), dict(enumerate(printable(mdp.actions[a]) for a in actions))),
     )
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from agents.core.machine_code import jitable
 
-SMALLEST_TRACE = 1e-6  # less is dropped
+SMALLEST_TRACE = 1e-6  # a smaller trace is dropped
 
 
 def no_traces(N: int) -> dict[str, NDArray]:
@@ -24,7 +24,7 @@ def no_traces(N: int) -> dict[str, NDArray]:
 
 @jitable
 def mark(memory: Any, entry: int, time: int) -> None:
-    """Set the trace of ``entry`` to 1. A new episode owes nothing to the last."""
+    """Set the trace of ``entry`` to 1. At the start of an episode, clear the others first."""
     trace, recent, n_recent = memory.trace, memory.recent, memory.n_recent
     if time == 0:
         for i in range(n_recent[0]):

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
 from bellman_lab.boards import are_numbers, board_of
-from bellman_lab.excerpts import worth_listing
-from bellman_lab.plots import cells, chains, charts, choices, keys, maps
+from bellman_lab.excerpts import costliest, worth_listing
+from bellman_lab.plots import board_cells, charts, heat_maps, keys, number_lines, policy_marks
 from bellman_lab.plots.arguments import by_state, chances_of
 from bellman_lab.plots.axes import LOSS_COLOURS, VALUE_COLOURS, Limits, Scale, finite_range, panels
 from mdp_envs import model_of
@@ -34,9 +34,9 @@ def values(
     """Draw a value for each state, and what a policy does there.
 
     A grid is a heat map with arrows, as are FrozenLake, CliffWalking and Taxi when ``problem`` is
-    the environment. So are states that are coordinates, as in car rental and Blackjack. A long
-    chain is a line. Any other problem has a bar for each state, or, if there are many, for those
-    that the policy meets first.
+    the environment. So are states that are coordinates, as in car rental and Blackjack. Many
+    states that are numbers lie on a line. Any other problem has a bar for each state, or, if there
+    are many, for those that the policy meets first.
 
     Args:
         problem: An ``MDP`` or an environment.
@@ -67,16 +67,16 @@ def values(
     chances = None if policy is None else chances_of(policy, mdp)
     decimals = None if decimals is None else check_int("decimals", decimals, 0, 15)
     scale = Scale(label, VALUE_COLOURS, limits, decimals)
-    ax = ax or panels(size=cells.panel_size(board))[1]
+    ax = ax or panels(size=board_cells.panel_size(board))[1]
     if board is not None:
-        has_numbers = maps.heat_map(ax, board, V, scale, has_policy=chances is not None)
+        has_numbers = heat_maps.heat_map(ax, board, V, scale, has_policy=chances is not None)
         if chances is not None:
-            choices.over(ax, board, chances, under_numbers=has_numbers)
+            policy_marks.over(ax, board, chances, under_numbers=has_numbers)
             if not board.moves and are_numbers(mdp.actions):  # or they could be taken for values
                 where = "under each value" if has_numbers else "numbers on the map"
                 ax.set_xlabel(f"{ax.get_xlabel()}\n{where}: {keys.action_label(mdp)}")
-    elif states is None and (chain := chains.chain_of(mdp)) is not None:
-        chains.values(ax, mdp, chain, V, chances, label, limits)
+    elif states is None and (line := number_lines.line_of(mdp)) is not None:
+        number_lines.values(ax, mdp, line, V, chances, label, limits)
     else:
         states = worth_listing(mdp, chances) if states is None else states
         charts.bars(ax, mdp, states, V, chances, scale)
@@ -102,12 +102,12 @@ def regret_map(problem: Any, regret_by_state: ArrayLike, *, ax: Axes | None = No
     """
     mdp, board, label = model_of(problem), board_of(problem), "regret lost in the state"
     lost = by_state("regret_by_state", regret_by_state, mdp)
-    ax = ax or panels(size=cells.panel_size(board))[1]
-    worst = [s for s in np.argsort(-lost, kind="stable")[:WORST_STATES].tolist() if lost[s] > 0]
+    ax = ax or panels(size=board_cells.panel_size(board))[1]
+    worst = costliest(lost, WORST_STATES)
     if board is not None:
         scale = Scale(label, LOSS_COLOURS, finite_range(np.append(lost, 0)))
-        maps.heat_map(ax, board, lost, scale, zeros=False)
-        maps.rings(ax, board, worst)
+        heat_maps.heat_map(ax, board, lost, scale, zeros=False)
+        heat_maps.rings(ax, board, worst)
     else:
         charts.bars(ax, mdp, worst, lost, None, Scale(label, LOSS_COLOURS))
         if not lost.any():
@@ -122,8 +122,8 @@ def common_view(problem: Any, V: NDArray, policy: NDArray) -> dict[str, Any]:
     mdp, view = model_of(problem), {}
     if (board := board_of(problem)) is not None:
         V = V[:, board.state[board.state >= 0]]
-    elif (chain := chains.chain_of(mdp)) is not None:
-        V = V[:, chain.states]
+    elif (line := number_lines.line_of(mdp)) is not None:
+        V = V[:, line.states]
     else:
         view["states"] = worth_listing(mdp, policy)
         V = V[:, view["states"]]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from bellman_lab.boards import Board
-from bellman_lab.plots import cells, keys
+from bellman_lab.plots import board_cells, keys
 from bellman_lab.plots.axes import literal
 from bellman_lab.wording import listed
 from mdp_envs import MDP
@@ -33,12 +33,12 @@ class Region(NamedTuple):
 
 def alone(ax: Axes, mdp: MDP, board: Board, chances: NDArray) -> None:
     """Draw the board and the policy. Without moves, a cell has its likeliest action's colour."""
-    ground = cells.ground(board, PANEL)
+    ground = board_cells.ground(board, PANEL)
     picture = ax.imshow(ground, interpolation="nearest")
-    cells.frame(ax, board)
+    board_cells.frame(ax, board)
     over(ax, board, chances, under_numbers=False)
     if board.moves:
-        cells.name_cells(ax, board, under_numbers=False)
+        board_cells.name_cells(ax, board, under_numbers=False)
         return
     mixes = chances[board.state[board.has_choice]]
     likeliest, certainty = mixes.argmax(axis=1), mixes.max(axis=1, keepdims=True)
@@ -58,18 +58,22 @@ def over(ax: Axes, board: Board, chances: NDArray, under_numbers: bool) -> None:
     if np.isnan(likeliest).all():
         return
     regions = [] if board.moves or under_numbers else _regions(ax, board, likeliest)
-    has_room = min(cells.cell_size(ax, board)) >= cells.ROOM_FOR_ARROWS
+    has_room = min(board_cells.cell_size(ax, board)) >= board_cells.ROOM_FOR_ARROWS
     if has_room and not 0 < len(regions) <= MOST_REGIONS:
         _name_each_cell(ax, board, likeliest, under_numbers)
     elif not board.moves:
-        cells.separate(ax, likeliest)
+        board_cells.separate(ax, likeliest)
         _name_each_region(ax, board, regions)
 
 
 def _arrows(ax: Axes, board: Board, chances: NDArray, under_numbers: bool) -> None:
     """An arrow for each move, shorter as it is less likely. Of small cells, every few have one."""
-    side, _ = cells.cell_size(ax, board)
-    stride = 1 if side >= cells.ROOM_FOR_ARROWS else int(np.ceil(2 * cells.ROOM_FOR_ARROWS / side))
+    side, _ = board_cells.cell_size(ax, board)
+    stride = (
+        1
+        if side >= board_cells.ROOM_FOR_ARROWS
+        else int(np.ceil(2 * board_cells.ROOM_FOR_ARROWS / side))
+    )
     top, left = np.minimum(stride, board.state.shape) // 2
     sampled = np.zeros_like(board.has_choice)
     sampled[top::stride, left::stride] = True
@@ -93,14 +97,14 @@ def _arrows(ax: Axes, board: Board, chances: NDArray, under_numbers: bool) -> No
 
 
 def _name_each_cell(ax: Axes, board: Board, action: NDArray, under_numbers: bool) -> None:
-    cell, (y, x) = cells.cell_size(ax, board), np.nonzero(~np.isnan(action))
+    cell, (y, x) = board_cells.cell_size(ax, board), np.nonzero(~np.isnan(action))
     texts = _names(ax, board, action[y, x].astype(int).tolist(), [cell[0]] * len(x))
-    size = cells.font_size(cell, texts, 2 if under_numbers else 1)
-    cells.write(ax, x, y + 0.2 * under_numbers, texts, size)
+    size = board_cells.font_size(cell, texts, 2 if under_numbers else 1)
+    board_cells.write(ax, x, y + 0.2 * under_numbers, texts, size)
 
 
 def _regions(ax: Axes, board: Board, action: NDArray) -> list[Region]:
-    width, height = cells.cell_size(ax, board)
+    width, height = board_cells.cell_size(ax, board)
     found = []
     for a in np.unique(action[~np.isnan(action)]).astype(int).tolist():
         regions, count = ndimage.label(np.pad(action == a, 1), structure=np.ones((3, 3)))
@@ -113,9 +117,9 @@ def _regions(ax: Axes, board: Board, action: NDArray) -> list[Region]:
 
 
 def _name_each_region(ax: Axes, board: Board, regions: list[Region]) -> None:
-    if roomy := [region for region in regions if region.depth >= cells.ROOM_FOR_ARROWS]:
+    if roomy := [region for region in regions if region.depth >= board_cells.ROOM_FOR_ARROWS]:
         actions, x, y, depths, widths = zip(*roomy, strict=True)
-        cells.write(ax, x, y, _names(ax, board, actions, widths), min(11, 0.85 * min(depths)))
+        board_cells.write(ax, x, y, _names(ax, board, actions, widths), min(11, 0.85 * min(depths)))
 
 
 def _names(ax: Axes, board: Board, actions: Sequence[int], spaces: Sequence[float]) -> list[str]:
