@@ -1,9 +1,10 @@
 # `mkdocs serve` shows the manual as a site. scripts/manual/hooks.py adds the front page, the tour,
-# the reference and the navigation.
+# the reference, and the navigation: a section for each row of the README's tables of pages.
 site_name: Bellman Lab
 site_description: Exact models, proved optima and exact scores for reinforcement learning
 site_dir: build/site
 strict: true
+use_directory_urls: false  # so that an <img> has the same relative address as in the repository
 hooks: [scripts/manual/hooks.py]
 watch: [README.md, mdp_envs, planners, agents, bellman_lab]
 

@@ -1,6 +1,6 @@
 """How well does each agent learn the catalogue, with no setting touched?
 
-Prints the table in docs/agents.md: the exact regret at the end, as the median over seeds, and in
+Prints the tables of docs/defaults.md: the exact regret at the end, as the median over seeds, and in
 games the exploitability. `--deep` measures the Stable-Baselines3 agents on a few problems.
 """
 

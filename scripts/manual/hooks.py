@@ -1,8 +1,8 @@
 """MkDocs hooks that make a site of pages which are written to be read in the repository.
 
 The README becomes the front page, and the tour a page with a link to its notebook. A link to a
-file or folder of the source leads to a page that shows it. Every page in ``docs/`` is listed, in
-the order of the README's table.
+file or folder of the source leads to a page that shows it. The navigation has a section for each
+row of the README's tables, so that both arrange the manual by job.
 """
 
 import json
@@ -20,9 +20,10 @@ sys.path.insert(0, str(ROOT))  # MkDocs loads this file by its path, outside any
 
 from scripts.manual import reference  # noqa: E402
 
-# The target of a relative link, without its anchor. Code is matched first, to be left alone.
+# The target of a relative link or picture, without its anchor. Code is matched first, to be left alone.
 LINK = re.compile(
-    r"(?ms)^(?P<fence>`{3,}).*?^(?P=fence)|`[^`\n]*`|(?<=\]\()(?P<target>(?![a-z]+:)[^)#\s]+)"
+    r"(?ms)^(?P<fence>`{3,}).*?^(?P=fence)|`[^`\n]*`"
+    r'|(?:(?<=\]\()|(?<=<img src="))(?P<target>(?![a-z]+:)[^)#"\s]+)'
 )
 LANGUAGES = {".py": "python", ".toml": "toml", ".yml": "yaml", ".sh": "bash"}
 
@@ -48,18 +49,24 @@ def on_files(files: Files, config: Any) -> Files:
         else:
             files.append(File.generated(config, address, content=text))
 
-    contents = "\n".join(re.findall(r"(?m)^\|.*", originals[README]))
-    manual = [*_targets(README, contents), *originals]
-    listed = dict.fromkeys(_address(path) for path in manual if path.is_relative_to(DOCS))
     config.nav = [
         {"Home": "index.md"},
-        {"Manual": [address for address in listed if address in pages]},
-        {"Reference": [{name: f"reference/{name}.md"} for name in names]},
+        *_sections(originals[README]),
+        {"API reference": [{name: f"reference/{name}.md"} for name in names]},
     ]
     for file in files:
         if file.src_uri.startswith("source/"):
             file.inclusion = InclusionLevel.NOT_IN_NAV
     return files
+
+
+def _sections(readme: str) -> list[dict[str, list[str]]]:
+    """The pages that each row of the README's tables links to, under the row's first cell."""
+    sections = []
+    for title, row in re.findall(r"(?m)^\| (.+?) \|(.*)", readme):
+        if pages := [_address(path) for path in _targets(README, row)]:
+            sections.append({title: pages})
+    return sections
 
 
 def _address(path: Path) -> str:

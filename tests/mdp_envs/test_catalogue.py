@@ -184,7 +184,7 @@ print([name for name in ("numba", "matplotlib", "torch", "pettingzoo") if name i
 
 def test_the_manual_shows_every_picture_that_the_script_draws(tmp_path):
     draw_catalogue.main(tmp_path)
-    page = (DOCS / "environments.md").read_text(encoding="utf-8")
+    page = (DOCS / "catalogue.md").read_text(encoding="utf-8")
     for problem in IDS:
         name = f"{problem}.png"
         assert f"images/{name}" in page
@@ -193,7 +193,7 @@ def test_the_manual_shows_every_picture_that_the_script_draws(tmp_path):
 
 
 def test_the_manuals_table_is_true():
-    page = (DOCS / "environments.md").read_text(encoding="utf-8")
+    page = (DOCS / "catalogue.md").read_text(encoding="utf-8")
     for problem in set(IDS) - set(SMALLER):
         mdp, entry = model(problem), mdp_envs.CATALOGUE[problem]
         [row] = [line for line in page.splitlines() if line.startswith(f"| `{problem}`")]
