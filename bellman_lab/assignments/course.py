@@ -74,6 +74,12 @@ class Course:
     def code(self) -> list[Path]:
         return sorted([*self.folder.glob("*.py"), *self.folder.glob("questions/*.py")])
 
+    def unlisted_questions(self) -> list[str]:
+        """The names of files that look like questions, and that the settings do not list."""
+        paths = sorted(self.folder.glob("questions/[!_]*.py"))
+        names = [path.stem for path in paths if re.search(rb"\bdraw\b", path.read_bytes())]
+        return [name for name in names if name not in self.settings.questions]
+
     def roster(self) -> list[Student] | None:
         path = self.folder / "roster.json"
         if path.exists():

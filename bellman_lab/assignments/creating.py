@@ -50,9 +50,8 @@ def create(
     if model and "$model" not in stock:
         raise ValueError(f"no question of the kind {kind} is set on a model: drop --model")
     text = (TEMPLATES / "assignment.toml").read_text("utf-8") + stock
-    document = tomlkit.parse(
-        Template(text).substitute(format=FORMAT, title=kind.title(), model=own)
-    )
+    document = tomlkit.parse(Template(text).substitute(format=FORMAT, model=own))
+    document["title"] = root.resolve().name if kind == "blank" else kind.title()
 
     try:
         public = _public_files(private, document, changes)

@@ -1,6 +1,7 @@
 """Writing what students get: the handout, the starter code, the checks and their own tasks."""
 
 import ast
+import builtins
 import inspect
 import json
 import re
@@ -125,9 +126,35 @@ def _head(name: str, solution: Callable[..., Any]) -> str:
     function = ast.parse(source).body[0]
     if not isinstance(function, ast.FunctionDef) or not ast.get_docstring(function):
         raise ValueError("the solution needs a docstring, which students get as their task")
+    _write_out_defaults(function.args, solution)
     docstring = ast.get_source_segment(source, function.body[0])
     returns = f" -> {ast.unparse(function.returns)}" if function.returns else ""
     return f"def {name}({ast.unparse(function.args)}){returns}:\n    {docstring}\n"
+
+
+def _write_out_defaults(arguments: ast.arguments, solution: Callable[..., Any]) -> None:
+    """Put its value in place of each default that uses a name which the starter code lacks."""
+
+    def written_out(default: ast.expr, value: Any) -> ast.expr:
+        names = {node.id for node in ast.walk(default) if isinstance(node, ast.Name)}
+        if names <= {"np", *vars(builtins)}:
+            return default
+        text = repr(value.item() if isinstance(value, np.generic) else value)
+        try:
+            ast.literal_eval(text)
+        except (SyntaxError, ValueError):
+            raise ValueError(
+                f"students get the solution's signature, and have no {ast.unparse(default)}: "
+                "write that default out"
+            ) from None
+        return ast.parse(text, mode="eval").body
+
+    arguments.defaults = list(map(written_out, arguments.defaults, solution.__defaults__ or ()))
+    keywords = solution.__kwdefaults__ or {}
+    arguments.kw_defaults = [
+        default and written_out(default, keywords[keyword.arg])
+        for keyword, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+    ]
 
 
 def _example(question: Question, drawn: Case) -> tuple[list[Case], str]:

@@ -98,6 +98,11 @@ class Question:
         listed = self.defined.get("WRONG", {}).items()
         return [(n, f) for n, ways in listed for f in (ways if isinstance(ways, list) else [ways])]
 
+    @property
+    def wrong_on_every_instance(self) -> bool:
+        """Whether each wrong solution must fail every instance, and not just one of a student's."""
+        return self.defined.get("WRONG_ON_EVERY_INSTANCE", False)
+
     def optional(self, name: str, values: Values, default: Any = "") -> Any:
         """What the file's function ``name`` returns, if it has one."""
         with blaming(self.path):
@@ -106,19 +111,19 @@ class Question:
 
     def cases(self, seed: str, draws: int = DRAWS_AT_GRADING) -> list[Case]:
         """Instances that tell the wrong solutions from the right and apart, then any ``extra``."""
-        source, count = self.settings | sources(seed), self.settings["instances"]
+        source = self.settings | sources(seed)
         with blaming(self.path):
             if "draw" not in self.defined:
                 raise ValueError(f"{self.path.name} needs a function draw")
             for _ in range(draws // 10):
-                cases = [self._drawn(source | {"number": n + 1}, draws) for n in range(count)]
+                cases = self._revealing_cases(source, draws)
                 tried = range(len(cases[0].mistakes))
                 found = (explanations(cases, [c.mistakes[i][1] for c in cases]) for i in tried)
                 if len(alike := max(found, key=len, default=set())) < 2:
                     break
             else:
                 raise ValueError(f"give one name to {sorted(alike)}, whose answers are the same")
-            extra = enumerate(call(self.defined.get("extra", lambda: []), source), count + 1)
+            extra = enumerate(call(self.defined.get("extra", lambda: []), source), len(cases) + 1)
             return cases + [self.case(n, instance, source["rng"]) for n, instance in extra]
 
     def case(self, number: int, instance: Values, rng: np.random.Generator) -> Case:
@@ -135,6 +140,9 @@ class Question:
         if self.settings["tolerance"] and "tolerance" not in asked:
             raise ValueError(f"{self.path.stem} has a judge that does not take `tolerance`")
         case = Case(number, instance, listed or self._parameters(names), judge, environment)
+        for name in ("expected", "tolerance"):
+            if name in case.parameters and name in asked:
+                raise ValueError(f"the judge has its own `{name}`: rename the solution's parameter")
         if "expected" in asked:
             return replace(case, instance=instance | {"expected": self.solve(case, case.values())})
         return case
@@ -151,10 +159,29 @@ class Question:
             raise ValueError(f"the solution takes {missing[0]}, which the instance does not hold")
         return needed
 
-    def _drawn(self, source: Values, draws: int) -> Case:
+    def _revealing_cases(self, source: Values, draws: int) -> list[Case]:
+        """A student's cases, redrawn one at a time until each wrong solution fails one of them."""
+        count = self.settings["instances"]
+        cases = [self._drawn(source, number, draws) for number in range(1, count + 1)]
+        if self.wrong_on_every_instance and self.settings["format"] == 1:
+            return cases  # its handouts promise `train` on models that hide most mistakes
+        for attempt in range(draws):
+            if not (missed := _missed_mistakes(cases)):
+                return cases
+            changed, place = cases.copy(), attempt % count
+            changed[place] = self._drawn(source, place + 1, draws)
+            if len(_missed_mistakes(changed)) <= len(missed):
+                cases = changed
+        raise ValueError(
+            f"after {draws} draws, the wrong solution {missed[0]!r} passes all {count} instances: "
+            "let draw give one on which it fails, as for a certain `number`, or raise `instances`"
+        )
+
+    def _drawn(self, source: Values, number: int, draws: int) -> Case:
         faults = []
         for _ in range(draws):
-            case = self.case(source["number"], call(self.defined["draw"], source), source["rng"])
+            instance = call(self.defined["draw"], source | {"number": number})
+            case = self.case(number, instance, source["rng"])
             if not (fault := self._fault(case)):
                 return case
             faults.append(fault)
@@ -172,15 +199,25 @@ class Question:
             return f"your solution fails: {wrong}"
         for name, function in self.wrong_solutions:
             try:
-                if not (wrong := verdict(function)):
-                    return f"the wrong solution {name!r} passes"
-                case.mistakes.append((name, wrong.errors))
+                wrong = verdict(function)
+                if not wrong and self.wrong_on_every_instance:
+                    return f"the wrong solution {name!r} passes, despite WRONG_ON_EVERY_INSTANCE"
             except _NotWrongHere:
-                case.mistakes.append((name, None))
+                wrong = None
+            case.mistakes.append((name, wrong.errors if wrong else None))
         for function in self.defined.get("RIGHT", []):
             if wrong := verdict(function):
                 return f"the right solution {function.__name__} fails: {wrong}"
         return "" if verdict(lambda: None) else "the judge passes an answer of None"
+
+
+def _missed_mistakes(cases: list[Case]) -> list[str]:
+    """The names of the wrong solutions that pass all of these cases."""
+    return [
+        name
+        for i, (name, _) in enumerate(cases[0].mistakes)
+        if all(case.mistakes[i][1] is None for case in cases)
+    ]
 
 
 class _NotWrongHere(Exception):

@@ -74,7 +74,10 @@ class Canvas:
             found = list(named)
         if len(found) != 1:
             titles = listed(list(map(repr, found or named)), 30)
-            raise ValueError(f"name the assignment that gets the marks with --into: {titles}")
+            cause = f"no assignment is called {into!r}, so " if into and not found else ""
+            raise ValueError(
+                f"{cause}name the assignment that gets the marks with --into: {titles}"
+            )
         points = "".join(column(self.points, key(found[0])))
         return found[0], points, column(self.table, key(found[0]))
 

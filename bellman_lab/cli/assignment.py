@@ -80,6 +80,8 @@ def issue(
     for name, question in assignment.questions.items():
         failing = counted(len(question.defined.get("WRONG", {})), "listed mistake")
         typer.echo(f"{name}: your solution gets full marks, and {failing} will lose marks")
+    for name in assignment.unlisted_questions():
+        terminal.warn(f"{name}.py is left out: assignment.toml has no [questions.{name}]")
     typer.echo(f"Hand out {handed_out}.")
     _list_states_without_rows(assignment)
     if students:
@@ -212,7 +214,9 @@ def _step_through(code: "Submission", function: str, arguments: dict) -> None:
     namespace = Importer(code.helpers, forbidden=[]).load(code.cells, experiments=False)
     if function not in namespace:
         raise ValueError(f"{code.name} has no function called {function}")
-    typer.echo(f"It returned {pdb.runcall(namespace[function], *arguments.values())!r}")
+    answer = pdb.runcall(namespace[function], *arguments.values())
+    if answer is not None:  # which it also is after `q`
+        typer.echo(f"It returned {answer!r}")
 
 
 def _list_states_without_rows(assignment: "Course") -> None:
@@ -231,14 +235,14 @@ def _list_remarks(entries: list["Entry"]) -> None:
 
 
 def _as_issued(folder: Path) -> "Course":
-    """The assignment, with a warning if students were told of other limits than it now has."""
+    """The assignment, with a warning if it has changed since the handout was written."""
     from bellman_lab.assignments import course, public_checks
 
     assignment = course.load(folder)
     if public_checks.changed_since_issue(assignment):
         typer.echo(
-            "assignment.toml has changed since the handout was written, and the new settings "
-            f"count: to tell students, run `bellman assignment issue {folder}`",
+            "The assignment has changed since the handout was written, and the new version "
+            f"counts: to tell students, run `bellman assignment issue {folder}`",
             err=True,
         )
     return assignment

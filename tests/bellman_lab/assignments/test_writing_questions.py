@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bellman_lab.assignments import Wrong, close, load_instance
+from bellman_lab.assignments import Wrong, close, course, load_instance
 from tests.bellman_lab.assignments import samples
 from tests.bellman_lab.assignments.samples import edit, write
 
@@ -83,6 +83,7 @@ def test_a_question_that_cannot_be_trusted_is_refused(ask, more, message):
 
 def test_instances_are_drawn_until_a_wrong_solution_fails(ask):
     draw = "def draw(rng): return {'x': [int(rng.random() < 0.2), 1]}\n"
+    draw += "WRONG_ON_EVERY_INSTANCE = True\n"
     assert "1 listed mistake" in ask(SOLUTION + draw + "WRONG = {'last': lambda x: x[-1]}")
     assert [load_instance("total", n, "hw/student")["x"] for n in (1, 2, 3)] == [[1, 1]] * 3
 
@@ -174,3 +175,51 @@ def test_check_hands_over_the_types_that_grade_does(run):
     path.write_text(question.replace("n=1,", "n=1.5,"))
     with pytest.raises(ValueError, match=r"holds 1\.5 where draw gives int64"):
         run("issue hw")
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "",
+        "WRONG_ON_EVERY_INSTANCE = True\n"
+        "WRONG = {'done ignored': lambda x, done: x[0] + x[1] if done else NotImplemented,\n"
+        "         'no bootstrapping': lambda x, done: NotImplemented if done else x[0]}",
+    ],
+    ids=["by default", "on every instance that can show them"],
+)
+def test_mistakes_that_never_show_together_each_cost_every_student(ask, more):
+    ask(f"""
+def total(x, done):
+    'A TD target.'
+    return x[0] + (not done) * x[1]
+def draw(rng): return dict(x=rng.normal(size=2), done=rng.random() < 0.3)
+WRONG = {{"done ignored": lambda x: x[0] + x[1], "no bootstrapping": lambda x: x[0]}}
+{more}
+""")
+    question = course.load(Path("hw")).questions["total"]
+    for student in range(30):
+        assert {case.instance["done"] for case in question.cases(str(student))} == {False, True}
+
+
+def test_the_starter_has_the_value_of_a_default_that_names_a_constant(ask, run):
+    head = "total(x, scale=SCALE, most=np.inf, *, shift=-SCALE)"
+    ask("import numpy as np\nSCALE = np.float64(2)\n" + QUESTION.replace("total(x)", head))
+    starter = Path("hw/student/submission.py").read_text()
+    assert "total(x, scale=2.0, most=np.inf, *, shift=-2.0)" in starter
+    check(run, starter.replace("raise NotImplementedError", "return sum(x)"), 0)
+    with pytest.raises(ValueError, match="have no f: write that default out"):
+        ask("def f(): pass\n" + QUESTION.replace("total(x)", "total(x, g=f)"))
+
+
+@pytest.mark.parametrize("name", ["tolerance", "expected"])
+def test_an_argument_is_not_taken_for_the_judges_value_of_that_name(ask, name):
+    code = QUESTION.replace("total(x)", f"total(x, {name})").replace("{", f"{{{name!r}: 9, ")
+    with pytest.raises(ValueError, match=f"its own `{name}`: rename"):
+        ask(code)
+
+
+def test_a_question_that_the_settings_do_not_list_is_pointed_out(ask):
+    write({"hw/instructor/questions/tools.py": "SLACK = 1\n"})
+    printed = ask(QUESTION)
+    assert "has no [questions.discounted_return]" in printed
+    assert "tools" not in printed

@@ -23,6 +23,7 @@ def changed(given: dict, **changes: object) -> np.ndarray:
     return double_dqn_targets(*((given | changes)[name] for name in names))
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "the target network chooses, as in plain DQN": lambda **g: changed(g, online=g["target"]),
     "the online network evaluates": lambda **g: changed(g, target=g["online"]),

@@ -33,6 +33,7 @@ def full_gradient(
     return w
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "the gradient taken through the target too": full_gradient,
     "gamma left out": lambda w, X, log, alpha: semi_gradient_td(w, X, log, alpha, 1.0),

@@ -23,6 +23,7 @@ def fitted(X: np.ndarray, y: np.ndarray, d: np.ndarray) -> np.ndarray:
     return np.linalg.solve(X.T * d @ X, X.T * d @ y)
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "the best fit of the true values": lambda X, P, R, d, gamma: fitted(
         X, np.linalg.solve(np.eye(len(P)) - gamma * P, R), d

@@ -26,6 +26,7 @@ def means(pulls: list) -> np.ndarray:
     return np.cumsum([reward for _, reward in pulls]) / np.arange(1, len(pulls) + 1)
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "no baseline": lambda H, pulls, alpha: updated(H, pulls, alpha, np.zeros(len(pulls)), True),
     "this reward included in its own baseline": lambda H, pulls, alpha: updated(

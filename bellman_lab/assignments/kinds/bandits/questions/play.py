@@ -91,6 +91,7 @@ def without(arm: int) -> Callable:
     return run
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "an arm never explored": [without(0), without(-1)],
     "no exploration": greedy(tries_each=False),

@@ -25,6 +25,7 @@ def with_step_size(step_size: Callable) -> Callable:
     return averages
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "n counts the pulls of all arms": with_step_size(lambda n, t: 1 / t),
     "n is one too large": with_step_size(lambda n, t: 1 / (n + 1)),

@@ -53,6 +53,7 @@ def with_t(offset: int) -> Callable:
 # Books differ on whether t counts the present step, so instances are drawn until both pass.
 RIGHT = [with_t(1)]
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "no bonus, or the same for every arm": with_bonus(lambda c, t, N: 0),
     "c left out": with_bonus(lambda c, t, N: np.sqrt(np.log(t) / N)),

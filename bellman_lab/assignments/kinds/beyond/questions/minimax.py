@@ -29,6 +29,7 @@ def extra(draws: Draws, model: MDP | None, jitter: float, tol: float) -> list[di
 
 judge = judge_optimum
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "both players maximising": lambda player, **given: optimised(**given),
     "the players swapped": lambda player, **given: optimised(

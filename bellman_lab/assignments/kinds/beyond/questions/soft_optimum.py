@@ -66,6 +66,7 @@ def inverted_policy(P: list, reference: np.ndarray, beta: float) -> tuple:
     return V, weights / weights.sum(axis=1, keepdims=True)
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "exp(beta * Q) for exp(Q / beta)": [
         backed_up(lambda Q, reference, beta: beta * log_mean_exp(beta * Q, reference)),

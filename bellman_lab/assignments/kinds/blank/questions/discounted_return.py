@@ -14,7 +14,7 @@ def draw(rng: np.random.Generator) -> dict:
     return {"rewards": rng.integers(-5, 6, size=8).tolist(), "gamma": rng.integers(50, 96) / 100}
 
 
-# The rest is optional. Instances are drawn until each of these fails, and feedback names them.
+# The rest is optional. Each of these fails one of a student's instances, and feedback names it.
 WRONG = {
     "gamma left out": lambda rewards: sum(rewards),
     "the first reward discounted too": lambda rewards, gamma: (

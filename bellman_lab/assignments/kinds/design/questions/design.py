@@ -83,6 +83,7 @@ def judge(answer: Any, task: dict) -> None:
         )
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {"the numbers of another task": lambda for_another: for_another}
 
 EXAMPLE = {

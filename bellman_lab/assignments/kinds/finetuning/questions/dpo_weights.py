@@ -12,6 +12,7 @@ def draw(rng: np.random.Generator) -> dict:
     return {"policy": policy, "reference": reference, "beta": rng.integers(10, 50) / 100}
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "the reference left out": lambda policy, beta: dpo_weights(policy, 0 * policy, beta),
     "the margin with the other sign": lambda policy, reference, beta: dpo_weights(

@@ -30,6 +30,7 @@ def centred(rewards: np.ndarray) -> np.ndarray:
     return rewards - rewards.mean(axis=1, keepdims=True)
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "no division by the deviation": centred,
     "division by the variance": lambda rewards: (

@@ -13,6 +13,7 @@ def draw(rng: np.random.Generator) -> dict:
     return {"rewards": rewards}
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "a response included in its own baseline": lambda rewards: (
         rewards - rewards.mean(axis=1, keepdims=True)

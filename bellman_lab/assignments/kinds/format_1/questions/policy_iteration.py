@@ -20,5 +20,6 @@ def extra(draws: Draws, model: MDP | None, jitter: float, tol: float) -> list[di
 
 
 judge = judge_optimum
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = misread_models(optimised) | illegal_actions(optimised)
 EXAMPLE = solved(TINY, tol=1e-6)

@@ -25,6 +25,7 @@ def with_endings(edit: Callable) -> Callable:
     )
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "truncation taken for termination": with_endings(lambda end, cut: (end or cut, cut)),
     "the sum carried across a truncation": with_endings(lambda end, cut: (end, False)),

@@ -28,6 +28,7 @@ def combined(combine: Callable) -> Callable:
     return objective
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "no clipping": combined(lambda ratio, clipped, A: ratio * A),
     "the clipped term alone, with no min": combined(lambda ratio, clipped, A: clipped * A),

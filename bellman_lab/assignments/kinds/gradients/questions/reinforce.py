@@ -43,6 +43,7 @@ def weighted_by(weight: Callable, all_actions: bool = True) -> Callable:
     return estimate
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "gamma**t left out": weighted_by(lambda discount, G, whole, r, b: G - b),
     "no baseline": weighted_by(lambda discount, G, whole, r, b: discount * G),

@@ -5,6 +5,7 @@ from solution import q_learning
 
 draw = random_updates
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     **misread_logs(q_learning),
     "the target of SARSA": toward(lambda values, taken: values[taken]),

@@ -5,6 +5,7 @@ from solution import sarsa
 
 draw = random_updates
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     **misread_logs(sarsa),
     "the target of Q-learning": toward(lambda values, taken: values.max()),

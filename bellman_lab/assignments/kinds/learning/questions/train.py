@@ -170,6 +170,7 @@ def first_tried(world: dict, own: bool) -> Any:
     return NotImplemented if own else [actions[0] for actions in world["legal"]]
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "random play": lambda world: evenly(model_from(**world).mask),
     "no exploration": first_tried,

@@ -33,6 +33,7 @@ def swept(V: np.ndarray, **given: Any) -> np.ndarray:
     return Sweeps(**given).sweep(V)
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     **misread_models(swept),
     **illegal_actions(swept),

@@ -28,6 +28,7 @@ def judge(answer: Any, exact: np.ndarray, allowed: np.ndarray) -> None:
     close(answer, exact, allowed, "V")
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     **misread_models(iterated),
     **wrong_loops(iterated),

@@ -94,6 +94,7 @@ def improved_without_gamma(start: list, exact: np.ndarray, rising: bool, **given
     return NotImplemented if rising else (exact, [policy for policy, _ in rounds])
 
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "start ignored": from_elsewhere,
     "gamma left out of the improvement": improved_without_gamma,

@@ -29,6 +29,7 @@ def extra(draws: Draws, model: MDP | None, jitter: float, tol: float) -> list[di
 
 judge = judge_optimum
 
+WRONG_ON_EVERY_INSTANCE = True
 WRONG = {
     "the best immediate reward as the policy": lambda exact, **given: (
         exact,
