@@ -9,7 +9,7 @@ from typing import Any
 from bellman_lab.assignments import archives, submissions
 from bellman_lab.assignments.course import Course, load
 from bellman_lab.assignments.grading import grade_student, require_solvable
-from bellman_lab.assignments.marks import Report
+from bellman_lab.assignments.marking import Report
 from bellman_lab.assignments.roster import Student
 from bellman_lab.assignments.sandbox.isolation import Sandbox, strongest
 from mdp_envs.formats import disk
@@ -64,7 +64,7 @@ def _students(course: Course, users: list[dict[str, Any]]) -> tuple[list[Student
     """
     emails = sorted(user["email"].casefold() for user in users if user.get("email"))
     known = [s for s in course.roster() or [] if {s.id.casefold(), s.email.casefold()} & {*emails}]
-    if not course.issued:
+    if not course.personal_questions:
         return known[:1] or [Student(emails[0] if emails else "trial")], ""
     return known or [Student("trial")], "" if known else NOT_ON_ROSTER
 

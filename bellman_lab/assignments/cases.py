@@ -2,7 +2,7 @@
 
 import inspect
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
@@ -112,17 +112,20 @@ class Case:
         return None if passed is None or passed else Wrong("The answer is not right.")
 
 
+def known_errors(cases: Sequence[Case]) -> Iterator[tuple[str, tuple[NDArray | None, ...]]]:
+    """The name of each wrong solution, with its errors on each of the drawn cases."""
+    for results in zip(*(case.mistakes for case in cases if case.mistakes), strict=True):
+        names, errors = zip(*results, strict=True)
+        yield names[0], errors
+
+
 def explanations(cases: Sequence[Case], errors: Sequence[NDArray | None]) -> set[str]:
-    """The known mistakes that would by themselves give these errors, on every instance."""
-    tried = [(case, found) for case, found in zip(cases, errors, strict=True) if case.mistakes]
-    seen = np.concatenate([[], *(found for _, found in tried if found is not None)])
+    """The known mistakes that would by themselves give these errors, on every drawn instance."""
+    found = [error for case, error in zip(cases, errors, strict=True) if case.mistakes]
+    seen = np.concatenate([[], *(error for error in found if error is not None)])
     if len(np.unique(seen)) < 3 and np.count_nonzero(seen) < 12:  # it could match by chance
         return set()
-    return {
-        name
-        for i, (name, _) in enumerate(tried[0][0].mistakes)
-        if all(_alike(case.mistakes[i][1], found) for case, found in tried)
-    }
+    return {name for name, known in known_errors(cases) if all(map(_alike, known, found))}
 
 
 def _alike(known: NDArray | None, found: NDArray | None) -> bool:

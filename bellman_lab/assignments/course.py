@@ -67,7 +67,7 @@ class Course:
         }
 
     @property
-    def issued(self) -> list[str]:
+    def personal_questions(self) -> list[str]:
         """The questions on which each student is shown tasks of their own."""
         return [name for name, q in self.questions.items() if "statement" in q.defined]
 
@@ -88,7 +88,7 @@ class Course:
         return None
 
     def roster_for_grading(self) -> list[Student] | None:
-        if (roster := self.roster()) is None and self.issued:
+        if (roster := self.roster()) is None and self.personal_questions:
             raise ValueError("no student has their tasks yet: run `issue` with --roster first")
         return roster
 
@@ -115,7 +115,7 @@ class Course:
         """All that a student must be shown of these cases."""
         return "\n".join(
             self.questions[name].optional("statement", case.instance | {"number": case.number})
-            for name in self.issued
+            for name in self.personal_questions
             for case in cases[name]
         )
 

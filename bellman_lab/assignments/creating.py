@@ -16,7 +16,7 @@ from bellman_lab.assignments.config import FORMAT, Problems, validated
 from bellman_lab.assignments.issuing import TEMPLATES, Handout
 from bellman_lab.assignments.questions import Unfair
 
-KINDS = sorted(path.parent.name for path in migration.KINDS.glob("*/assignment.toml"))
+KINDS = sorted(path.parent.name for path in migration.STOCK.glob("*/assignment.toml"))
 NO_MODEL = '# model = "maze.txt"\n# model_options = { gamma = 0.9, slip = 0.2 }'
 
 
@@ -72,7 +72,7 @@ def create(
 
 def _stock_files(kind: str) -> dict[str, bytes]:
     """The files of a kind, the shared ones that it imports, and a new secret."""
-    folder = migration.KINDS / kind
+    folder = migration.STOCK / kind
     paths = [*folder.glob("*.*"), *folder.glob("questions/*.py")]
     files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
     for path in migration.SHARED.glob("*.py"):

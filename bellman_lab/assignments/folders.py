@@ -26,7 +26,7 @@ def write_all(
     with ExitStack() as cleanup, ExitStack() as undo:
         drafts = {}
         for target, content in targets.items():
-            with _blaming(target):
+            with _reported_as(target):
                 hidden = TemporaryDirectory(prefix=".draft-", dir=target.parent)
             drafts[target] = Path(cleanup.enter_context(hidden), target.name)
             _write(content, drafts[target], target)
@@ -34,7 +34,7 @@ def write_all(
             drafts[private].chmod(0o700)
 
         def move(source: Path, destination: Path) -> None:
-            with _blaming(destination):
+            with _reported_as(destination):
                 source.rename(destination)
             undo.callback(destination.rename, source)
 
@@ -60,7 +60,7 @@ def _write(content: Content, draft: Path, target: Path) -> None:
         for name, inside in content.items():
             _write(inside, draft / name, target / name)
         return
-    with _blaming(target):
+    with _reported_as(target):
         draft.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("xb") as file:
             file.write(content)
@@ -69,7 +69,8 @@ def _write(content: Content, draft: Path, target: Path) -> None:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _reported_as(path: Path) -> Iterator[None]:
+    """Make an error name ``path``, and not its draft."""
     try:
         yield
     except OSError as error:

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from bellman_lab.assignments import folders, submissions
 from bellman_lab.assignments.course import Course
 from bellman_lab.assignments.grading import grade_student, require_solvable
-from bellman_lab.assignments.marks import Report
+from bellman_lab.assignments.marking import Report
 from bellman_lab.assignments.matching import Entry
 from bellman_lab.assignments.roster import ID, Student
 from bellman_lab.assignments.sandbox.isolation import Sandbox
@@ -61,7 +61,7 @@ def _submission(course: Course, student: Student, entry: Entry) -> Submission | 
     """The code to grade, if there is any. What the instructor should know goes in the remarks."""
     settings = course.settings
     try:
-        if course.issued and student.tasks is None:
+        if course.personal_questions and student.tasks is None:
             raise ValueError("they were issued no tasks: run `issue` with this roster")
         if not entry.files:
             entry.remarks = entry.remarks or ["nothing handed in"]

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from bellman_lab.assignments.cases import Case
 from bellman_lab.assignments.course import Course
-from bellman_lab.assignments.marking import grade
-from bellman_lab.assignments.marks import Report
+from bellman_lab.assignments.marking import Report, grade
 from bellman_lab.assignments.public_checks import changed_since_issue
 from bellman_lab.assignments.roster import Student
 from bellman_lab.assignments.sandbox.isolation import PACKAGES, Sandbox

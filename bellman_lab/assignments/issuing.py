@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from bellman_lab.assignments import folders
-from bellman_lab.assignments.cases import Case
+from bellman_lab.assignments.cases import Case, Values
 from bellman_lab.assignments.course import Course, digest
 from bellman_lab.assignments.folders import Content
 from bellman_lab.assignments.grading import require_full_marks
@@ -42,7 +42,9 @@ def issue(course: Course, roster: list[Student] | None = None) -> Path:
     require_full_marks(course, public, Sandbox(Isolation.NONE))
     issued, recorded = {}, []
     for student in roster or []:
-        own = {n: course.questions[n].cases(course.seed(student, n)) for n in course.issued}
+        own = {
+            n: course.questions[n].cases(course.seed(student, n)) for n in course.personal_questions
+        }
         if own:
             issued[student.id] = handout.files(own)
         recorded.append(asdict(replace(student, tasks=digest(course.statements(own)))))
@@ -57,7 +59,11 @@ class Handout:
     """What every student is told. A question that cannot be set fairly is refused."""
 
     def __init__(self, course: Course) -> None:
-        self.course, self.cases, self.checks, self.sections, self.heads = course, {}, {}, {}, {}
+        self.course = course
+        self.cases: dict[str, list[Case]] = {}  # the public ones, by question
+        self.checks: dict[str, Values] = {}  # for checks.json
+        self.sections: dict[str, str] = {}  # of handout.md
+        self.heads: dict[str, str] = {}  # signatures with docstrings
         for name, question in course.questions.items():
             notes = question.optional("notes", {"handout": ""})
             self.cases[name] = question.cases(f"public {name}", DRAWS_AT_ISSUE)

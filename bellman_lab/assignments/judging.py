@@ -71,11 +71,10 @@ def close(answer: Any, expected: Any, tolerance: ArrayLike | None = None, name: 
         if off := int((np.abs(error) > 1).sum()):
             at = np.unravel_index(np.abs(error).argmax(), right.shape)
             digits = max(6, 2 + int(np.log10(1 + abs(right[at]) / allowed[at])))
+            others = f" {off} of its {right.size} entries are off." if off > 1 else ""
             faults.append(
                 f"{part}{''.join(f'[{i}]' for i in at)} is {given[at]:.{digits}g}, but should be "
-                f"{right[at]:.{digits}g} to within {allowed[at]:.2g}."
-                + f" {off} of its {right.size} entries are off."
-                * (off > 1)
+                f"{right[at]:.{digits}g} to within {allowed[at]:.2g}.{others}"
             )
     if faults:
         raise Wrong(faults[0], errors)
@@ -93,9 +92,10 @@ def as_policy(answer: Any, mdp: MDP, name: str = "The policy") -> NDArray[np.flo
     try:
         policy = as_table(given, (S, A))  # by shape: students know states by number, not by label
     except ValueError as error:
-        raise Wrong(f"{name} is none: {error}.") from None
+        raise Wrong(f"{name} is not valid: {error}.") from None
     policy[mdp.terminal] = evenly(mdp.mask)[mdp.terminal]
-    for s, a in np.argwhere((policy > 0) & ~mdp.mask)[:1]:
+    if (illegal := (policy > 0) & ~mdp.mask).any():
+        s, a = np.argwhere(illegal)[0]
         raise Wrong(f"{name} takes action {a} in state {s}, where it is not legal.")
     return policy
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from textwrap import indent
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ import numpy as np
 from bellman_lab.assignments.cases import Case, explanations
 from bellman_lab.assignments.config import Settings
 from bellman_lab.assignments.judging import Wrong
-from bellman_lab.assignments.marks import Mark, Report
 from bellman_lab.assignments.sandbox.isolation import Sandbox
 from bellman_lab.assignments.sandbox.process import Failure, Process
 from bellman_lab.assignments.sandbox.runner import NEW_CALL
@@ -24,6 +24,40 @@ ALLCLOSE = (
     "Hint: your numbers are close, and your code calls allclose or isclose. As a stopping test, "
     "those allow a relative change too, and so stop early. Use np.abs(new - old).max() < tol."
 )
+
+
+@dataclass(frozen=True)
+class Mark:
+    """The result of one question: ``score`` out of ``points``."""
+
+    question: str
+    score: float
+    points: float
+    feedback: str
+    instance: int | None = None  # the number of the one to look into: it failed, if any did
+
+    def __str__(self) -> str:
+        return f"{self.question}: {self.score:g} / {self.points:g}\n{indent(self.feedback, '  ')}"
+
+
+@dataclass(frozen=True)
+class Report:
+    """The result of one submission. As text, it is the student's feedback file."""
+
+    marks: list[Mark]
+    notes: list[str]  # on the submission as a whole
+
+    @property
+    def score(self) -> float:
+        return sum(mark.score for mark in self.marks)
+
+    @property
+    def points(self) -> float:
+        return sum(mark.points for mark in self.marks)
+
+    def __str__(self) -> str:
+        lines = map(str, self.marks)
+        return "\n".join([*self.notes, *lines, f"Total: {self.score:g} / {self.points:g}"])
 
 
 def grade(
@@ -75,26 +109,31 @@ def mark(
 ) -> tuple[Mark, bool]:
     """A question's mark, with an equal share for each case, and whether the function failed."""
     verdicts: list[Wrong | None] = []
-    lines, ended = [], None
+    ended, failure = None, ""
     for case in cases:
         try:
             verdicts.append(case.verdict(lambda values: function(case.arguments(values))))  # noqa: B023
         except Failure as why:
             ended = case
-            lines.append(f"{_title(case.number)} got no answer, and ended the question: {why}.")
+            failure = f"{_title(case.number)} got no answer, and ended the question: {why}."
             break
     wrong = [(case, why) for case, why in zip(cases, verdicts, strict=False) if why]
-    lines[:0] = [f"{_title(case.number)}: {why}" for case, why in wrong[:1]]
-    if wrong and not ended:
+    passed = verdicts.count(None)
+    lines = [f"Right on {passed} of {len(cases)} instances."]
+    if wrong:
+        first, verdict = wrong[0]
+        lines.append(f"{_title(first.number)}: {verdict}")
+    if ended:
+        lines.append(failure)
+    elif wrong:
         names = explanations(cases, [why.errors if why else None for why in verdicts])
         is_near = all(0 < np.abs(why.errors).max(initial=0) < NEAR_MISS for _, why in wrong)
         if len(names) == 1:
             lines.append(f"Your answers are, on every instance, those of a mistake: {min(names)}.")
         elif is_near and re.search(r"(?m)^[^#\n]*\b(all|is)close\(", code):
             lines.append(ALLCLOSE)
-    passed = verdicts.count(None)
     score = points if passed == len(cases) else round(points * passed / len(cases), 4)
-    feedback = "\n".join(map(printable, [f"Right on {passed} of {len(cases)} instances.", *lines]))
+    feedback = "\n".join(map(printable, lines))
     shown = ended or (wrong[0][0] if wrong else cases[0])
     return Mark(name, score, points, feedback, shown.number), ended is not None
 

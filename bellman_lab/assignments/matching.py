@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from bellman_lab.assignments import archives
 from bellman_lab.assignments.archives import File
-from bellman_lab.assignments.marks import Report
+from bellman_lab.assignments.marking import Report
 from bellman_lab.assignments.roster import Student
 from bellman_lab.assignments.sites import Moodle, Site, column
 from mdp_envs.formats.sheet import key

@@ -8,9 +8,9 @@ import tomlkit
 from bellman_lab.assignments import folders
 from bellman_lab.assignments.config import Settings
 
-KINDS = Path(__file__).with_name("kinds")
+STOCK = Path(__file__).with_name("kinds")
 FIRST_KINDS = "planning", "learning", "design", "beyond"
-SHARED = KINDS / "shared"
+SHARED = STOCK / "shared"
 
 
 def add_question_files(folder: Path, settings: Settings) -> None:
@@ -18,9 +18,9 @@ def add_question_files(folder: Path, settings: Settings) -> None:
     stock = {
         path.stem: path.read_text("utf-8")
         for kind in (*FIRST_KINDS, "format_1")  # the last keeps what old handouts ask for
-        for path in (KINDS / kind).glob("questions/*.py")
+        for path in (STOCK / kind).glob("questions/*.py")
     }
-    arguments = tomlkit.loads((KINDS / "format_1" / "arguments.toml").read_text("utf-8")).unwrap()
+    arguments = tomlkit.loads((STOCK / "format_1" / "arguments.toml").read_text("utf-8")).unwrap()
     files = {}
     for name, entry in settings.questions.items():
         if (path := folder / "questions" / f"{name}.py").exists():
@@ -44,7 +44,7 @@ def add_question_files(folder: Path, settings: Settings) -> None:
 def rebuild(root: Path, handout: Path, checks: dict[str, Any]) -> None:
     """Make an assignment that sets what the ``checks.json`` of a handout of format 1 describes."""
     settings = checks["settings"]
-    stock = b"".join((KINDS / kind / "solution.py").read_bytes() for kind in FIRST_KINDS)
+    stock = b"".join((STOCK / kind / "solution.py").read_bytes() for kind in FIRST_KINDS)
     code = ["from _stock import *", "policy_iteration = value_iteration"]  # for the result alone
     for name, entry in settings["questions"].items():
         if entry["arguments"] is None:

@@ -6,6 +6,7 @@ docs/questions.md lists the names that such a file may define.
 import inspect
 import sys
 import traceback
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,7 +16,14 @@ from typing import Any
 
 import numpy as np
 
-from bellman_lab.assignments.cases import Case, Values, call, default_judge, explanations
+from bellman_lab.assignments.cases import (
+    Case,
+    Values,
+    call,
+    default_judge,
+    explanations,
+    known_errors,
+)
 from bellman_lab.assignments.draws import Draws
 from bellman_lab.assignments.judging import Wrong
 from bellman_lab.assignments.sandbox.runner import answer_of
@@ -117,9 +125,8 @@ class Question:
                 raise ValueError(f"{self.path.name} needs a function draw")
             for _ in range(draws // 10):
                 cases = self._revealing_cases(source, draws)
-                tried = range(len(cases[0].mistakes))
-                found = (explanations(cases, [c.mistakes[i][1] for c in cases]) for i in tried)
-                if len(alike := max(found, key=len, default=set())) < 2:
+                names = (explanations(cases, errors) for _, errors in known_errors(cases))
+                if len(alike := max(names, key=len, default=set())) < 2:
                     break
             else:
                 raise ValueError(f"give one name to {sorted(alike)}, whose answers are the same")
@@ -185,7 +192,8 @@ class Question:
             if not (fault := self._fault(case)):
                 return case
             faults.append(fault)
-        commonest = max(faults, key=lambda one: sum(one[:40] == other[:40] for other in faults))
+        beginnings = Counter(fault[:40] for fault in faults)  # the numbers that follow differ
+        commonest = max(faults, key=lambda fault: beginnings[fault[:40]])
         raise ValueError(f"none of {draws} instances would do. Most often, {commonest}")
 
     def _fault(self, case: Case) -> str:
@@ -213,11 +221,7 @@ class Question:
 
 def _missed_mistakes(cases: list[Case]) -> list[str]:
     """The names of the wrong solutions that pass all of these cases."""
-    return [
-        name
-        for i, (name, _) in enumerate(cases[0].mistakes)
-        if all(case.mistakes[i][1] is None for case in cases)
-    ]
+    return [name for name, errors in known_errors(cases) if all(e is None for e in errors)]
 
 
 class _NotWrongHere(Exception):

@@ -21,7 +21,7 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="The assignment's folder."
 Column = Annotated[str | None, Option(help="The title of the roster's column of ids.")]
 Encoding = Annotated[str, Option(help="That of a CSV roster, such as cp1252.")]
 Sheet = Annotated[str | None, Option(help="The sheet of a workbook that is the roster.")]
-KINDS = (
+KINDS_HELP = (
     "planning, learning, design, beyond, bandits, approximation, gradients, finetuning, "
     "or blank for questions of your own."
 )
@@ -29,7 +29,7 @@ KINDS = (
 
 @app.command()
 def new(
-    kind: Annotated[str, Argument(help=KINDS)],
+    kind: Annotated[str, Argument(help=KINDS_HELP)],
     folder: Folder,
     model: Annotated[Path | None, Option(help="Your own grid map, table or .npz model.")] = None,
     gamma: Annotated[float | None, Option(help="The discount of that model.")] = None,
@@ -50,7 +50,7 @@ def new(
             settings = {"gamma": gamma} | settings
         create(kind, folder, model, settings)
     _list_states_without_rows(assignment := course.load(folder))
-    if assignment.issued:
+    if assignment.personal_questions:
         typer.echo(f"Next, run `bellman assignment issue {folder} --roster FILE`.")
     else:
         typer.echo(f"Hand out {folder / 'student'}.")
@@ -165,7 +165,7 @@ def grade(
     gone = [student for student in issued or [] if student.id not in present]
     if len(gone) < len(issued or []):  # otherwise the two rosters have nothing in common
         entries += [Entry(student, remarks=["no longer on the roster"]) for student in gone]
-    elif gone and assignment.issued:
+    elif gone and assignment.personal_questions:
         raise ValueError(
             f"{roster} has none of the ids or emails that tasks were issued to, such as "
             f"{gone[0].id}: add a column that has them"

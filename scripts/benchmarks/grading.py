@@ -47,7 +47,7 @@ def speed(root: Path, kind: str = "planning", students: str = "200") -> bool:
     (root / "class").mkdir()
     for n in range(int(students)):
         (root / "class" / f"s{n}.py").write_text(codes[n % len(codes)])
-    if work.issued:
+    if work.personal_questions:
         issuing.issue(work, [Student(f"s{n}") for n in range(int(students))])
     start, isolation = time.perf_counter(), strongest()
     rows = match(root / "class", work.roster(), None)

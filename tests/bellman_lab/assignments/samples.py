@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from bellman_lab.assignments import folders
 from bellman_lab.assignments.creating import create
 from bellman_lab.assignments.marking import mark
-from bellman_lab.assignments.migration import KINDS
+from bellman_lab.assignments.migration import STOCK
 from bellman_lab.assignments.sandbox.runner import answer_of
 
 SOLUTIONS = Path(__file__).with_name("solutions")
@@ -126,7 +126,7 @@ SUBTLE = [
 
 def subtly_mistaken(name, old, new):
     [question] = [
-        path for path in KINDS.glob(f"*/questions/{name}.py") if "format_1" not in path.parts
+        path for path in STOCK.glob(f"*/questions/{name}.py") if "format_1" not in path.parts
     ]
     code = (question.parents[1] / "solution.py").read_text()
     assert old in code
@@ -144,7 +144,7 @@ def correct(kind):
     designs = "designer", "sampler", "tinkerer"
     styles = designs if kind == "design" else ("loops", "matrices", "recursive")
     codes = {name: (SOLUTIONS / f"{name}.py").read_text() for name in styles}
-    return {"reference": (KINDS / kind / "solution.py").read_text()} | codes
+    return {"reference": (STOCK / kind / "solution.py").read_text()} | codes
 
 
 @cache
