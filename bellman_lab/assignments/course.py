@@ -127,8 +127,8 @@ def load(root: Path) -> Course:
     if not path.is_file():
         raise FileNotFoundError(f"{root} is not an assignment: it has no instructor/{path.name}")
     with disk.naming(path):
-        settings = validated(tomllib.loads(disk.read_text(path, disk.ENCODING)))
-    secret = disk.read_text(folder / "secret.txt", disk.ENCODING).strip()
+        settings = validated(tomllib.loads(disk.read_text(path)))
+    secret = disk.read_text(folder / "secret.txt").strip()
     if not re.fullmatch(r"[0-9a-f]{64}", secret):
         raise ValueError(f"{folder / 'secret.txt'} is damaged: restore it from a copy")
     migration.add_question_files(folder, settings)

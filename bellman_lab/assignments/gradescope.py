@@ -31,9 +31,8 @@ def build(course: Course, memory_mb: int = 768, minutes: int = 10) -> Path:
             f"a slow submission may take {math.ceil(seconds / 60)} minutes, and scores 0 after "
             f"{minutes}: lower seconds, or raise the timeout on Gradescope and give --minutes"
         )
-    if course.personal_questions and (
-        unknown := [s.id for s in roster if "@" not in s.email + s.id]
-    ):
+    unknown = [student.id for student in roster if "@" not in student.email + student.id]
+    if course.personal_questions and unknown:
         raise ValueError(
             f"Gradescope needs emails, and the roster has none for {listed(unknown, 5)}: "
             "run `issue` with a roster that has a column email. Their tasks stay the same"

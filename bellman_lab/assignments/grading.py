@@ -39,7 +39,7 @@ def require_solvable(course: Course, sandbox: Sandbox) -> None:
 
 def require_full_marks(course: Course, cases: dict[str, list[Case]], sandbox: Sandbox) -> None:
     """Grade the files that hold the solutions as submissions, within the limits."""
-    code = {path.name: disk.read_text(path, disk.ENCODING) for path in course.code()}
+    code = {path.name: disk.read_text(path) for path in course.code()}
     homes = {n: Path(inspect.getfile(q.solution)).name for n, q in course.questions.items()}
     for file in dict.fromkeys(homes.values()):
         asked = {name: cases[name] for name in homes if homes[name] == file}

@@ -89,7 +89,7 @@ class Handout:
         opening = Template((TEMPLATES / "handout.md").read_text("utf-8")).substitute(
             settings.limits.model_dump() | {"seconds": f"{settings.limits.seconds:g}"},
             title=settings.title,
-            introduction=disk.read_text(course.folder / "handout.md", disk.ENCODING).strip(),
+            introduction=disk.read_text(course.folder / "handout.md").strip(),
             install=settings.install,
             first=next(iter(self.heads)),
             helpers=", ".join(f"`{name}`" for name in settings.helpers) or "none",

@@ -54,7 +54,7 @@ def read_checks(folder: Path, only: str | None = None) -> tuple[Settings, dict[s
     if not path.is_file():
         raise FileNotFoundError(f"there is no {path}: name the handout's folder with --folder")
     try:
-        checks = json.loads(disk.read_text(path, disk.ENCODING))
+        checks = json.loads(disk.read_text(path))
         settings = validated(checks["settings"])
         if not (names := [name for name in settings.questions if only in (None, name)]):
             raise ValueError(f"there is no question {only}: try {', '.join(settings.questions)}")
