@@ -20,7 +20,7 @@ sys.path.insert(0, str(ROOT))  # MkDocs loads this file by its path, outside any
 
 from scripts.manual import reference  # noqa: E402
 
-# The target of a relative link or picture, without its anchor. Code is matched first, to be left alone.
+# The target of a relative link or picture, without its anchor. Code matches first, and is kept.
 LINK = re.compile(
     r"(?ms)^(?P<fence>`{3,}).*?^(?P=fence)|`[^`\n]*`"
     r'|(?:(?<=\]\()|(?<=<img src="))(?P<target>(?![a-z]+:)[^)#"\s]+)'
