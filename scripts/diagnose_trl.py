@@ -1,7 +1,7 @@
 """Plant faults in subclasses of TRL's trainers, and see what `hf.diagnose` names.
 
 It also diagnoses subclasses that are unusual but right, and the stock trainers under many configs.
-It prints the table in docs/trl.md, and fails if any verdict is wrong.
+It prints the table in docs/trl-trainers.md, and fails if any verdict is wrong.
 """
 
 from itertools import product

@@ -205,7 +205,19 @@ def _tabulated(name: str, function: Callable, tree: Tree, longest: int, shape: t
     """A user's function, for each prompt and each sequence of up to ``longest`` tokens."""
     if not callable(function):
         raise TypeError(f"{name} must be a function of (prompt, tokens), not {function!r}")
-    results = [[function(x, y) for y in tree.prefixes(longest)] for x in tree.prompts]
+
+    def call(prompt: str, words: Tokens) -> ArrayLike:
+        try:
+            return function(prompt, words)
+        except Exception as error:
+            error.add_note(
+                f"It came from {name}({prompt!r}, {words!r}): {name} is given one prompt and a "
+                "tuple of tokens, which may be empty. A reward function in TRL's form goes to its "
+                "trainer instead, which agents.language.hf.ExactMetrics(trainer) measures."
+            )
+            raise
+
+    results = [[call(x, y) for y in tree.prefixes(longest)] for x in tree.prompts]
     table = checks.numbers(f"what {name} returns", results)
     if table.shape[2:] != shape:
         wanted = f"{shape[0]} weights, the end token's last" if shape else "one number"

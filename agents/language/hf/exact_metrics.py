@@ -1,13 +1,17 @@
-"""Exact reward, KL and distance from the frontier, in the logs of a TRL trainer."""
+"""Exact reward, KL and distance to the optimum, in the logs of a TRL trainer."""
 
 from typing import Any
 
+import numpy as np
 from transformers import TrainerCallback, TrainerControl
 from trl import DPOTrainer, GRPOTrainer, RLOOTrainer
 
+from agents.language.hf.model_policy import EncodedTask, allowed_tokens
 from agents.language.hf.text_task import TextTask
-from agents.language.kl_frontier import best_reward
+from agents.language.hf.trainer_task import TrainerTask
+from agents.language.kl_frontier import best_reward, frontier
 from agents.language.measures import expected_reward, kl
+from agents.language.token_task import Floats
 
 # The settings of `generate` that change what is sampled, with the value at which each does nothing.
 FILTERS = {
@@ -37,50 +41,84 @@ FILTERS = {
 
 
 class ExactMetrics(TrainerCallback):
-    """Adds three exact numbers to each line of a trainer's log, wherever that is reported.
+    """Adds four exact numbers to each line of a trainer's log, wherever that is reported.
 
-    - ``exact/reward``: the mean reward of the model, at the trainer's sampling temperature.
+    - ``exact/reward``: the mean reward, at the trainer's sampling temperature and precision.
     - ``exact/kl``: its KL from the reference, in nats a response.
+    - ``exact/regret``: how far reward - beta * KL is below its optimum, at the config's beta.
     - ``exact/frontier_gap``: the most reward that any policy earns within that KL, less its own.
 
-    The reference is read once, here: it is the trainer's ``ref_model``, or else its model.
+    The prompts, their frequencies and the rewards are the trainer's own: its reward functions are
+    called on every possible response, for each line of the log. The reference is read once, here:
+    it is the trainer's ``ref_model``, or else its model.
 
     Args:
         trainer: A ``GRPOTrainer``, ``RLOOTrainer`` or ``DPOTrainer``, or one of a subclass.
-        task: The task to measure it on.
+        task: The task that it trains on. ``DPOTrainer`` needs one, since it has no reward
+            function. For the others it is held against the trainer's own.
 
     Attributes:
-        mdp: The task's model with that reference, for `agents.language.frontier` and the like.
+        mdp: The task with that reference, for the functions of `agents.language` and `planners`.
 
     Raises:
-        ValueError: If the trainer would sample from another policy than the one measured, as with
-            ``top_p``, or has already trained and keeps no reference.
+        ValueError: If the responses are too many to list, a reward is random or missing, or the
+            trainer trains on another task than ``task``. Also if it would sample from another
+            policy than the model's, as with ``top_p``, or has trained and keeps no reference.
 
     Example:
-        >>> trainer.add_callback(ExactMetrics(trainer, TextTask(env, tokenizer)))  # doctest: +SKIP
+        >>> trainer.add_callback(ExactMetrics(trainer))  # doctest: +SKIP
         >>> trainer.train()  # doctest: +SKIP
-        >>> trainer.state.log_history[0]["exact/reward"]  # doctest: +SKIP
+        >>> trainer.state.log_history[0]["exact/regret"]  # doctest: +SKIP
     """
 
-    def __init__(self, trainer: GRPOTrainer | RLOOTrainer | DPOTrainer, task: TextTask) -> None:
+    def __init__(
+        self, trainer: GRPOTrainer | RLOOTrainer | DPOTrainer, task: TextTask | None = None
+    ) -> None:
         if not isinstance(trainer, GRPOTrainer | RLOOTrainer | DPOTrainer):
             raise TypeError(f"give a GRPOTrainer, RLOOTrainer or DPOTrainer, not {trainer!r}")
+        if not isinstance(task, TextTask | None):
+            raise TypeError(f"task must be a TextTask(env, tokenizer), or left out, not {task!r}")
         if trainer.ref_model is None and trainer.state.global_step > 0:
             raise ValueError("the reference is gone: make ExactMetrics before training starts")
         self.trainer: Any = trainer
-        self.task = task
-        self.temperature = 1.0 if isinstance(trainer, DPOTrainer) else _temperature(trainer, task)
-        reference: Any = trainer.model if trainer.ref_model is None else trainer.ref_model
-        self.mdp = task.mdp.replace(
-            reference=task.policy_of(reference, temperature=self.temperature)
-        )
+        self._source: TrainerTask | None = None  # where rewards are read anew, if no task is given
+        if isinstance(trainer, DPOTrainer):
+            if task is None:
+                raise ValueError("DPO has no reward function: give the TextTask that it learns")
+            self._encoded, self.temperature = task.encoded, 1.0
+        elif task is None:
+            self._source = TrainerTask(trainer, allowed_tokens(self.trainer.model))
+            self._encoded = self._source.read()
+            self.temperature = _temperature(trainer, len(self._encoded.token_ids))
+        else:
+            self._encoded, self.temperature = (
+                task.encoded,
+                _temperature(trainer, len(task.token_ids)),
+            )
+            _check_trains_on(trainer, task.encoded)
+        reference = trainer.model if trainer.ref_model is None else trainer.ref_model
+        self.mdp = self._encoded.task.mdp.replace(reference=self._policy_of(reference))
+
+    def policy(self) -> Floats:
+        """``(S, A)``: the policy that the trainer now samples from, as a table for ``mdp``."""
+        return self._policy_of(self.trainer.model)
 
     def measure(self) -> dict[str, float]:
-        """The three numbers, for the model as it is now."""
-        policy = self.task.policy_of(self.trainer.model, temperature=self.temperature)
+        """The four numbers, for the model as it is now."""
+        if self._source is not None:  # a reward may follow a schedule, by way of trainer_state
+            self.mdp = self._source.read().task.mdp.replace(reference=self.mdp.reference)
+        policy, beta = self.policy(), self.trainer.args.beta
         reward, divergence = expected_reward(self.mdp, policy), kl(self.mdp, policy)
-        gap = max(0.0, best_reward(self.mdp, divergence) - reward)  # rounding can go below 0
-        return {"exact/reward": reward, "exact/kl": divergence, "exact/frontier_gap": gap}
+        optimum = frontier(self.mdp, [beta])
+        regret = optimum.reward[0] - reward
+        if beta > 0:
+            regret += beta * (divergence - optimum.kl[0])
+        return {
+            "exact/reward": reward,
+            "exact/kl": divergence,
+            "exact/regret": max(0.0, float(regret)),  # rounding can go below 0
+            "exact/frontier_gap": max(0.0, best_reward(self.mdp, divergence) - reward),
+        }
 
     def on_step_end(self, args: Any, state: Any, control: TrainerControl, **unused: Any) -> None:
         """Hand the numbers to the trainer, if it is about to log."""
@@ -91,28 +129,50 @@ class ExactMetrics(TrainerCallback):
 
     on_epoch_end = on_step_end
 
+    def _policy_of(self, model: Any) -> Floats:
+        with self.trainer.accelerator.autocast():
+            return self._encoded.policy_of(model, self.temperature)
 
-def _temperature(trainer: Any, task: TextTask) -> float:
+
+def _check_trains_on(trainer: Any, given: EncodedTask) -> None:
+    """Refuse a task whose length, prompts or rewards are not the trainer's."""
+    task, way_out = given.task, "or leave out the task, to measure the trainer's own"
+    if trainer.generation_config.max_new_tokens != task.tree.length:
+        raise ValueError(f"set max_completion_length={task.tree.length}, the task's length")
+    own, n_rows = TrainerTask(trainer, given.token_ids).read(), len(trainer.train_dataset)
+
+    # The counts in a dataset are whole numbers, so they are within 1 of the task's proportions.
+    counts = dict(zip(map(tuple, own.prompt_ids), n_rows * own.task.prompt_chances, strict=True))
+    found = [counts.pop(tuple(ids), 0) for ids in given.prompt_ids]
+    if counts or np.abs(found - n_rows * task.prompt_chances).max() > 1 - 1e-9:
+        raise ValueError(
+            "the trainer's prompts, as the model reads them, or their frequencies are not the "
+            f"task's: train on task.prompts(n), with no chat_template_kwargs, {way_out}"
+        )
+    tolerance = 1e-5 * np.abs(task.rewards).max()  # TRL keeps rewards in single precision
+    for ids, paid in zip(own.prompt_ids, own.task.rewards, strict=True):
+        x = given.prompt_ids.index(ids)
+        y = np.argmax(np.abs(paid - task.rewards[x]))
+        if abs(paid[y] - task.rewards[x, y]) > tolerance:
+            raise ValueError(
+                f"the trainer pays {paid[y]:g} for {task.tree[int(task.leaves[x, y])]!r}, and the "
+                f"task {task.rewards[x, y]:g}: train on task.reward, with no weights, {way_out}"
+            )
+
+
+def _temperature(trainer: Any, n_tokens: int) -> float:
     """The trainer's sampling temperature, once it is clear that nothing else shapes its samples."""
-    args = trainer.args
-    if args.use_vllm:
+    if trainer.args.use_vllm:
         raise ValueError("what vLLM samples cannot be read from the model: set use_vllm=False")
     settings = trainer.model.generation_config.to_diff_dict()
     settings |= trainer.generation_config.to_diff_dict()
     active = [name for name, off in FILTERS.items() if settings.get(name) not in (None, off)]
-    if 0 < (settings.get("top_k") or 0) < len(task.token_ids):
+    if 0 < (settings.get("top_k") or 0) < n_tokens:
         active.append("top_k")
     if active:
         raise ValueError(
             f"with {', '.join(active)} the trainer samples from another policy than the one whose "
             "log-probabilities it trains: switch that off in its config and in "
-            "model.generation_config, and bar tokens with task.restrict(trainer)"
-        )
-    if settings["max_new_tokens"] != task.tree.length:
-        raise ValueError(f"set max_completion_length={task.tree.length}, the task's length")
-    if task.chat and args.chat_template_kwargs:
-        raise ValueError(
-            "chat_template_kwargs would change the prompts: apply the template yourself, and give "
-            "the task that text as its prompts, with chat=False"
+            "model.generation_config, and bar tokens with hf.restrict(trainer, vocabulary)"
         )
     return settings["temperature"]

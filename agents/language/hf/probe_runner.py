@@ -27,9 +27,9 @@ from scipy.linalg import hadamard
 from transformers import PrinterCallback, Trainer, TrainerCallback
 
 from agents.language.hf import probe
+from agents.language.hf.model_policy import BARRED
 from agents.language.hf.probe import RESPONSES, Script
 from agents.language.hf.probe_config import ProbeConfig
-from agents.language.hf.text_task import BARRED
 from agents.language.hf.tiny import phi, word_tokenizer
 from agents.language.token_task import Floats
 
@@ -83,7 +83,7 @@ class Runner:
             config = self.config.make(folder, **changes)
             temperature = config.temperature if player else 1.0
             tokenizer = word_tokenizer(probe.VOCABULARY, prompts)
-            model = phi(tokenizer, layers=0, width=len(CONTEXTS.T), positions=16)
+            model = phi(tokenizer, layers=0, width=len(CONTEXTS.T))
             _set_table(model, probe.REFERENCE, temperature)
             model.save_pretrained(folder)  # TRL loads its reference from here
             model.config.name_or_path = folder

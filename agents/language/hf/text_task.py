@@ -1,23 +1,16 @@
 """A token task in a tokenizer's ids: what a Hugging Face model does on it, and data for TRL."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import groupby, product
 from typing import Any
 
 import numpy as np
-import torch
 from datasets import Dataset
 from scipy.special import expit
 from transformers import PreTrainedModel, PreTrainedTokenizerBase, Trainer
 
+from agents.language.hf.model_policy import EncodedTask, bar_other_tokens, encode_vocabulary
 from agents.language.token_task import Floats, Problem, TokenTask
-from mdp_envs.options import check_flag, check_int, check_positive
+from mdp_envs.options import check_flag, check_int
 from mdp_envs.policies import PolicyLike
-
-BARRED = -1e4  # added to a logit, it makes the chance 0; -inf would make entropies NaN
-LOGITS_PER_PASS = 2**25
-MAX_LEAK = 1e-9  # the chance of writing outside the vocabulary that counts as none
 
 Prompt = str | list[dict[str, str]]
 
@@ -36,7 +29,8 @@ class TextTask:
         prompt_ids: The ids of each prompt, as TRL encodes it.
 
     Raises:
-        ValueError: If an entry of the vocabulary is not a token of its own.
+        ValueError: If an entry of the vocabulary is not a token of its own, or two prompts have
+            the same ids.
 
     Example:
         >>> from agents.language import expected_reward, hf
@@ -54,13 +48,19 @@ class TextTask:
         self.mdp, self.tree = self._task.mdp, self._task.tree
         self.tokenizer: Any = tokenizer
         self.chat = check_flag("chat", chat)
-        self.token_ids = _token_ids(self.tree.vocabulary, tokenizer)
+        self.token_ids = encode_vocabulary(self.tree.vocabulary, tokenizer)
         self.prompt_ids = [
             tokenizer.encode(self._render(x), add_special_tokens=False) if chat else self._encode(x)
             for x in self.tree.prompts
         ]
         if not all(self.prompt_ids):
             raise ValueError("a model needs a token to start from: give every prompt some text")
+        if len(set(map(tuple, self.prompt_ids))) < len(self.prompt_ids):
+            raise ValueError(
+                "two prompts have the same ids, so no model can tell them apart: reword one in "
+                "words that the tokenizer knows"
+            )
+        self.encoded = EncodedTask(self._task, self.prompt_ids, self.token_ids)
 
     def policy_of(self, model: PreTrainedModel, *, temperature: float = 1.0) -> Floats:
         """``(S, A)``: the chance that ``model`` samples each token after each prefix.
@@ -74,31 +74,10 @@ class TextTask:
         Raises:
             ValueError: If the model can write a token outside the task. See `restrict`.
         """
-        temperature = check_positive("temperature", temperature)
-        policy = np.full(self.mdp.mask.shape, 1 / len(self.token_ids))
-        with _evaluating(model):
-            for input_ids, states in self._batches(model.config.get_text_config().vocab_size):
-                input_ids = input_ids.to(model.device)
-                logits = model(input_ids, attention_mask=torch.ones_like(input_ids)).logits
-                logits = logits[:, -self.tree.length :].cpu().double() / temperature
-                policy[states] = logits.softmax(-1)[..., self.token_ids].numpy()
-        total = policy.sum(axis=1, keepdims=True)
-        if not np.isfinite(total).all():
-            raise ValueError("the model's logits are not finite: its training has diverged")
-        if total.min() < 1 - MAX_LEAK:
-            raise ValueError(
-                f"after {self.tree[int(total.argmin())]!r} the model writes a token outside the "
-                f"task with chance {1 - total.min():.3g}: call restrict(model) first, or "
-                "restrict(trainer), which covers its reference too"
-            )
-        return policy / total
+        return self.encoded.policy_of(model, temperature)
 
     def restrict(self, model: PreTrainedModel | Trainer) -> None:
-        """Bar every token but the task's, in place, by a bias on the model's head.
-
-        Generation and log-probabilities both go through the head, so they stay one policy.
-        Suppressing tokens in ``generate`` alone would not do that. A head that had no bias is
-        still saved without one, so restrict a model again after loading it.
+        """Bar every token but the task's, in place, as `agents.language.hf.restrict` does.
 
         Args:
             model: A causal language model, or a trainer, for its model and its reference.
@@ -106,22 +85,7 @@ class TextTask:
         Raises:
             ValueError: If the trainer has already computed its reference's log-probabilities.
         """
-        if isinstance(model, Trainer):
-            if getattr(model.args, "precompute_ref_log_probs", False):
-                raise ValueError(
-                    "the trainer has already scored its data with the unrestricted reference: "
-                    "restrict `model` and `ref_model` before you pass them to it"
-                )
-            for name in ("model", "ref_model"):
-                if (each := getattr(model, name, None)) is not None:
-                    self.restrict(each)
-            return
-        head = model.get_output_embeddings()
-        if head.bias is None:
-            del head.bias
-            head.register_buffer("bias", head.weight.new_zeros(len(head.weight)), persistent=False)
-        barred = np.setdiff1d(np.arange(len(head.bias)), self.token_ids)
-        head.bias.data[barred] = BARRED
+        bar_other_tokens(model, self.token_ids)
 
     def reward(self, prompts: list[Prompt], completion_ids: list[list[int]], **unused: Any) -> list:
         """The task's reward of each completion, as a function for TRL's ``reward_funcs``.
@@ -136,7 +100,7 @@ class TextTask:
             if not ends or len(ids) > self.tree.length or not set(ids) <= set(self.token_ids):
                 raise ValueError(
                     f"{self.tokenizer.decode(ids)!r} is not a response of the task: set "
-                    f"max_completion_length={self.tree.length}, and call restrict(trainer)"
+                    f"max_completion_length={self.tree.length}, and call task.restrict(trainer)"
                 )
             state, total = self._task.roots[self._task.prompt_number(text)], 0.0
             for token in map(self.token_ids.index, ids):
@@ -146,8 +110,13 @@ class TextTask:
         return rewards
 
     def prompts(self, n: int, *, seed: int = 0) -> Dataset:
-        """``n`` prompts drawn from the task: a dataset for ``GRPOTrainer`` or ``RLOOTrainer``."""
-        drawn = [self.tree.prompts[x] for x in self._draw_prompts(n, np.random.default_rng(seed))]
+        """A dataset of ``n`` prompts for ``GRPOTrainer`` or ``RLOOTrainer``.
+
+        They are in the task's proportions, as nearly as ``n`` allows. ``seed`` sets their order.
+        """
+        ends = np.round(check_int("n", n) * np.cumsum(self._task.prompt_chances)).astype(int)
+        numbers = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
+        drawn = [self.tree.prompts[x] for x in np.random.default_rng(seed).permutation(numbers)]
         return Dataset.from_dict({"prompt": [_message(x) if self.chat else x for x in drawn]})
 
     def preferences(self, policy: PolicyLike, n: int, *, seed: int = 0) -> Dataset:
@@ -166,7 +135,7 @@ class TextTask:
         """
         rng, chances = np.random.default_rng(seed), np.exp(self._task.log_chances(policy))
         rows = []
-        for x in self._draw_prompts(n, rng):
+        for x in rng.choice(len(chances), check_int("n", n), p=self._task.prompt_chances):
             pair = rng.choice(chances.shape[1], 2, p=chances[x])
             first, second = self._task.rewards[x, pair]
             ranked = pair if rng.random() < expit(first - second) else pair[::-1]
@@ -174,9 +143,6 @@ class TextTask:
             chosen, rejected = (self._completion(prompt, x, y) for y in ranked)
             rows.append({"prompt": prompt, "chosen": chosen, "rejected": rejected})
         return Dataset.from_list(rows)
-
-    def _draw_prompts(self, n: int, rng: np.random.Generator) -> np.ndarray:
-        return rng.choice(len(self.prompt_ids), check_int("n", n), p=self._task.prompt_chances)
 
     def _render(self, prompt: str) -> str:
         """The text that the model reads."""
@@ -205,56 +171,6 @@ class TextTask:
             )
         return text
 
-    def _batches(self, vocab_size: int) -> Iterator[tuple[torch.Tensor, np.ndarray]]:
-        """The longest unfinished prefixes, and the ``(rows, length)`` states along them.
-
-        Every other prefix begins one of these. Rows of a batch are equally long, so no padding
-        is needed, and a model's way of numbering positions does not matter.
-        """
-        V, length = len(self.tree.vocabulary), self.tree.length
-        tails = np.array(list(product(range(V), repeat=length - 1)), dtype=int)
-        nodes = np.zeros((len(tails), length), dtype=int)
-        for t in range(length - 1):
-            nodes[:, t + 1] = self._task.next_prefix[nodes[:, t], tails[:, t]]
-        tail_ids = np.take(self.token_ids, tails).tolist()
-
-        by_width = sorted(enumerate(self.prompt_ids), key=lambda item: len(item[1]))
-        for width, group in groupby(by_width, key=lambda item: len(item[1])):
-            numbers, prompts = zip(*group, strict=True)
-            input_ids = torch.tensor([prompt + tail for prompt in prompts for tail in tail_ids])
-            states = np.concatenate([self._task.roots[x] + nodes for x in numbers])
-            rows = max(1, LOGITS_PER_PASS // ((width + length) * max(vocab_size, 4096)))
-            for start in range(0, len(states), rows):
-                yield input_ids[start : start + rows], states[start : start + rows]
-
 
 def _message(prompt: str) -> list[dict[str, str]]:
     return [{"role": "user", "content": prompt}]
-
-
-def _token_ids(vocabulary: tuple[str, ...], tokenizer: PreTrainedTokenizerBase) -> list[int]:
-    if tokenizer.eos_token_id is None:
-        raise ValueError("the tokenizer has no end token: set tokenizer.eos_token")
-    ids: list[int] = []
-    for token in vocabulary:
-        spelled = tokenizer.encode(token, add_special_tokens=False)
-        if len(spelled) != 1 or spelled[0] in (*ids, *tokenizer.all_special_ids):
-            raise ValueError(
-                f"the tokenizer reads {token!r} as {tokenizer.convert_ids_to_tokens(spelled)}, "
-                "which is not one ordinary token of its own: choose another word, or try it "
-                "with or without a space in front"
-            )
-        ids += spelled
-    return [*ids, tokenizer.eos_token_id]
-
-
-@contextmanager
-def _evaluating(model: torch.nn.Module) -> Iterator[None]:
-    modes = {module: module.training for module in model.modules()}
-    try:
-        with torch.no_grad():
-            model.eval()
-            yield
-    finally:
-        for module, mode in modes.items():
-            module.training = mode

@@ -3,30 +3,32 @@
 import atexit
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PhiConfig, PhiForCausalLM, PreTrainedTokenizerFast
 
-from agents.language.hf.text_task import BARRED
+from agents.language.hf.model_policy import BARRED
 from agents.language.token_task import Problem, TokenTask
 from mdp_envs.options import check_int
-from mdp_envs.problems.tokens import END, Tree
+from mdp_envs.problems.tokens import END
 
 PAD = "<pad>"
 
 
 def tiny_model(
-    problem: Problem, *, seed: int = 0
+    vocabulary: Sequence[str] | Problem, prompts: Sequence[str] = (), *, seed: int = 0
 ) -> tuple[PhiForCausalLM, PreTrainedTokenizerFast]:
     """An untrained transformer of two layers, and a tokenizer that splits text at spaces.
 
-    The model reads the task's prompts, and writes only its vocabulary and the end token. TRL
+    The model reads the prompts' words, and writes only the vocabulary and the end token. TRL
     loads the reference from a model's folder, so a copy is kept in a temporary one until exit.
 
     Args:
-        problem: ``BellmanTokens-v0``, or its model.
+        vocabulary: The words that it writes. Or ``BellmanTokens-v0`` or its model, for the
+            vocabulary and the prompts of that task.
+        prompts: The texts that it must be able to read.
         seed: For the weights.
 
     Returns:
@@ -37,17 +39,19 @@ def tiny_model(
             in its spaces.
 
     Example:
-        >>> from mdp_envs.problems.tokens import tokens
-        >>> model, tokenizer = tiny_model(tokens())
-        >>> tokenizer.tokenize("7 3 3 1 <end>")
-        ['7', '3', '3', '1', '<end>']
+        >>> model, tokenizer = tiny_model(["yes", "no"], ["is it raining"])
+        >>> tokenizer.tokenize("is it raining no <end>")
+        ['is', 'it', 'raining', 'no', '<end>']
     """
-    tree = TokenTask(problem).tree
-    tokenizer = word_tokenizer(_one_word_each(tree), tree.prompts)
-    longest_prompt = max(len(prompt.split()) for prompt in tree.prompts)
+    if isinstance(vocabulary, Problem):
+        tree = TokenTask(vocabulary).tree
+        vocabulary, prompts = tree.vocabulary, [*tree.prompts, *prompts]
+    if isinstance(vocabulary, str) or isinstance(prompts, str) or len(prompts) == 0:
+        raise TypeError("give a list of words and a list of prompts, or a token task")
+    tokenizer = word_tokenizer(_one_word_each(vocabulary), prompts)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(check_int("seed", seed, 0))
-        model = phi(tokenizer, layers=2, width=32, positions=longest_prompt + tree.length + 1)
+        model = phi(tokenizer, layers=2, width=32)
     folder = tempfile.mkdtemp(prefix="bellman-tiny-model-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     model.save_pretrained(folder)
@@ -65,9 +69,7 @@ def word_tokenizer(vocabulary: Iterable[str], prompts: Iterable[str]) -> PreTrai
     )
 
 
-def phi(
-    tokenizer: PreTrainedTokenizerFast, *, layers: int, width: int, positions: int
-) -> PhiForCausalLM:
+def phi(tokenizer: PreTrainedTokenizerFast, *, layers: int, width: int) -> PhiForCausalLM:
     """A model that writes no token after the end token in ``word_tokenizer``'s order.
 
     It is a Phi because that architecture's head has a bias, which is saved with the model.
@@ -78,7 +80,6 @@ def phi(
         intermediate_size=2 * width,
         num_hidden_layers=layers,
         num_attention_heads=1,
-        max_position_embeddings=positions,
         bos_token_id=None,
         eos_token_id=tokenizer.eos_token_id,
         pad_token_id=tokenizer.pad_token_id,
@@ -88,11 +89,11 @@ def phi(
     return model
 
 
-def _one_word_each(tree: Tree) -> list[str]:
-    words = [token.strip() for token in tree.vocabulary]
+def _one_word_each(vocabulary: Sequence[str]) -> list[str]:
+    words = [token.strip() for token in vocabulary]
     if any(len(word.split()) != 1 for word in words) or len({*words, END, PAD}) < len(words) + 2:
         raise ValueError(
             "the tiny model's tokenizer splits at spaces, so each token must be a word of its "
-            f"own, and not {END} or {PAD}: change the vocabulary {list(tree.vocabulary)}"
+            f"own, and not {END} or {PAD}: change the vocabulary {list(vocabulary)}"
         )
     return words

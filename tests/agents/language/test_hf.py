@@ -10,6 +10,7 @@ import huggingface_hub.constants
 import numpy as np
 import pytest
 import torch
+from datasets import Dataset
 from scipy.stats import chisquare
 from tokenizers.processors import TemplateProcessing
 from transformers import GPT2Config, GPT2LMHeadModel, TrainerCallback
@@ -19,6 +20,7 @@ from agents import language
 from agents.language import hf
 from agents.language.hf import mean_gradient, probe
 from agents.language.hf.estimators import Estimator
+from agents.language.hf.probe_runner import isolated
 from agents.language.hf.tiny import word_tokenizer
 from mdp_envs.problems.tokens import tokens
 from scripts.diagnose_trl import PLANTED, SOUND, STOCK, NeverDivided, PenaltyPaid
@@ -98,7 +100,7 @@ def test_reading_in_many_passes_gives_the_same_policy(monkeypatch):
     model, tokenizer = hf.tiny_model(PETS)
     task = hf.TextTask(PETS, tokenizer)
     at_once = task.policy_of(model)
-    monkeypatch.setattr("agents.language.hf.text_task.LOGITS_PER_PASS", 1)
+    monkeypatch.setattr("agents.language.hf.model_policy.LOGITS_PER_PASS", 1)
     assert np.allclose(task.policy_of(model), at_once, atol=1e-6)
 
 
@@ -260,3 +262,112 @@ def test_a_trainer_that_defeats_the_method_is_refused():
         hf.diagnose(RLOOTrainer, betta=1)
     with pytest.raises(TypeError, match="a subclass"):
         hf.diagnose(dict)
+
+
+ROWS = [  # one prompt is three times as common, and its rows differ in what they pay for
+    {"prompt": "name a dog", "wanted": "dog"},
+    {"prompt": "name a dog", "wanted": "dog"},
+    {"prompt": "name a dog", "wanted": "cat"},
+    {"prompt": "cat", "wanted": "cat"},
+]
+
+
+def named(completions, wanted, **unused):
+    return [float(word in text) for text, word in zip(completions, wanted, strict=True)]
+
+
+def wordy(completion_ids, trainer_state, log_metric, **unused):
+    log_metric("batch", len(completion_ids))
+    return [len(ids) * (1 + trainer_state.global_step) / 4 for ids in completion_ids]
+
+
+def own_run(tmp_path, reward=named, rows=ROWS, cls=RLOOTrainer, pair=None, **settings):
+    model, tokenizer = pair or hf.tiny_model(["cat", "dog"], ["name a dog"])
+    settings = {"max_completion_length": 2, "max_steps": 1, "logging_steps": 1} | settings
+    settings = {"bf16": False, "use_cpu": True, "save_strategy": "no", "beta": 0.5} | settings
+    config = (RLOOConfig if cls is RLOOTrainer else GRPOConfig)(tmp_path, **settings)
+    return cls(model, reward, config, Dataset.from_list(rows), processing_class=tokenizer)
+
+
+def test_a_run_is_measured_on_its_own_rows_and_rewards(tmp_path):
+    settings = {"reward_weights": [2, -1], "reward_clip_range": (-0.75, 9), "temperature": 0.7}
+    trainer = own_run(tmp_path, [named, wordy], learning_rate=0.01, **settings)
+    trainer.add_callback(hf.ExactMetrics(trainer))
+    trainer.train()
+    tokenizer, log = trainer.processing_class, trainer.state.log_history[0]
+    texts = ["<end>", "cat <end>", "dog <end>", "cat cat", "cat dog", "dog cat", "dog dog"]
+
+    def chance(model, prompt, text):
+        ids = tokenizer.encode(f"{prompt} {text}")
+        p = (model(torch.tensor([ids])).logits[0].double() / 0.7).softmax(-1)
+        return np.prod([p[t - 1, ids[t]].item() for t in range(len(prompt.split()), len(ids))])
+
+    expected = np.zeros(3)
+    for prompt, wanted in [("name a dog", ["dog", "dog", "cat"]), ("cat", ["cat"])]:
+        p, q = (
+            np.array([chance(model, prompt, y) for y in texts])
+            for model in (trainer.model, trainer.ref_model)
+        )
+        r = np.mean(
+            [[max(2 * (w in y) - len(y.split()) / 2, -0.75) for y in texts] for w in wanted], 0
+        )
+        kl = p @ np.log(p / q)
+        regret = 0.5 * np.log(q @ np.exp(r / 0.5)) - (p @ r - 0.5 * kl)
+        expected += len(wanted) / 4 * np.array([p @ r, kl, regret])
+    measured = [log["exact/reward"], log["exact/kl"], log["exact/regret"]]
+    assert measured == pytest.approx(expected, abs=1e-5) and expected[1] > 1e-3
+    assert log["batch"] == 8  # the listing's own calls are not in the log
+
+
+def test_an_untrained_model_is_at_its_reference_in_mixed_precision(tmp_path):
+    with isolated():
+        numbers = hf.ExactMetrics(own_run(tmp_path, bf16=True)).measure()
+    assert numbers["exact/kl"] == 0 and numbers["exact/frontier_gap"] < 1e-12
+
+
+def test_a_chat_is_measured_with_all_tokens_or_with_a_few(gpt2, tmp_path):
+    def cats(completions, **unused):
+        return [turns[0]["content"].count("cat") for turns in completions]
+
+    rows = [{"prompt": [{"role": "user", "content": "name a cat"}]}]
+    trainer = own_run(tmp_path, cats, rows, GRPOTrainer, gpt2, max_completion_length=1)
+    with torch.no_grad():
+        ids = gpt2[1].encode("user: name a cat assistant:", add_special_tokens=False)
+        cat, dog, end, *_ = gpt2[0](torch.tensor([ids])).logits[0, -1].softmax(-1).tolist()
+    assert hf.ExactMetrics(trainer).measure()["exact/reward"] == pytest.approx(cat)
+    hf.restrict(trainer, ["dog", "cat"])
+    reward = hf.ExactMetrics(trainer).measure()["exact/reward"]
+    assert reward == pytest.approx(cat / (cat + dog + end))
+
+
+def test_a_run_that_has_no_exact_numbers_is_refused(tmp_path):
+    trainer, rng = own_run(tmp_path), np.random.default_rng(0)
+    for reward, cause in [
+        (lambda prompts, **_: rng.random(len(prompts)).tolist(), "two different rewards"),
+        (lambda completions, **_: [len(y) or None for y in completions], "None or NaN for '<end>'"),
+    ]:
+        trainer.reward_funcs = [reward]
+        with pytest.raises(ValueError, match=cause):
+            hf.ExactMetrics(trainer)
+    trainer.generation_config.max_new_tokens = 256
+    with pytest.raises(ValueError, match="lower max_completion_length"):
+        hf.ExactMetrics(trainer)
+    trainer.eos_token_ids.append(0)  # as when a model's config keeps its default end token
+    with pytest.raises(ValueError, match="exactly one end token"):
+        hf.ExactMetrics(trainer)
+
+
+def test_a_task_that_the_trainer_does_not_train_on_is_refused(tmp_path):
+    model, tokenizer = hf.tiny_model(PETS)
+    task = hf.TextTask(PETS, tokenizer)
+    trainer = build(GRPOTrainer, model, task, tmp_path, reward_weights=[3.0])
+    with pytest.raises(ValueError, match="pays 9 for 'cat: cat cat cat', and the task 3"):
+        hf.ExactMetrics(trainer, task)
+    trainer.train_dataset = Dataset.from_dict({"prompt": ["cat"] * 7 + ["name a dog now"]})
+    with pytest.raises(ValueError, match="frequencies"):
+        hf.ExactMetrics(trainer, task)
+
+
+def test_a_reward_in_trls_form_is_sent_to_the_trainer():
+    with pytest.raises(AttributeError, match=r"reward\('a', \(\)\).*ExactMetrics"):
+        tokens(prompts=["a"], reward=lambda prompts, completions: completions.split())
