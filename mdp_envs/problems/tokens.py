@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -206,7 +207,7 @@ def _tabulated(name: str, function: Callable, tree: Tree, longest: int, shape: t
     if not callable(function):
         raise TypeError(f"{name} must be a function of (prompt, tokens), not {function!r}")
 
-    def call(prompt: str, words: Tokens) -> ArrayLike:
+    def call(prompt: str, words: Tokens) -> Any:
         try:
             return function(prompt, words)
         except Exception as error:

@@ -87,14 +87,12 @@ class ExactMetrics(TrainerCallback):
                 raise ValueError("DPO has no reward function: give the TextTask that it learns")
             self._encoded, self.temperature = task.encoded, 1.0
         elif task is None:
-            self._source = TrainerTask(trainer, allowed_tokens(self.trainer.model))
+            self._source = TrainerTask(trainer, allowed_tokens(trainer.model))
             self._encoded = self._source.read()
             self.temperature = _temperature(trainer, len(self._encoded.token_ids))
         else:
-            self._encoded, self.temperature = (
-                task.encoded,
-                _temperature(trainer, len(task.token_ids)),
-            )
+            self._encoded = task.encoded
+            self.temperature = _temperature(trainer, len(task.token_ids))
             _check_trains_on(trainer, task.encoded)
         reference = trainer.model if trainer.ref_model is None else trainer.ref_model
         self.mdp = self._encoded.task.mdp.replace(reference=self._policy_of(reference))

@@ -116,7 +116,7 @@ def bar_other_tokens(model: PreTrainedModel | Trainer, token_ids: list[int]) -> 
     head.bias.data[np.setdiff1d(np.arange(len(head.bias)), token_ids)] = BARRED
 
 
-def allowed_tokens(model: PreTrainedModel) -> list[int]:
+def allowed_tokens(model: Any) -> list[int]:
     """The ids that the model's head does not bar."""
     head = model.get_output_embeddings()
     if head.bias is None:
