@@ -30,7 +30,10 @@ def judge_choices(runs: list[Answers], answers: Answers) -> Finding:
         return Finding("faulty", answers, reason)
     if is_steady and answers.steps >= PATIENCE:
         return _wrong_choices(chances, right, answers)
-    reason = "Its policy has not settled on the better actions. Does the loss reach the actor?"
+    reason = (
+        "Its policy has not settled on the better actions. Does the loss reach the actor,\n"
+        "with the log-probability of the action that was taken, and not of a new sample?"
+    )
     return Finding("inconclusive", answers, reason)
 
 

@@ -13,6 +13,7 @@ from scipy.sparse import issparse
 from agents.approximation.feature_matrix import feature_matrix
 from mdp_envs import MDP, model_of
 from mdp_envs.model import MAX_DENSE_BYTES
+from mdp_envs.product_states import ProductStates
 
 
 class FeatureObservations(gym.ObservationWrapper, gym.utils.RecordConstructorArgs):
@@ -72,7 +73,12 @@ class FeatureObservations(gym.ObservationWrapper, gym.utils.RecordConstructorArg
 def encode_labels(mdp: MDP) -> NDArray[np.float32]:
     """``(S, F)``: the features that vary, scaled from 0 to 1. Terminal states get zeros."""
     live = np.flatnonzero(~mdp.terminal)
-    raw = _unscaled([mdp.states[s] for s in live.tolist()]) if len(live) else np.zeros((1, 0))
+    if not len(live):
+        raw = np.zeros((1, 0))
+    elif isinstance(mdp.states, ProductStates):
+        raw = np.column_stack(mdp.states.columns())[live].astype(float)
+    else:
+        raw = _unscaled([mdp.states[s] for s in live.tolist()])
     varying = raw[:, np.ptp(raw, axis=0) > 0]
     table = np.zeros((mdp.n_states, max(varying.shape[1], 1)), dtype=np.float32)
     if varying.size:

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from agents.reading.agent_view import View, numbered_view
 from agents.reading.randomness import depends_on_chance
-from agents.reading.views import View, numbered_view
+from agents.reading.tensors import to_array, unwrap_distribution
 from mdp_envs import MDP
 from mdp_envs.actions import as_label
 from mdp_envs.lookup import NUMERAL, examples
 from mdp_envs.observations import Observations
 from mdp_envs.policies import as_table, evenly
+from mdp_envs.product_states import ProductStates
 
 Function = Callable[[Any], Any]
 
@@ -43,7 +45,7 @@ def tabulate(function: Function, view: View) -> NDArray[np.float64]:
     asked, decode = live[first].tolist(), _decoder(view)
 
     def ask(state: int) -> NDArray:
-        return decode(function(observations[state]), state)
+        return decode(answer_in(state, function, view), state)
 
     # Only later rounds are watched, since the first may import modules or make generators.
     answers = [ask(state) for state in asked]
@@ -81,6 +83,19 @@ def tabulate_on_model(
     return tables[0]
 
 
+def answer_in(state: int, function: Function, view: View) -> Any:
+    """What ``function`` returns for the observation of ``state``. Its errors say what that was."""
+    try:
+        return unwrap_distribution(function(view.observations[state]))
+    except Exception as error:
+        error.add_note(
+            f"The agent was asked about {view.mdp.describe(state)}, with an observation from "
+            f"{view.observations.space}. If it was trained on others, pass the environment with "
+            "the wrappers that showed those."
+        )
+        raise
+
+
 def has_numbers_as_labels(mdp: MDP) -> bool:
     """Whether some state or action is labelled with a number other than its own."""
     return _labelled_view(mdp) is not None
@@ -93,11 +108,6 @@ def ambiguous_labels(mdp: MDP) -> ValueError:
         f"{mdp.describe(0, 0)} for 0 and 0, and the agent could mean either. If it goes by "
         "labels, use mdp.tabulate(function); if by numbers, pass MDPEnv(mdp) for the model"
     )
-
-
-def to_array(values: Any) -> NDArray:
-    """A copy as an array, also of a torch tensor that is on a GPU or has a gradient."""
-    return np.array(values.detach().cpu().numpy() if hasattr(values, "detach") else values)
 
 
 def _decoder(view: View) -> Callable[[Any, int], NDArray]:
@@ -120,6 +130,11 @@ def _decoder(view: View) -> Callable[[Any, int], NDArray]:
             return (np.arange(A) == index[action]).astype(float)
         flat = to_array(answer).ravel()
         if flat.size == A and flat.dtype.kind in "biuf":
+            if flat.min() < -0.01 or abs(flat.sum() - 1) > 0.01:
+                raise ValueError(
+                    f"in {mdp.describe(state)} the agent gave {flat}, which are no probabilities "
+                    f"and sum to {flat.sum():g}: take the softmax of logits, or the argmax of Q"
+                )
             return flat[view.columns].astype(float)
         raise ValueError(
             f"in {mdp.describe(state)} the agent gave {action!r}, which is neither an action "
@@ -141,7 +156,7 @@ def _labelled_view(mdp: MDP) -> View | None:
 
 def _numbers(labels: Sequence[Hashable], counted: NDArray[np.bool_]) -> list[Any] | None:
     """The labels, with numerals as numbers, if a counted one is a number other than its own."""
-    if labels == range(len(labels)):
+    if isinstance(labels, ProductStates) or labels == range(len(labels)):
         return None
     values = [_as_number(label) for label in labels]
     places = np.flatnonzero(counted).tolist()

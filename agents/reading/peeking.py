@@ -14,7 +14,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from agents.reading.views import View
+from agents.reading.agent_view import View
+from agents.reading.functions import answer_in
 from mdp_envs.actions import actions_of
 
 N_OBSERVATIONS = 8
@@ -32,7 +33,7 @@ def check_no_peeking(function: Callable, view: View, envs: list[gym.Env | None])
 
     def answers() -> list[str] | None:
         with suppress(Exception):  # whatever the user's code makes of an emptied environment
-            return [repr(function(view.observations[state])) for state in states]
+            return [repr(answer_in(state, function, view)) for state in states]
         return None
 
     found = [env.unwrapped for env in [*envs, *_named_envs(function, DEPTH)] if env is not None]

@@ -19,8 +19,9 @@ def policy_of(agent: Any, env: Any, *, deterministic: bool | None = None) -> NDA
 
     Args:
         agent: One of this package's agents; a Stable-Baselines3 model or its ``policy``; any
-            object with a ``predict`` or a ``policy``; a function from an observation to an
-            action or to probabilities; or a policy itself, as an array, a dict or a solution.
+            object with a ``predict`` or a ``policy``; a function or a torch module that maps an
+            observation to an action or to probabilities; the dict that a training function
+            returns; or a policy itself, as an array, a dict or a solution.
         env: An ``MDP``, or an environment with its wrappers. One that declares no model is
             explored, and the rows are then the states of ``MDP.from_env(env)``.
         deterministic: True for the greedy policy, and False for the chances with which the agent

@@ -26,8 +26,8 @@ DRAWS = {
 }
 TWISTER_ONES = 0x12DD9BB3  # the word that the Mersenne Twister tempers into 32 ones
 
-# NumPy's generators at the last full search, under the number of collections until then.
-_old_generators: dict[int, list[np.random.BitGenerator]] = {}
+# NumPy's generators at the last full search, and then a new one that marks the time of that search.
+_known_generators: list[np.random.BitGenerator] = []
 
 
 def draws_random_numbers(action: Callable[[], Any]) -> bool:
@@ -134,15 +134,15 @@ def _set_state(source: Any, state: Any) -> None:
 def _numpy_generators() -> list[np.random.BitGenerator]:
     """All that exist, the one behind ``np.random.rand`` among them.
 
-    Searching every object is slow. An object joins the oldest generation only in a collection of
-    an older one than the youngest, so until the next of those the young ones are enough.
+    Searching every object is slow. The garbage collector moves objects out of its young generations
+    all at once, so while the marker is still there, so is every generator that was made after it.
     """
     young = _generators_among(gc.get_objects(0) + gc.get_objects(1))
-    collections = sum(generation["collections"] for generation in gc.get_stats()[1:])
-    if (old := _old_generators.get(collections)) is None:
-        _old_generators.clear()
-        old = _old_generators[collections] = _generators_among(gc.get_objects())
-    return old + young
+    if not _known_generators or _known_generators[-1] not in young:
+        _known_generators.clear()
+        gc.unfreeze()  # objects that `gc.freeze` has set aside are not listed
+        _known_generators.extend([*_generators_among(gc.get_objects()), np.random.PCG64(0)])
+    return _known_generators + young
 
 
 def _generators_among(objects: list[Any]) -> list[np.random.BitGenerator]:

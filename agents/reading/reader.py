@@ -1,11 +1,13 @@
 """Reading one agent on one problem, whatever kind of agent it is."""
 
 import inspect
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
 from numbers import Real
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -16,13 +18,15 @@ from agents import checks, sb3
 from agents.algorithms.uct import UCT
 from agents.core.learner import Learner
 from agents.reading import functions
-from agents.reading.functions import Function, to_array
+from agents.reading.agent_view import View, view_from
+from agents.reading.functions import Function
 from agents.reading.masks import masks_for
 from agents.reading.peeking import check_no_peeking
 from agents.reading.problems import Problem
 from agents.reading.randomness import draws_random_numbers
+from agents.reading.tensors import taking_arrays, to_array
+from agents.reading.trained import is_dict_of_functions
 from agents.reading.training import check_interface, check_rewards, other_observations, training_of
-from agents.reading.views import View, view_from
 from agents.sb3 import networks, traces, vectors
 from mdp_envs import MDP
 from mdp_envs.actions import actions_of, as_label
@@ -41,6 +45,8 @@ class AgentReader:
     """
 
     def __init__(self, agent: Any, problem: Problem) -> None:
+        if is_dict_of_functions(agent):
+            agent = SimpleNamespace(**agent)
         self.agent, self.problem, self.mdp = agent, problem, problem.mdp
         self._training = training = training_of(agent)
         self._view = view = view_from(training.env, problem)
@@ -176,11 +182,17 @@ class AgentReader:
         if (array := to_array(policy)).ndim == 0:
             raise TypeError(
                 f"{type(self.agent).__name__} has no `predict` and no `policy`, "
-                "and is not a function"
+                "and is not a function. To act greedily on a Q, pass lambda x: Q(x).argmax()"
             )
         return as_table(self._rows(array), self.mdp)
 
     def _call(self, function: Function, read: Callable[[Function, View], NDArray]) -> NDArray:
+        if _lacks_forward(function):
+            raise TypeError(
+                f"the module {type(function).__name__} has no `forward`: pass a function of an "
+                "observation, such as lambda x: agent.actor(x).softmax(-1)"
+            )
+        function = taking_arrays(function)
         if self._knows_an_env:
             table = read(function, self._view)
         else:
@@ -231,6 +243,8 @@ def learns_chances(agent: Any) -> bool:
 
 def is_plain_policy(agent: Any) -> bool:
     """Whether ``agent`` is no agent, but an array, a dict or a planner's result."""
+    if is_dict_of_functions(agent):
+        return False
     is_result = type(agent).__module__.startswith("planners.")
     return is_result or isinstance(agent, Mapping | list | tuple) or hasattr(agent, "__array__")
 
@@ -238,6 +252,12 @@ def is_plain_policy(agent: Any) -> bool:
 def greedy(chances: NDArray[np.float64]) -> NDArray[np.float64]:
     """The likeliest action in each state. Those that tie are equally likely."""
     return evenly(chances == chances.max(axis=1, keepdims=True))
+
+
+def _lacks_forward(function: Callable) -> bool:
+    """Whether it is a torch module that only holds networks, as many an ``Agent`` class does."""
+    torch = sys.modules.get("torch")
+    return torch is not None and getattr(type(function), "forward", None) is torch.nn.Module.forward
 
 
 def _with_keyword(function: Callable, deterministic: bool) -> Function:
@@ -258,7 +278,8 @@ def _checked_values(Q: NDArray, mdp: MDP) -> NDArray[np.float64]:
 def _values_of_function(Q: Function, view: View) -> NDArray[np.float64]:
     mdp, table = view.mdp, np.zeros(view.mdp.mask.shape)
     for state in np.flatnonzero(~mdp.terminal).tolist():
-        table[state] = _checked_row(Q(view.observations[state]), mdp, state)[view.columns]
+        row = functions.answer_in(state, Q, view)
+        table[state] = _checked_row(row, mdp, state)[view.columns]
     return table
 
 

@@ -1,7 +1,6 @@
 """Training functions, ``train(env_id, gamma, steps, seed)``, and reading what they return."""
 
 import inspect
-import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -10,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agents import sb3
-from agents.reading.functions import to_array
+from agents.reading.tensors import UnreadableAnswer, taking_arrays, to_array, unwrap_distribution
 from agents.sb3.learning import functions_of
 
 Train = Callable[[str, float, int, int], Any]
 NAMES = "env_id", "gamma", "steps", "seed"
+KEYS = {"Q", "V", "policy"}
 SIGNATURE = f"train({', '.join(NAMES)})"
 
 
@@ -43,6 +43,12 @@ def call(train: Any, env_id: str, gamma: float, steps: int, seed: int) -> Any:
     )
 
 
+def is_dict_of_functions(agent: Any) -> bool:
+    """Whether ``agent`` is such a dict as a training function returns."""
+    is_named_so = isinstance(agent, Mapping) and agent.keys() <= KEYS
+    return is_named_so and any(map(callable, agent.values()))
+
+
 class Functions:
     """A trained learner's functions, with their answers checked and made into arrays.
 
@@ -55,7 +61,7 @@ class Functions:
 
     def __init__(self, trained: Any, n_actions: int) -> None:
         given = functions_of(trained) if sb3.is_model(trained) else trained
-        if not isinstance(given, Mapping) or not given or not given.keys() <= {"Q", "V", "policy"}:
+        if not isinstance(given, Mapping) or not given or not given.keys() <= KEYS:
             found = f"the keys {list(given)}" if isinstance(given, Mapping) else repr(given)[:80]
             raise TypeError(
                 f'{SIGNATURE} must return {{"Q": function}}, {{"policy": function, "V": critic}}, '
@@ -69,7 +75,7 @@ class Functions:
                     f'"{name}" must be a function of an observation, not of type {kind}'
                 )
         self._n_actions = n_actions
-        self._forms: dict[str, Callable[[NDArray], Any]] = {}
+        self._readers: dict[str, Callable[..., NDArray]] = {}
 
     def __contains__(self, name: str) -> bool:
         return name in self._functions
@@ -95,32 +101,17 @@ class Functions:
         return self._call("policy", partial(_probabilities, self._n_actions), observation)
 
     def _call(self, name: str, read: Callable[[Any], NDArray], *arguments: NDArray) -> NDArray:
-        """Call in the form that has worked before, or else in the first that works."""
-        errors = []
-        for form in [self._forms[name]] if name in self._forms else _forms():
-            try:
-                answer = read(self._functions[name](*(form(x.copy()) for x in arguments)))
-            except Exception as raised:  # a network may raise anything at another form of input
-                errors.append(raised)
-            else:
-                self._forms[name] = form
-                return answer
-        error = next((e for e in errors if isinstance(e, UnreadableAnswer)), errors[0])
-        if not isinstance(error, UnreadableAnswer):
-            takes = "an observation and an action" if len(arguments) == 2 else "one observation"
-            error.add_note(f'The function "{name}" was called with {takes}, in float32.')
-        raise error
-
-
-class UnreadableAnswer(ValueError):
-    """A function ran, but did not return what its name promises."""
-
-
-def _forms() -> list[Callable[[NDArray], Any]]:
-    forms: list[Callable[[NDArray], Any]] = [lambda x: x, lambda x: x[None]]
-    if torch := sys.modules.get("torch"):
-        forms += [torch.as_tensor, lambda x: torch.as_tensor(x[None])]
-    return forms
+        """``read`` the answer of the function ``name``."""
+        if name not in self._readers:
+            function = self._functions[name]
+            self._readers[name] = taking_arrays(lambda *given: read(function(*given)))
+        try:
+            return self._readers[name](*arguments)
+        except Exception as error:
+            if not isinstance(error, UnreadableAnswer):
+                takes = "an observation and an action" if len(arguments) == 2 else "one observation"
+                error.add_note(f'The function "{name}" is called with {takes}, in float32.')
+            raise
 
 
 def _numbers(name: str, size: int, answer: Any) -> NDArray[np.float64]:
@@ -137,7 +128,7 @@ def _continuous_action(answer: Any) -> NDArray[np.float64]:
 
 
 def _probabilities(n_actions: int, answer: Any) -> NDArray[np.float64]:
-    answer = getattr(answer, "probs", answer)  # of a torch distribution
+    answer = unwrap_distribution(answer)
     if (action := to_array(answer)).size == 1 and action.dtype.kind in "iu":
         answer = 1.0 * (np.arange(n_actions) == action.item())
     chances = _numbers("policy", n_actions, answer)

@@ -49,7 +49,8 @@ def learner_named(name: str) -> Any:
     if not hasattr(module, attribute):
         raise ValueError(
             f"{place} has no {attribute!r}: define {SIGNATURE} in it, or name another function, "
-            f"as in {place}:my_function"
+            f"as in {place}:my_function. It trains a new learner, and returns functions of an "
+            'observation: {"Q": q_network}, or {"policy": probabilities, "V": critic}'
         )
     return getattr(module, attribute)
 

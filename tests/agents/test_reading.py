@@ -19,6 +19,7 @@ import mdp_envs
 import planners
 from agents.reading.functions import RandomAnswers
 from mdp_envs import MDP, MDPEnv, model_of
+from mdp_envs.product_states import ProductStates
 from tests.agents.problems import ERRAND_POLICY, distance, errand, optimal_Q, tangle
 
 
@@ -226,3 +227,65 @@ def test_a_network_without_an_environment_sees_through_the_vector_that_is_passed
     model = A2C("MlpPolicy", vector, seed=0).learn(20)
     want = agents.policy_of(model, env, deterministic=False)
     np.testing.assert_allclose(agents.policy_of(model.policy, vector, deterministic=False), want)
+
+
+class ActorCritic(torch.nn.Module):
+    """It has no ``forward``, as in many single-file scripts."""
+
+    def __init__(self):
+        super().__init__()
+        self.actor = torch.nn.Linear(2, 4)
+
+
+def test_torch_functions_are_read_as_in_a_diagnosis():
+    env, actor = agents.FeatureObservations(gym.make("BellmanGrid-v0")), ActorCritic().actor
+    live = ~model_of(env).terminal
+    logits = actor(torch.as_tensor(env.table)).detach()
+    for agent in (
+        torch.nn.Sequential(actor, torch.nn.Softmax(dim=-1)),
+        lambda batch: actor(batch).softmax(dim=1),
+        lambda x: torch.distributions.Categorical(logits=actor(x)),
+        {"policy": lambda x: actor(x).softmax(-1), "V": lambda x: 0.0},
+    ):
+        chances = agents.policy_of(agent, env, deterministic=False)
+        assert np.allclose(chances[live], logits.softmax(1)[live], atol=1e-6)
+        assert np.array_equal(agents.policy_of(agent, env)[live], np.eye(4)[logits.argmax(1)][live])
+    assert np.allclose(agents.q_values_of({"Q": actor}, env)[live], logits[live], atol=1e-6)
+
+    for agent, problem, words in (
+        (ActorCritic(), env, "has no `forward`"),
+        (lambda x: actor(x) - 9, env, "softmax of logits"),
+        ({"Q": actor}, env, "argmax"),
+        (actor, env.env, "Discrete.25.*wrappers"),
+        (torch.nn.Linear(3, 4), env, "With a tensor: .*shapes cannot be multiplied"),
+    ):
+        with pytest.raises((TypeError, ValueError), match=words):
+            agents.policy_of(agent, problem)
+
+
+def test_reading_an_agent_does_not_list_states_that_are_computed_on_demand(monkeypatch):
+    def stay_or(moves):
+        P = np.stack([np.eye(100), moves], axis=1)
+        return MDP.from_arrays(P, np.zeros(100), gamma=0.5).replace(states=ProductStates((10, 10)))
+
+    class Own(gym.Env):
+        observation_space, action_space = gym.spaces.Discrete(100), gym.spaces.Discrete(2)
+
+    mdp, other, asked = stay_or(np.eye(100)), stay_or(np.eye(100)[::-1]), []
+    monkeypatch.setattr(ProductStates, "__getitem__", lambda _, s: asked.append(s) or divmod(s, 10))
+    monkeypatch.setattr(ProductStates, "__iter__", None)
+    actions = np.arange(100) % 2
+    for env in Own(), MDPEnv(other):
+        table = agents.policy_of(SimpleNamespace(env=env, policy=actions), mdp)
+        assert np.array_equal(table, np.eye(2)[actions])
+    assert np.array_equal(agents.policy_of(lambda s: s % 2, mdp), np.eye(2)[actions])
+    assert np.allclose(agents.FeatureObservations(MDPEnv(mdp)).table[27], [2 / 9, 7 / 9])
+    assert len(asked) < 5
+
+
+def test_a_generator_is_found_after_gc_freeze():
+    agents.policy_of(lambda s: 0, tangle())
+    rng = np.random.default_rng(0)
+    gc.freeze()
+    with pytest.raises(RandomAnswers):
+        agents.policy_of(lambda s: int(rng.random() < 1e-12), tangle())

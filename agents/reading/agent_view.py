@@ -65,24 +65,35 @@ def _renumbered(view: View, other: MDP) -> View:
 def _by_integer_labels(view: View, env: gym.Env) -> View:
     """For an agent of the user's own environment, which shows and takes the labels themselves."""
     mdp, shown, taken = view.mdp, env.observation_space, env.action_space
-    if mdp.observations.are_state_numbers and isinstance(shown, spaces.Discrete):
-        live: list[Any] = [mdp.states[s] for s in np.flatnonzero(~mdp.terminal).tolist()]
-        if mdp.states != range(mdp.n_states) and all(isinstance(x, Integral) for x in live):
-            if outside := [label for label in live if label not in shown]:
-                raise ValueError(f"the agent's observations, {shown}, lack state {outside[0]}")
-            labels = np.full(mdp.n_states, shown.start)  # a terminal state's is never acted on
-            labels[~mdp.terminal] = live
-            view = view._replace(observations=Observations(shown, labels.tolist()))
+    is_relabelled = mdp.observations.are_state_numbers and mdp.states != range(mdp.n_states)
+    if is_relabelled and isinstance(shown, spaces.Discrete) and (live := _integer_labels(mdp)):
+        if outside := [label for label in live if label not in shown]:
+            raise ValueError(f"the agent's observations, {shown}, lack state {outside[0]}")
+        labels = np.full(mdp.n_states, shown.start)  # a terminal state's is never acted on
+        labels[~mdp.terminal] = live
+        view = view._replace(observations=Observations(shown, labels.tolist()))
     answers = [as_label(action) for action in actions_of(taken)]
     if (columns := _places(mdp.actions, answers)) is not None:
         return view._replace(actions=mdp.actions, columns=columns)
     return view._replace(actions=answers) if len(answers) == mdp.n_actions else view
 
 
+def _integer_labels(mdp: MDP) -> list[Any] | None:
+    """The labels of the live states, or None as soon as one is no integer."""
+    labels = []
+    for state in np.flatnonzero(~mdp.terminal):
+        if not isinstance(label := mdp.states[int(state)], Integral):
+            return None
+        labels.append(label)
+    return labels
+
+
 def _places(labels: Sequence[Hashable], others: Sequence[Hashable]) -> NDArray[np.intp] | None:
     """Where each label is among ``others``, if both are the same labels."""
     if labels is others or len(labels) != len(others):
         return None
+    if labels == others:  # without listing them, if they are computed on demand
+        return np.arange(len(labels))
     place = {label: i for i, label in enumerate(others)}
     places = [place.get(label) for label in labels]
     return None if None in places else np.array(places)
