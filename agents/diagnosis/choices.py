@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from agents.diagnosis.answers import Answers
 from agents.diagnosis.faults import FAULTS
-from agents.diagnosis.findings import PATIENCE, Finding
+from agents.diagnosis.findings import LONG_RUN, Finding
 from agents.diagnosis.matching import testable
 from agents.diagnosis.predictions import RIGHT, SLOW, best_actions, predicted_gaps
 
@@ -28,7 +28,7 @@ def judge_choices(runs: list[Answers], answers: Answers) -> Finding:
     if is_steady and _follow(chances, -right):
         reason = "Its policy prefers the worse action every time. Look at the sign of its loss."
         return Finding("faulty", answers, reason)
-    if is_steady and answers.steps >= PATIENCE:
+    if is_steady and answers.steps >= LONG_RUN:
         return _wrong_choices(chances, right, answers)
     reason = (
         "Its policy has not settled on the better actions. Does the loss reach the actor,\n"

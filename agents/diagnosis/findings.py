@@ -9,7 +9,7 @@ from agents.diagnosis.answers import Answers
 from agents.diagnosis.predictions import RIGHT, Explanation
 
 # Before so many steps, a target network that is renewed every 10,000 looks frozen or stuck.
-PATIENCE = 40_000
+LONG_RUN = 40_000
 
 
 class Finding(NamedTuple):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from agents.diagnosis.answers import Answers
 from agents.diagnosis.choices import judge_choices
-from agents.diagnosis.findings import PATIENCE, Finding
+from agents.diagnosis.findings import LONG_RUN, Finding
 from agents.diagnosis.matching import Match, errors, matches, nearest
 from agents.diagnosis.predictions import RIGHT, SLOW, Explanation
 from agents.diagnosis.probes import TOPS
@@ -40,12 +40,12 @@ def judge(runs: list[Answers], is_last: bool) -> Finding:
     if right := next(filter(_has_right_values, means), None):
         return judge_choices(runs, right)
     if len(runs) > 1 and (finding := _known_fault(runs[-2:], means)):
-        if FROZEN in finding.faults and not (is_last and last.steps >= PATIENCE):
+        if FROZEN in finding.faults and not (is_last and last.steps >= LONG_RUN):
             return Finding(
                 "inconclusive", last, "Its target network may not have been renewed yet."
             )
         return finding
-    if len(runs) > 2 and last.steps >= PATIENCE and (reason := _lasting_error(runs[-3:])):
+    if len(runs) > 2 and last.steps >= LONG_RUN and (reason := _lasting_error(runs[-3:])):
         exact = tuple(state for state in last.probe.exact if state not in TOPS)
         if _has_right_values(last._replace(probe=replace(last.probe, exact=exact))):
             reason = (
@@ -60,7 +60,9 @@ def judge(runs: list[Answers], is_last: bool) -> Finding:
 def _has_right_values(answers: Answers) -> bool:
     found = matches(answers)
     right = found.pop(RIGHT)
-    is_nearest = all(right.distance <= CLEARLY * rival.distance for rival in found.values())
+    is_nearest = all(
+        right.distance <= CLEARLY * alternative.distance for alternative in found.values()
+    )
     return right.distance <= CLOSE and is_nearest and abs(errors(answers)).max() <= 0.8 * CLOSE
 
 
@@ -68,7 +70,7 @@ def _known_fault(runs: list[Answers], means: list[Answers]) -> Finding | None:
     """The fault, or the pair of faults, on whose values the last two ``runs`` have settled."""
     answers = min(means, key=lambda mean: nearest(matches(mean)).distance)
     found, each = matches(answers), [matches(run) for run in runs]
-    best, has_waited = nearest(found), runs[-1].steps >= PATIENCE
+    best, has_waited = nearest(found), runs[-1].steps >= LONG_RUN
     is_improving = each[-1][RIGHT].distance < 0.75 * each[-2][RIGHT].distance
     if is_improving or best.explanation in (RIGHT, SLOW) or not _has_settled(*runs):
         return None
@@ -97,8 +99,10 @@ def _known_fault(runs: list[Answers], means: list[Answers]) -> Finding | None:
     return Finding("faulty", answers, faults=faults, explanation=best.explanation)
 
 
-def _beats(best: Match, rival: Explanation, run: dict[Explanation, Match], ratio: float) -> bool:
-    return run[best.explanation].distance <= ratio * run[rival].distance
+def _beats(
+    best: Match, alternative: Explanation, run: dict[Explanation, Match], ratio: float
+) -> bool:
+    return run[best.explanation].distance <= ratio * run[alternative].distance
 
 
 def _has_settled(before: Answers, after: Answers) -> bool:

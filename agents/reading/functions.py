@@ -147,14 +147,16 @@ def _decoder(view: View) -> Callable[[Any, int], NDArray]:
 def _labelled_view(mdp: MDP) -> View | None:
     """The view in which numbers that are labels stand for themselves, if that is another view."""
     view = by_number = numbered_view(mdp)
-    if mdp.observations.are_state_numbers and (states := _numbers(mdp.states, ~mdp.terminal)):
+    if mdp.observations.are_state_numbers and (
+        states := _numeric_labels(mdp.states, ~mdp.terminal)
+    ):
         view = view._replace(observations=Observations(mdp.observation_space, states))
-    if actions := _numbers(mdp.actions, np.ones(mdp.n_actions, dtype=bool)):
+    if actions := _numeric_labels(mdp.actions, np.ones(mdp.n_actions, dtype=bool)):
         view = view._replace(actions=actions)
     return None if view is by_number else view
 
 
-def _numbers(labels: Sequence[Hashable], counted: NDArray[np.bool_]) -> list[Any] | None:
+def _numeric_labels(labels: Sequence[Hashable], counted: NDArray[np.bool_]) -> list[Any] | None:
     """The labels, with numerals as numbers, if a counted one is a number other than its own."""
     if isinstance(labels, ProductStates) or labels == range(len(labels)):
         return None

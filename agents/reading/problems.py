@@ -11,6 +11,7 @@ from agents.core.wrapper_effects import wrappers_of
 from agents.sb3 import vectors
 from mdp_envs import MDP, MDPEnv, ModelUnknown, model_of
 from mdp_envs.observations import observation_key
+from mdp_envs.wrappers import is_sb3_vector
 
 
 class Problem(NamedTuple):
@@ -25,7 +26,7 @@ def problem_of(given: Any) -> Problem:
     """The model of an environment: the one that it declares, or else found by ``MDP.from_env``."""
     if isinstance(given, MDP):
         return Problem(given, None)
-    if vectors.is_vector(given):
+    if is_sb3_vector(given):
         env, *others = vectors.members(given)
         first = problem_of(env)
         unsure = (other for other in others if not _are_made_alike(env, other))

@@ -16,7 +16,7 @@ from agents.reading.problems import Problem, declared, problem_of, same_moves, s
 from agents.reading.relaying import relays_play
 from agents.sb3 import traces, vectors
 from mdp_envs import MDP
-from mdp_envs.wrappers import change_by
+from mdp_envs.wrappers import change_by, is_sb3_vector
 
 
 class Training(NamedTuple):
@@ -46,7 +46,7 @@ def training_of(agent: Any) -> Training:
     if isinstance(agent, Learner):
         return Training(checks.environment(agent.env), agent.trained_behind)
     env = getattr(agent, "env", None)
-    if vectors.is_vector(env):
+    if is_sb3_vector(env):
         vectors.check_wrappers(env)
         env = vectors.members(env)[0] if vectors.is_local(env) else None
     env = env if isinstance(env, gym.Env) else None

@@ -5,13 +5,16 @@ from typing import Any
 import gymnasium as gym
 
 from agents.sb3 import is_a
+from mdp_envs.wrappers import is_sb3_vector
 
-WATCHERS = "VecMonitor", "VecCheckNan", "VecVideoRecorder"
-
-
-def is_vector(env: Any) -> bool:
-    """Whether ``env`` is a ``VecEnv``."""
-    return is_a(env, "VecEnv")
+# The first three only record. `through_wrappers` repeats what the other two do.
+KNOWN_WRAPPERS = (
+    "VecMonitor",
+    "VecCheckNan",
+    "VecVideoRecorder",
+    "VecNormalize",
+    "VecTransposeImage",
+)
 
 
 def members(vector: Any) -> list[gym.Env]:
@@ -27,14 +30,13 @@ def members(vector: Any) -> list[gym.Env]:
 
 def is_local(vector: Any) -> bool:
     """Whether ``vector`` keeps its environments in this process."""
-    return is_vector(vector) and hasattr(vector.unwrapped, "envs")
+    return is_sb3_vector(vector) and hasattr(vector.unwrapped, "envs")
 
 
 def check_wrappers(vector: Any) -> None:
     """Refuse a wrapper of ``vector`` whose effect on observations cannot be repeated here."""
     for wrapper in _wrappers(vector):
-        known = (*WATCHERS, "VecNormalize", "VecTransposeImage")
-        if not any(is_a(wrapper, name) for name in known):
+        if not any(is_a(wrapper, name) for name in KNOWN_WRAPPERS):
             raise ValueError(
                 f"{type(wrapper).__name__} may change the problem, and a vector's wrapper is no "
                 "part of a model: wrap the single environment instead, such as with Gymnasium's "
