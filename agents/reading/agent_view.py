@@ -80,7 +80,7 @@ def _by_integer_labels(view: View, env: gym.Env) -> View:
 
 def _integer_labels(mdp: MDP) -> list[Any] | None:
     """The labels of the live states, or None as soon as one is no integer."""
-    labels = []
+    labels: list[Any] = []
     for state in np.flatnonzero(~mdp.terminal):
         if not isinstance(label := mdp.states[int(state)], Integral):
             return None
