@@ -23,18 +23,7 @@ def is_in_python_file(name: str) -> bool:
 
 def make_from_file(name: str, settings: dict[str, Any]) -> gym.Env:
     """Call the class or function that ``my_file.py:MyEnv`` names, or take the object as it is."""
-    if name.endswith(".py"):
-        raise ValueError(f"name the class or function in the file too, as in {name}:MyEnv")
-    file, _, attribute = name.rpartition(":")
-    module = import_file(Path(file))
-    if not hasattr(module, attribute):
-        classes = [
-            k for k, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__
-        ]
-        raise ValueError(
-            f"{file} has no {attribute!r}; it defines {', '.join(classes) or 'nothing'}"
-        )
-    made = getattr(module, attribute)
+    made = object_in_file(name, example="MyEnv")
     if callable(made):
         try:
             inspect.signature(made).bind(**settings)
@@ -47,6 +36,20 @@ def make_from_file(name: str, settings: dict[str, Any]) -> gym.Env:
     if not isinstance(made, gym.Env | MDP):
         raise TypeError(f"{name} gives a {type(made).__name__}, not a gymnasium.Env or an MDP")
     return MDPEnv(made) if isinstance(made, MDP) else made
+
+
+def object_in_file(name: str, example: str) -> Any:
+    """Run the file of ``my_file.py:name``, and return what it calls by that name."""
+    if name.endswith(".py"):
+        raise ValueError(f"name the class or function in the file too, as in {name}:{example}")
+    file, _, attribute = name.rpartition(":")
+    module = import_file(Path(file))
+    if not hasattr(module, attribute):
+        own = [
+            k for k, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__
+        ]
+        raise ValueError(f"{file} has no {attribute!r}; it defines {', '.join(own) or 'nothing'}")
+    return getattr(module, attribute)
 
 
 def import_file(path: Path) -> ModuleType:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 from typer import Exit
 
+import agents
 import planners
-from bellman_lab.cli import reports, terminal
+from bellman_lab.cli import environments, reports, terminal
 from bellman_lab.cli.policy_files import read_policy
 from bellman_lab.cli.problems import Problem
 from bellman_lab.wording import number, printable
@@ -32,7 +33,7 @@ def run(
 ) -> None:
     if max_regret is not None:
         check_float("--max-regret", max_regret, 0)
-    policy = read_policy(path, problem, stochastic)
+    policy = _policy(path, problem, stochastic)
     verdict = _judge_game(problem, policy) if problem.mdp.is_game else _judge(problem, policy)
     metric, loss = next(iter(verdict.figures.items()))
     bound = verdict.bounds[metric]
@@ -50,6 +51,16 @@ def run(
         how = "is" if loss - bound > max_regret else unproved
         terminal.error(f"the {metric}, {loss}, {how} more than --max-regret {max_regret}")
         raise Exit(1)
+
+
+def _policy(path: Path, problem: Problem, stochastic: bool) -> NDArray:
+    """The policy in a file of data, or that of the function or agent ``my_file.py:name``."""
+    if not environments.is_in_python_file(str(path)):
+        if not path.is_file():
+            raise FileNotFoundError(f"there is no file {path}")
+        return read_policy(path, problem, stochastic)
+    agent = environments.object_in_file(str(path), example="my_policy")
+    return agents.policy_of(agent, problem.env, deterministic=not stochastic)
 
 
 def _judge(problem: Problem, policy: NDArray) -> Verdict:
