@@ -35,9 +35,10 @@ def model_of(env: Any) -> MDP:
     It is the same object on every call, for as long as the environment's table, start
     distribution and wrappers stay the same. Its ``observations`` are what ``env`` shows.
 
-    Time limits, monitors and recorders pass. Any other wrapper or subclass that has a ``step``
-    or ``reset`` of its own passes only if its class says ``preserves_model = True``. An
-    ``ObservationWrapper`` that says so must show a function of the observation alone.
+    Time limits, monitors, recorders and ``FlattenObservation`` and its like pass. Any other wrapper
+    or subclass that has a ``step`` or ``reset`` of its own passes only if its class says
+    ``preserves_model = True``. An ``ObservationWrapper`` that says so must show a function of the
+    observation alone.
 
     Args:
         env: An environment, a vector of equal ones, an object of the old ``gym`` with ``P``,
@@ -234,7 +235,8 @@ def _table(env: Any) -> Any:
     if table is None:
         raise ModelUnknown(
             f"{name_of(env)} has no transition table `P`: "
-            "call MDP.from_env(env), which finds the exact model from its steps"
+            "call MDP.from_env(env), which finds the exact model from its steps, and pass that "
+            "model in place of the environment"
         )
     return table
 

@@ -33,6 +33,11 @@ RECORDERS = {
     "stable_baselines3.common.vec_env.vec_monitor.VecMonitor",
     "stable_baselines3.common.vec_env.vec_video_recorder.VecVideoRecorder",
 }
+# These show a function of the observation alone, in another shape or type.
+RESHAPERS = {
+    f"gymnasium.wrappers.transform_observation.{name}Observation"
+    for name in ("Dtype", "Filter", "Flatten", "Reshape")
+}
 TIME_LIMITS = {"gymnasium.wrappers.common.TimeLimit", "gym.wrappers.time_limit.TimeLimit"}
 HARMLESS = RECORDERS | TIME_LIMITS | {"gymnasium.core.Wrapper", "gym.core.Wrapper"}
 ABSTRACT = {"gymnasium.core.Env", "gymnasium.vector.vector_env.VectorEnv", "gym.core.Env"}
@@ -81,7 +86,7 @@ def may_change_problem(wrapper: Any) -> bool:
 
 
 def is_vouched_for(layer: Any) -> bool:
-    return getattr(type(layer), "preserves_model", False)
+    return getattr(type(layer), "preserves_model", full_name(type(layer)) in RESHAPERS)
 
 
 def has_unknown_steps(wrapper: Any) -> bool:

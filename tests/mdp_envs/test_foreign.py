@@ -138,7 +138,7 @@ def test_only_wrappers_that_leave_the_problem_alone_pass():
     for wrapper in (
         wrappers.TransformReward(env, abs),
         wrappers.StickyAction(env, 0.5),
-        wrappers.FlattenObservation(env),
+        wrappers.DelayObservation(env, 1),
         Penalty(env, 5),
     ):
         with pytest.raises(ValueError, match=type(wrapper).__name__):
