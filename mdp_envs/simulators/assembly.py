@@ -18,6 +18,7 @@ from mdp_envs.outcomes import group_outcomes
 from mdp_envs.simulators import merging
 from mdp_envs.simulators.blackjack import BlackjackSimulator
 from mdp_envs.simulators.chance import Unexplorable
+from mdp_envs.simulators.decks import hide_order
 from mdp_envs.simulators.heap import StartAgain
 from mdp_envs.simulators.leaks import noting_entropy, watching_global_generators
 from mdp_envs.simulators.sandbox import RealSteps
@@ -114,7 +115,10 @@ def _explore(
     simulator.dealer.is_real = True  # for a picture that has noise in it
     remembers = graph.remembers_episodes
     if state is None and not simulator.shows_lazily:
-        graph = merging.lump(merging.fold_clock(graph, simulator))
+        graph = merging.fold_clock(graph, simulator)
+        if simulator.may_hold_deck and simulator.script.has_shuffled:
+            graph = hide_order(graph, simulator)
+        graph = merging.lump(graph)
     graph, are_numbers = merging.order_by_observation(graph, simulator, max_states)
     return _keywords(graph, simulator, are_numbers, max_states), remembers
 

@@ -29,6 +29,13 @@ class Unexplorable(BaseException):
     """
 
 
+class TooManyDraws(Unexplorable):
+    """One call has drawn so often that it must have a loop which draws until it succeeds."""
+
+
+Path = tuple[tuple[int, int], ...]  # each pick of a call, with the number of its options
+
+
 class Script:
     """Answers the draws of a call, and says how likely those answers were.
 
@@ -43,26 +50,32 @@ class Script:
         self.refusal: Unexplorable | None = None  # kept, in case the simulator swallows it
         self.tail = TAILS[0]
         self.met_tail = False  # whether this call has drawn the last listed value of a count
+        self.has_shuffled = False  # whether any call has put things in a random order
         self._stretches_tail = False
         self._picks: list[int] = []
         self._widths: list[int] = []  # the number of options of each pick
         self._depth = 0
+        self._given = 0  # the number of first picks that are fixed, and whose chances are left out
         self._sampler = Random(0)
         self._sampling = self._evenly = False
 
-    def ways(self) -> Iterator[None]:
-        """Make the same call once in each round of this loop, to see every way that it can go."""
-        self._picks, self._widths, self._sampling = [], [], False
-        picks, widths = self._picks, self._widths
+    def ways(self, given: Path = ()) -> Iterator[None]:
+        """Make the same call once in each round of this loop, to see every way that it can go.
+
+        With ``given``, the ways are those that begin so, and their chances are conditional on that.
+        """
+        picks = self._picks = [pick for pick, _ in given]
+        widths = self._widths = [width for _, width in given]
+        self._given, self._sampling = len(given), False
         for _ in range(self.max_ways):
             self.probability, self._depth, self.met_tail = 1.0, 0, False
             yield
             if self._depth < len(picks):
                 self._refuse_unrepeatable()
-            while picks and picks[-1] + 1 == widths[-1]:
+            while len(picks) > len(given) and picks[-1] + 1 == widths[-1]:
                 picks.pop()
                 widths.pop()
-            if not picks:
+            if len(picks) == len(given):
                 return
             picks[-1] += 1
         self.refuse_too_many()
@@ -70,7 +83,10 @@ class Script:
     def sample(self, evenly: bool = False) -> None:
         """Let the next call go one way: drawn with its true chance, or evenly at each pick."""
         self._picks, self._widths, self._sampling, self._evenly = [], [], True, evenly
-        self.probability, self._depth = 1.0, 0
+        self.probability, self._depth, self._given = 1.0, 0, 0
+
+    def path_so_far(self) -> Path:
+        return tuple(zip(self._picks[: self._depth], self._widths, strict=False))
 
     @property
     def breadth(self) -> int:
@@ -104,7 +120,8 @@ class Script:
         elif self._widths[depth] != n:
             self._refuse_unrepeatable()
         option = self._picks[depth]
-        self.probability *= 1 / n if chances is None else chances[option]
+        if depth >= self._given:
+            self.probability *= 1 / n if chances is None else chances[option]
         return option
 
     def pick_weighted(self, weights: Sequence[float]) -> int:
@@ -151,14 +168,19 @@ class Script:
             "it is needed, or raise `max_states`"
         )
 
+    def refuse_loop(self) -> NoReturn:
+        self.refusal = TooManyDraws(
+            f"it draws over {MAX_DRAWS} times in one call, or in a loop whose rounds go too many "
+            "ways. If that is a rejection loop, which draws until it succeeds, draw once with "
+            "`choice` among the values that would do"
+        )
+        raise self.refusal
+
     def _extend(self, n: int, chances: Sequence[float] | None) -> None:
         if n > self.max_ways:
             self.refuse_too_many()
         if len(self._picks) == MAX_DRAWS:
-            self.refuse(
-                f"it draws over {MAX_DRAWS} times in one call. If that is a rejection loop, which "
-                "draws until it succeeds, draw once with `choice` among the values that would do"
-            )
+            self.refuse_loop()
         weights = None if self._evenly else chances
         self._picks.append(self._sampler.choices(range(n), weights)[0] if self._sampling else 0)
         self._widths.append(n)

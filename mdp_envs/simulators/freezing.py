@@ -5,7 +5,8 @@ function that thaws it. An object that is met twice is thawed once, so aliases s
 """
 
 import types
-from collections.abc import Callable, Container
+from collections import Counter
+from collections.abc import Callable, Container, Hashable
 from typing import Any
 
 import numpy as np
@@ -131,6 +132,21 @@ def _is_scalar_or_tuple(value: Any) -> bool:
 def thaw(frozen: Any, made: list) -> Any:
     """New objects, equal to those that were frozen. Each mutable one is appended to ``made``."""
     return frozen[0](made, *frozen[1:]) if type(frozen) is tuple else frozen
+
+
+def without_order(frozen: Any) -> Hashable:
+    """Equal for frozen values that differ only in the order of their lists and flat arrays."""
+    if type(frozen) is not tuple or not frozen:
+        return frozen
+    if frozen[0] is _flat_list:
+        items = frozen[1]
+    elif frozen[0] is _list:
+        items = tuple(map(without_order, frozen[1:]))
+    elif frozen[0] is _array and len(frozen[2]) == 1:
+        items = thaw(frozen, []).tolist()
+    else:
+        return tuple(map(without_order, frozen))
+    return frozenset(Counter(items).items())
 
 
 def _note(made: list, value: Any) -> Any:

@@ -193,6 +193,7 @@ class NumPyDraws(StandIn):
             return index
 
         chosen = _each(draw, size, np.int64)
+        self.script.has_shuffled |= not replace and np.size(chosen) == n
         return chosen if items.ndim == 0 else items.take(chosen, axis)
 
     def shuffle(self, x: Any, axis: int = 0) -> None:
@@ -301,6 +302,7 @@ class PythonStandIn(StandIn, random.Random):
         left = [item for item, count in repeats for _ in range(count)]
         if not 0 <= k <= len(left):
             raise ValueError("Sample larger than population or is negative")
+        self.script.has_shuffled |= k == len(left)
         return [left.pop(self.script.pick(len(left))) for _ in range(k)]
 
 
@@ -318,6 +320,7 @@ def _each(draw: Callable[..., Any], size: Any, dtype: Any, *parameters: Any) -> 
 
 def _shuffle(script: Script, items: MutableSequence) -> None:
     """Deal the items out anew. Orders that differ only in equal cards count as one way."""
+    script.has_shuffled = True
     by_face: dict[Any, list] = {}
     for item in items:
         is_value = isinstance(item, int | str | np.integer)

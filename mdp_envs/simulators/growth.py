@@ -137,6 +137,12 @@ def too_many(simulator: Simulator, states: Sequence[State], max_states: int) -> 
     )
 
 
+def progress_note(simulator: Simulator, states: Sequence[State]) -> str:
+    """What to leave out, for a user who finds the exploration too slow."""
+    name = _most_varied(simulator, states).name
+    return f"they differ most in `{name}`; if it has no effect, leave it out with `state=`"
+
+
 class Part(NamedTuple):
     """One of the things that a snapshot holds."""
 

@@ -4,6 +4,7 @@ At first every object of the simulator counts as constant. Whatever is seen to c
 ``Place``, whose value is part of each snapshot, and the exploration starts again. An attribute of
 the environment that changes is left out of the snapshots until it is also seen to be *read* before
 it is written, since one that is only written, such as FrozenLake's ``lastaction``, affects nothing.
+Adding to a number does not count as reading it: see ``tallies``.
 
 The invariant: after each call, everything outside the places is as it was at the beginning, and
 the call has read no attribute that was left out. So a snapshot determines all that can follow.
@@ -14,6 +15,7 @@ from collections import deque
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from copy import copy
+from functools import partial
 from itertools import repeat
 from typing import Any, NamedTuple, NoReturn
 
@@ -23,6 +25,7 @@ from mdp_envs.simulators.chance import Unexplorable
 from mdp_envs.simulators.copying import Variable
 from mdp_envs.simulators.freezing import Freezer, thaw
 from mdp_envs.simulators.objects import ABSENT, bind, give_own_class
+from mdp_envs.simulators.tallies import Tally, is_number
 from mdp_envs.simulators.watching import Inventory, Watch
 
 LARGE_ARRAY = 2048  # bytes; a larger array is made read-only, since comparing it would be slow
@@ -104,6 +107,8 @@ class Heap:
         self.places: list[Place] = []
         self.unread: list[Attribute] = []  # these change, but no call has read them yet
         self.written: list[Any] = []  # what the last call left in each of them, or ABSENT
+        self.is_resetting = False  # whether the present call is to reset, or to step
+        self._alarms: list[_ReadAlarm] = []  # one for each of `unread`
         self.frozen: list[tuple] = []  # by snapshot: the frozen value of each place
         self._snapshots: dict[tuple, int] = {}
         self._is_stale = False
@@ -164,7 +169,7 @@ class Heap:
 
     def take_values(self) -> list[Any]:
         """The value of each place, provided that nothing else has changed."""
-        self.written = [attribute.take() for attribute in self.unread] if self.unread else []
+        self.written = [alarm.take() for alarm in self._alarms] if self._alarms else []
         values = [place.take() for place in self.places]
         if self._is_stale or not self._watch.is_unchanged():
             self._learn()
@@ -177,6 +182,13 @@ class Heap:
         if self._opaque and self._freeze_opaque() != self._opaque:
             self._refuse_opaque()
         return values
+
+    def freeze_with(self, variables: dict[str, Any]) -> Hashable:
+        """The state in the middle of a call, with its local variables. The call cannot go on."""
+        unread = [attribute.namespace.get(attribute.name, ABSENT) for attribute in self.unread]
+        parts = [*unread, *self.take_values(), *variables.values()]
+        known = [ABSENT if type(part) is Tally else part for part in parts]
+        return tuple(variables), self.freezer.freeze(known, {})
 
     def number(self, values: list[Any]) -> int:
         seen: dict = {}
@@ -264,14 +276,18 @@ class Heap:
             return
         if "_has_alarms" not in vars(type(layer)):
             give_own_class(layer, {"_has_alarms": True})
-        setattr(type(layer), attribute.name, _ReadAlarm(self, attribute))
+        original = next(old for new, old in self._namespaces if new is attribute.namespace)
+        self._alarms.append(_ReadAlarm(self, attribute, original.get(attribute.name, ABSENT)))
+        setattr(type(layer), attribute.name, self._alarms[-1])
         self.unread.append(attribute)
 
     def on_read(self, attribute: Attribute) -> NoReturn:
         """An attribute that was left out has been read, so it belongs to the state."""
-        delattr(type(self._layers[id(attribute.namespace)]), attribute.name)
-        self.unread = [other for other in self.unread if other is not attribute]
-        self.places.append(attribute)
+        if any(other is attribute for other in self.unread):  # else the alarm was swallowed
+            delattr(type(self._layers[id(attribute.namespace)]), attribute.name)
+            self.unread = [other for other in self.unread if other is not attribute]
+            self._alarms = [alarm for alarm in self._alarms if alarm.attribute is not attribute]
+            self.places.append(attribute)
         self._start_again()
 
     def _before_write(self, container: Any) -> NoReturn:
@@ -302,13 +318,36 @@ class Heap:
 
 
 class _ReadAlarm:
-    """A class attribute, which Python consults only if the instance has none of that name."""
+    """A class attribute, which Python consults only if the instance has none of that name.
 
-    def __init__(self, heap: Heap, attribute: Attribute) -> None:
-        self._heap, self._attribute = heap, attribute
+    It answers with a ``Tally``, provided that the attribute would always have held a number.
+    """
+
+    def __init__(self, heap: Heap, attribute: Attribute, original: Any) -> None:
+        self._heap, self.attribute, self._original = heap, attribute, original
+        self._tally = Tally(partial(heap.on_read, attribute))
+        self._was_asked, self._holds_numbers = False, True
 
     def __get__(self, instance: Any, owner: type) -> Any:
-        return self if instance is None else self._heap.on_read(self._attribute)
+        if instance is None:
+            return self
+        self._was_asked = True
+        self._note(self._original if self._heap.is_resetting else self._tally)
+        return self._tally
+
+    def take(self) -> Any:
+        """Remove and return what the last call wrote, or ABSENT if that is nothing or unknown."""
+        value = self.attribute.take()
+        if value is not ABSENT:
+            self._note(value)
+        elif self._heap.is_resetting:
+            self._note(self._original)
+        return ABSENT if type(value) is Tally else value
+
+    def _note(self, value: Any) -> None:
+        self._holds_numbers = self._holds_numbers and is_number(value)
+        if self._was_asked and not self._holds_numbers:
+            self._heap.on_read(self.attribute)
 
 
 def _differs(place: Binding | Contents, original: Any) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from random import Random
 from typing import Any, NoReturn
 
+import numpy as np
 from gymnasium import spaces
 
 from mdp_envs.actions import as_label
@@ -159,18 +160,42 @@ def order_by_observation(graph: Graph, simulator: Simulator, max_states: int) ->
     """
     space = simulator.observation_space
     if not _is_countable(space):
-        return graph, False
+        return _order_as_underneath(graph, simulator, max_states), False
     labels = [as_label(observation) for observation in simulator.observations]
     shown: list[Any] = [labels[state.observation] for state in graph.states]
     live = [label for label, rows in zip(shown, graph.rows, strict=True) if rows]
     if len(set(live)) < len(live):
-        return graph, False
+        return _order_as_underneath(graph, simulator, max_states), False
     if isinstance(space, spaces.Discrete) and space.start == 0 and space.n <= max_states:
         numbers = range(space.n)
         if all(number in numbers for number in shown):
             return merged(graph, list(map(int, shown)), len(numbers)), True
     places = {label: place for place, label in enumerate(sorted(set(shown)))}
     return merged(graph, [places[label] for label in shown]), False
+
+
+def _order_as_underneath(graph: Graph, simulator: Simulator, max_states: int) -> Graph:
+    """Keep the state numbers of the environment under the wrappers, if they tell states apart.
+
+    A table for the wrapped environment is then one for the bare environment too. The numbers are
+    those of its table of transitions, or else the places of the 1 in one-hot observations.
+    """
+    inner, space = simulator.inner, simulator.inner.observation_space
+    numbers: list[Any]
+    if hasattr(type(inner), "P") or "P" in vars(inner):
+        count = inner.mdp.n_states if hasattr(inner, "mdp") else getattr(space, "n", 0)
+        kept = [dict(simulator.values(state.snapshot)) for state in graph.states]
+        numbers = [values.get("state", values.get("s")) for values in kept]
+    elif isinstance(space, spaces.Discrete) and simulator.observation_space.shape == (space.n,):
+        count, hot = space.n, [np.flatnonzero(shown) for shown in simulator.observations]
+        places = [hot[state.observation] for state in graph.states]
+        numbers = [place.item() if len(place) == 1 else None for place in places]
+    else:
+        return graph
+    are_valid = all(isinstance(s, int | np.integer) and 0 <= s < count for s in numbers)
+    if not are_valid or count > max_states or len(set(numbers)) < len(numbers):
+        return graph
+    return merged(graph, list(map(int, numbers)), int(count))
 
 
 def _is_countable(space: spaces.Space) -> bool:

@@ -9,8 +9,8 @@ pose is kept beside the snapshot of the grid, whose objects are used again while
 import inspect
 import math
 import operator
-from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property
+from collections.abc import Hashable, Sequence
+from functools import cached_property, partial
 from types import FunctionType
 from typing import Any, NoReturn
 
@@ -135,6 +135,8 @@ class WithClock(Simulator):
 
     heap_class = GridHeap
     heap: GridHeap
+    may_hold_deck = False  # it shuffles only to lay out the grid
+    follows_loops = False  # its layouts are drawn in too many rounds, from too many values
 
     def prepare(self) -> None:
         inner, kind = self.inner, type(self.inner)
@@ -162,7 +164,7 @@ class WithClock(Simulator):
                 raise
             return None
 
-    def _enumerate(self, call: Callable[[], Outcome]) -> list[Outcome]:
+    def _enumerate(self, call: partial[Outcome]) -> list[Outcome]:
         """Once in a great while reset finds no place for an object. No episode begins then."""
         found = super()._enumerate(call)
         if None not in found:

@@ -13,6 +13,7 @@ from mdp_envs.simulators.objects import ABSENT
 from mdp_envs.simulators.simulator import ClockMatters, Ending, Failed, Outcome, Simulator, State
 
 QUIET_SECONDS = 2  # before progress is shown
+NOTE_EVERY = 2000  # states, after which the progress bar says again in what they differ
 OUTCOMES_PER_STATE = 50  # max_states times this many outcomes is the most that is kept
 WAYS_PER_STATE = 100  # max_states times this many calls is the most that is made
 RESET_TRIALS = 30  # states from which the next episode's start is tried
@@ -97,6 +98,10 @@ class Search:
                 )
             expanded += 1
             self._progress.update()
+            if is_checked and expanded % NOTE_EVERY == 0 and not self._progress.disable:
+                self._progress.set_postfix_str(
+                    growth.progress_note(self.simulator, graph.states), refresh=False
+                )
             if expanded in checkpoints:
                 checkpoints[expanded](self.simulator, graph.states[: s + 1], self.max_states)
             if may_grow and graph.depths[s] > growth.patience(self.max_states):

@@ -13,8 +13,15 @@ from mdp_envs.actions import actions_of, as_label
 from mdp_envs.masks import MaskReader, MaskSizeError
 from mdp_envs.observations import Observations, observation_key
 from mdp_envs.pictures.headless import headless
-from mdp_envs.simulators.chance import TAILS, WAYS_BEFORE_ESTIMATE, Script, Unexplorable
+from mdp_envs.simulators.chance import (
+    TAILS,
+    WAYS_BEFORE_ESTIMATE,
+    Script,
+    TooManyDraws,
+    Unexplorable,
+)
 from mdp_envs.simulators.heap import Heap
+from mdp_envs.simulators.loops import outcomes_through_loops
 from mdp_envs.simulators.objects import ABSENT, attributes_of
 from mdp_envs.simulators.sandbox import Sandbox
 from mdp_envs.wrappers import ONE_FOR_ONE, is_recorder, layers_of, stepping_classes
@@ -71,6 +78,8 @@ class Simulator:
     heap_class = Heap
     horizon: int | None = None  # if a clock that is left out of the state ends the episode
     may_grow = True  # whether the states may have no end
+    follows_loops = True  # whether a call can be interrupted, as `loops` needs
+    may_hold_deck = True  # whether what it shuffles is to be hidden from the optimum
     shows_lazily = False  # whether observations are left to be computed when they are asked for
 
     def __init__(
@@ -93,6 +102,7 @@ class Simulator:
         self.observation_space = deepcopy(env.observation_space)
         self.observations: list[Any] = []
         self._observation_numbers: dict[Hashable, int] = {}
+        self._looping: set[Callable] = set()  # `_reset` or `_step`, if it has a rejection loop
 
     def prepare(self) -> None:
         self._masks = MaskReader(self.layers, self._translate)
@@ -126,7 +136,19 @@ class Simulator:
         self.script.sample()
         return self._reset(snapshot, seed)
 
-    def _enumerate(self, call: Callable[[], Outcome]) -> list[Outcome]:
+    def _enumerate(self, call: partial[Outcome]) -> list[Outcome]:
+        if call.func not in self._looping:
+            try:
+                return self._enumerate_tree(call)
+            except TooManyDraws:
+                if not self.follows_loops:
+                    raise
+                self.script.refusal = None
+                self.abandon()
+                self._looping.add(call.func)
+        return outcomes_through_loops(call, self.script, self.heap.freeze_with)
+
+    def _enumerate_tree(self, call: Callable[[], Outcome]) -> list[Outcome]:
         script = self.script
         for tail in TAILS:
             script.tail, found = tail, []
@@ -157,6 +179,7 @@ class Simulator:
 
     def _reset(self, snapshot: Any, seed: int | None) -> Outcome:
         self.restore(snapshot)
+        self.heap.is_resetting = True
         try:
             result = self.env.reset() if seed is None else self.env.reset(seed=seed)
             if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
@@ -172,6 +195,7 @@ class Simulator:
 
     def _step(self, snapshot: Any, action: int) -> Outcome:
         self.restore(snapshot)
+        self.heap.is_resetting = False
         taken = self.actions[action]
         try:
             observation, reward, terminated, truncated, info = self.step(

@@ -528,6 +528,23 @@ def rejection(env, action):
     return 0, False
 
 
+def counting_tries(env, action):
+    tries = 0
+    while env.np_random.integers(2):
+        tries += 1
+    return tries, True
+
+
+def stuck(env, action):
+    while env.np_random.integers(2) < 2:
+        pass
+
+
+def tiring(env, action):
+    env.steps += 1
+    return -env.steps, False
+
+
 def local_import(env, action):
     import random
 
@@ -541,7 +558,7 @@ def remembering(env, action):
 
 def drifting(env, action):
     env.level = 0.9 * env.level + action
-    return 0, False
+    return env.level, False
 
 
 def carried_over(env, action):
@@ -611,9 +628,10 @@ def drawing(draw):
         ),
         (lambda: Simple(drifting, level=float), {"max_states": 100_000}, "`level`"),
         (lambda: gym.make("Pendulum-v1"), {}, "actions in Box.*cannot be listed"),
-        (lambda: Simple(counting, steps=int), {}, "`steps` is still growing.*state="),
+        (lambda: Simple(tiring, steps=int), {}, "`steps` is still growing.*state="),
         (lambda: Simple(remembering, history=list), {}, "`history` is still growing"),
-        (lambda: Simple(rejection), {}, "rejection loop.*choice"),
+        (lambda: Simple(counting_tries), {}, "rejection loop.*choice"),
+        (lambda: Simple(stuck), {}, "may draw for ever"),
         (lambda: drawing(lambda g: g.normal()), {}, "`normal`, whose values cannot be listed"),
         (lambda: drawing(lambda g: g.poisson(3)), {}, "no bound.*Cap it"),
         (lambda: drawing(lambda g: g.poisson(4, size=4).min() > 0), {}, "more than 500,000 ways"),
@@ -731,3 +749,129 @@ def test_the_simulators_of_mo_gymnasium():
     assert backward_induction(MDP.from_env(treasure), 100) == pytest.approx(23.7 - 1.9, rel=1e-6)
     with pytest.raises(ValueError, match="LinearReward"):
         MDP.from_env(mo.make("deep-sea-treasure-v0"))
+
+
+def test_a_rejection_loop_has_the_chances_of_one_draw_among_what_it_accepts():
+    mdp = MDP.from_env(Simple(rejection, actions=1))
+    assert mdp.P[:, 0] == pytest.approx((1 - np.eye(10)) / 9, abs=1e-15)
+
+
+def free_cell(env, taken):
+    while True:
+        env.cell = env.np_random.choice(4, p=[0.1, 0.2, 0.3, 0.4])
+        if env.cell not in taken:
+            return env.cell
+
+
+def two_in_an_expression(env, action):
+    return 4 * free_cell(env, [0]) + free_cell(env, [0]), True
+
+
+def two_in_a_for_loop(env, action):
+    cells = []
+    for _ in "aa":  # both rounds begin with the same variables
+        while (cell := env.np_random.choice(4, p=[0.1, 0.2, 0.3, 0.4])) == 0:
+            pass
+        cells.append(cell)
+    return 4 * cells[0] + cells[1], True
+
+
+@pytest.mark.parametrize("rule", [two_in_an_expression, two_in_a_for_loop])
+def test_two_runs_of_a_loop_are_not_taken_for_one(rule):
+    found = outcomes_of(MDP.from_env(Simple(rule, actions=1)), 0, 0)
+    pairs = itertools.product([1, 2, 3], repeat=2)
+    expected = {(0, 4 * i + j, True): (i + 1) * (j + 1) / 81 for i, j in pairs}
+    assert found == pytest.approx(expected, rel=1e-14)
+
+
+def test_a_loop_that_remembers_its_rounds_is_solved_as_a_chain():
+    def ruin(env, action):
+        purse = 1
+        while 0 < purse < 4:
+            purse += 1 if env.np_random.random() < 0.6 else -1
+        return purse == 4, True
+
+    chance = (1 - 2 / 3) / (1 - (2 / 3) ** 4)
+    assert MDP.from_env(Simple(ruin)).R[0, 0] == pytest.approx(chance, rel=1e-14)
+
+
+class Reporting(Simple):
+    def step(self, action):
+        x, reward, ended, truncated, _ = super().step(action)
+        self.total = np.float64(reward) + self.total
+        return x, reward, ended, truncated, {"mean": round(self.total / 3, 2), "t": self.steps}
+
+
+def test_numbers_that_are_only_added_to_and_reported_are_no_part_of_the_state():
+    mdp = MDP.from_env(Reporting(counting, n=3, steps=int, total=float))
+    assert mdp.n_states == 3 and backward_induction(mdp, 4) == 7
+
+
+@pytest.mark.parametrize(
+    "is_due",
+    [
+        lambda n: n == 3,
+        lambda n: not n - 3,
+        lambda n: n in {3},
+        lambda n: [0, 0, 0, 1][n],
+        lambda n: f"{n}" == "3",
+        lambda n: np.array([n]).sum() == 3,
+        lambda n: np.minimum(n, 5) == 3,
+        lambda n: len("a" * n) == 3,
+        lambda n: isinstance(n, int) and math.isclose(n, 3),
+    ],
+)
+def test_a_count_that_has_any_effect_is_part_of_the_state(is_due):
+    def rule(env, action):
+        env.days += 1
+        return 1, bool(is_due(env.days))
+
+    assert backward_induction(MDP.from_env(Simple(rule, actions=1, days=int)), 9) == 3
+
+
+def test_an_attribute_that_is_not_always_a_number_is_part_of_the_state():
+    def rule(env, action):
+        was_empty, env.held = env.held is None, 1 if action else None
+        return was_empty, False
+
+    mdp = MDP.from_env(Simple(rule, held=int))
+    assert backward_induction(mdp, 3) == 2
+
+
+def test_a_one_hot_wrapper_keeps_the_state_numbers_of_the_table_underneath():
+    bare = gym.make("FrozenLake-v1")
+    flat = wrappers.FlattenObservation(bare)
+    for mdp in MDP.from_env(flat), model_of(flat):
+        live = np.flatnonzero(~mdp.terminal)
+        assert [mdp.observations[s].argmax() for s in live] == list(live)
+        assert mdp.P[live] == pytest.approx(model_of(bare).P[live])
+
+
+def shuffled():
+    deck = [0, 0, 1, 1]
+    random.shuffle(deck)
+    return deck
+
+
+@pytest.mark.parametrize(
+    ("deck", "draw"),
+    [
+        (shuffled, lambda env: env.deck.pop()),
+        (lambda: GLOBAL_RNG.permutation([0, 0, 1, 1]), lambda env: env.deck[env.dealt]),
+        (
+            lambda: SimpleNamespace(
+                cards=random.sample([(0, "a"), (0, "b"), (1, "a"), (1, "b")], 4)
+            ),
+            lambda env: env.deck.cards.pop()[0],
+        ),
+    ],
+)
+def test_the_optimum_counts_cards_but_does_not_know_their_order(deck, draw):
+    def guess(env, colour):
+        env.x = int(draw(env))
+        env.dealt += 1
+        return colour == env.x, env.dealt == 4
+
+    mdp = MDP.from_env(Simple(guess, n=2, deck=deck, dealt=int))
+    # Naming the commoner colour is right with chances 1/2, 2/3, 2/3 and 1.
+    assert backward_induction(mdp, 4) == pytest.approx(17 / 6, rel=1e-14)
