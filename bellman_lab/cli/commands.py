@@ -120,8 +120,8 @@ def score(
         Path,
         Argument(
             metavar="POLICY",
-            help="A table in .npy or .csv, a saved agent, or a Stable-Baselines3 .zip.",
-            exists=True,
+            help="A table in .npy or .csv, a saved agent, a Stable-Baselines3 .zip, "
+            "or a function or agent in a Python file, as my_file.py:name.",
             dir_okay=False,
         ),
     ],

@@ -111,6 +111,6 @@ def _deep_agent(path: Path, archive: zipfile.ZipFile, env: gym.Env) -> Any:
 
 def _refusal(path: Path, feature: str) -> ValueError:
     return ValueError(
-        f"{path} has {feature}, so it cannot be read without running code: load it in Python, "
-        "and call planners.score(env, agents.policy_of(model, env))"
+        f"{path} has {feature}, so it cannot be read without running code: load it as `model` in "
+        "a Python file and give my_file.py:model, or call agents.policy_of(model, env)"
     )

@@ -190,3 +190,11 @@ def test_a_masked_model_is_not_scored_without_its_masks(bellman):
         assert "ActionMasker" in bellman("score Taxi-v4 masked.zip").err
     agents.make("maskable_ppo", gym.make("Taxi-v4")).save("plain.zip")
     assert bellman("score Taxi-v4 plain.zip --gamma 0.9").status == 0
+
+
+def test_a_function_in_a_python_file_is_scored(bellman):
+    Path("rule.py").write_text("def down(cell):\n    return 1\n")
+    expected = planners.score(gym.make("FrozenLake-v1"), [1] * 16).regret
+    assert bellman("score FrozenLake-v1 rule.py:down --json").json["regret"] == expected
+    assert "rule.py:my_policy" in bellman("score FrozenLake-v1 rule.py").err
+    assert "there is no file" in bellman("score FrozenLake-v1 absent.csv").err
