@@ -7,6 +7,7 @@ by Gauss-Jordan elimination.
 import math
 from fractions import Fraction
 from itertools import product
+from numbers import Integral
 
 import numpy as np
 
@@ -71,40 +72,63 @@ class Exact:
         self.outcomes = [array.tolist() for array in mdp.outcomes]
         self.close_call = False  # some loop's gains and losses cancel, or nearly
         self.endless = False  # some play never ends
+        self._rows, self._values = {}, {}  # each is worked out once
 
-    def chain(self, policy):
+    def rules(self, policy):
+        """For each state, the pairs (action, weight) that the policy takes there."""
+        rules = []
+        for s, terminal in enumerate(self.mdp.terminal):
+            if terminal:
+                rules.append(())
+            elif isinstance(policy[s], Integral):
+                rules.append(((int(policy[s]), 1),))
+            else:
+                rules.append(tuple((a, weight) for a, weight in enumerate(policy[s]) if weight))
+        return tuple(rules)
+
+    def chain(self, rules):
         """P, R and the mean |reward| of a policy, with every distribution rescaled exactly."""
-        P = [[Fraction(0)] * self.S for _ in range(self.S)]
-        R, size = [Fraction(0)] * self.S, [Fraction(0)] * self.S
-        for s in np.flatnonzero(~self.mdp.terminal):
-            rule = {policy[s]: 1} if np.ndim(policy[s]) == 0 else dict(enumerate(policy[s]))
-            rule = {a: Fraction(weight) for a, weight in rule.items() if weight}
-            for a, weight in rule.items():
-                indptr, *columns = self.outcomes
-                row = s * self.mdp.n_actions + a
-                successors, chances, *rest = (c[indptr[row] : indptr[row + 1]] for c in columns)
-                total = sum(map(Fraction, chances)) * sum(rule.values())
-                for successor, p, reward, done in zip(successors, chances, *rest, strict=True):
-                    chance = weight * Fraction(p) / total
-                    R[s] += chance * Fraction(reward)
-                    size[s] += chance * abs(Fraction(reward))
-                    P[s][successor] += 0 if done else chance
+        for key in enumerate(rules):
+            if key not in self._rows:
+                self._rows[key] = self._row(*key)
+        return zip(*(self._rows[key] for key in enumerate(rules)), strict=True)
+
+    def _row(self, s, rule):
+        P, R, size = [Fraction(0)] * self.S, Fraction(0), Fraction(0)
+        indptr, *columns = self.outcomes
+        for a, weight in rule:
+            row = s * self.mdp.n_actions + a
+            successors, chances, *rest = (c[indptr[row] : indptr[row + 1]] for c in columns)
+            total = sum(map(Fraction, chances)) * sum(Fraction(w) for _, w in rule)
+            share = Fraction(weight) / total
+            for successor, p, reward, done in zip(successors, chances, *rest, strict=True):
+                chance = share * Fraction(p)
+                paid = chance * Fraction(reward)
+                R, size = R + paid, size + abs(paid)
+                if not done:
+                    P[successor] += chance
         return P, R, size
 
     def value(self, policy):
-        P, R, size = self.chain(policy)
+        rules = self.rules(policy)
+        if rules not in self._values:
+            self._values[rules] = self._value(*self.chain(rules))
+        return list(self._values[rules])
+
+    def _value(self, P, R, size):
         states = range(self.S)
         if self.gamma < 1:
-            return _solve([[(s == t) - self.gamma * P[s][t] for t in states] for s in states], R)
+            return _solve(_identity_minus(self.gamma, P, states), R)
+        successors = [[t for t in states if row[t]] for row in P]
         reach = [{s} for s in states]
         for _, s in product(states, states):
-            reach[s] |= {u for t in reach[s] for u in states if P[t][u]}
+            reach[s] |= {u for t in reach[s] for u in successors[t]}
         worth = {}
         for s in states:
-            if all(s in reach[t] and sum(P[t]) == 1 for t in reach[s]):
+            if all(s in reach[t] for t in reach[s]) and all(_is_whole(P[t]) for t in reach[s]):
                 worth[s] = self._worth_of_staying(sorted(reach[s]), P, R, size)
         passing = [s for s in states if s not in worth]
-        matrix = [[(s == t) - P[s][t] for t in passing] for s in passing]
+        matrix = _identity_minus(1, P, passing)
         finite = dict(zip(passing, _solve(matrix, [R[s] for s in passing]), strict=True))
         V = []
         for s in states:
@@ -165,7 +189,7 @@ class Exact:
         return V
 
     def _backup(self, policy, V):
-        P, R, _ = self.chain(policy)
+        P, R, _ = self.chain(self.rules(policy))
         return [
             r + self.gamma * sum(map(Fraction.__mul__, row, V)) for row, r in zip(P, R, strict=True)
         ]
@@ -180,16 +204,26 @@ def _best(candidates, side):
     return best
 
 
+# Fractions are slow and most entries are 0, so these three do no arithmetic on zeros.
+def _is_whole(chances):
+    return sum(filter(None, chances)) == 1
+
+
+def _identity_minus(gamma, P, states):
+    return [[(s == t) - (gamma * P[s][t] if P[s][t] else 0) for t in states] for s in states]
+
+
 def _solve(matrix, b):
-    rows = [[*map(Fraction, row), Fraction(value)] for row, value in zip(matrix, b, strict=True)]
+    rows = [[*row, value] for row, value in zip(matrix, b, strict=True)]
     for i in range(len(rows)):
         pivot = next(j for j in range(i, len(rows)) if rows[j][i])
         rows[i], rows[pivot] = rows[pivot], rows[i]
-        rows[i] = [x / rows[i][i] for x in rows[i]]
+        divisor = Fraction(rows[i][i])
+        rows[i] = [x / divisor if x else 0 for x in rows[i]]
         for j, row in enumerate(rows):
             if j != i and row[i]:
-                rows[j] = [x - row[i] * y for x, y in zip(row, rows[i], strict=True)]
-    return [row[-1] for row in rows]
+                rows[j] = [x - row[i] * y if y else x for x, y in zip(row, rows[i], strict=True)]
+    return [Fraction(row[-1]) for row in rows]
 
 
 def assert_within(V, truth, bounds):
