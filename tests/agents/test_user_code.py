@@ -244,7 +244,7 @@ print(agents.QLearning(tangle(), seed=0).learn(500).Q.tolist())
     output = subprocess.check_output(
         [sys.executable, "-c", program],
         cwd=Path(__file__).parent,
-        env=os.environ | {"NUMBA_DISABLE_JIT": "1", "PYTHONPATH": str(Path(__file__).parents[2])},
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"},
         text=True,
     )
     assert output.strip() == str(agents.QLearning(tangle(), seed=0).learn(500).Q.tolist())

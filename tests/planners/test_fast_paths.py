@@ -125,7 +125,7 @@ def test_one_thread_and_nowhere_to_cache_give_the_same_answer(tmp_path):
         "np.save('V.npy', planners.solve(MDP.from_arrays(p.P, p.R, gamma=p.gamma)).V)"
     )
     settings = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home"))
-    settings |= {"NUMBA_NUM_THREADS": "1", "PYTHONPATH": str(source.parent)}
+    settings |= {"NUMBA_NUM_THREADS": "1"}
     run = subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, env=os.environ | settings, capture_output=True
     )
@@ -161,7 +161,7 @@ answers = np.concatenate([np.append(x.V, x.policy) for x in found])
     refuse = "import numba.core.dispatcher as d; d.Dispatcher.compile = None"
     patient = "from planners.operators import warm_up; warm_up._seconds_left = 600"
     code = f"{refuse}\n{patient}\n{solve}\nnp.save('answers.npy', answers)"
-    settings = {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONPATH": str(Path(__file__).parents[2])}
+    settings = {"NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, env=os.environ | settings, check=True
     )

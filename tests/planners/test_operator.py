@@ -39,7 +39,7 @@ def test_the_compiled_operator_equals_the_plain_one(temperature):
 
 def run(code, **settings):
     here = Path(__file__).parent
-    env = os.environ | settings | {"PYTHONPATH": str(here.parents[1])}
+    env = os.environ | settings
     command = [sys.executable, "-W", "error", "-c", code]
     done = subprocess.run(command, cwd=here, env=env, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
