@@ -6,17 +6,13 @@ from typing import Any, cast
 import gymnasium as gym
 import numpy as np
 
+from mdp_envs import extras
 from mdp_envs.env import MDPEnv
 from mdp_envs.foreign import model_of, time_limit
 from mdp_envs.options import check_int
 
-try:
-    from pettingzoo import AECEnv
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        "the two-player interface needs PettingZoo: pip install pettingzoo, "
-        'or in a clone, pip install ".[pettingzoo]"'
-    ) from error
+extras.require("pettingzoo", "the two-player interface")
+from pettingzoo import AECEnv  # noqa: E402
 
 PLAYERS = ("player_0", "player_1")
 

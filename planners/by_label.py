@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mdp_envs import extras
 from mdp_envs.label_columns import Column, action_columns, state_columns
 from mdp_envs.lookup import Lookup
 from mdp_envs.options import check_int
@@ -91,6 +92,7 @@ class ByLabel(ABC):
             2      1    0       1    8.2
             3      1    1       1   10.0
         """
+        extras.require("pandas", "to_pandas")
         import pandas as pd
 
         def filled(column: Column) -> Any:

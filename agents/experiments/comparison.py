@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 
 from agents.core.horizons import LOOPING_GAMMA
 from agents.experiments.runs import Run
-from mdp_envs import MDP
+from mdp_envs import MDP, extras
 from mdp_envs.formats.disk import replacing, write_csv
 from mdp_envs.formats.names import cells_of
 from mdp_envs.options import check_float
@@ -225,6 +225,7 @@ class Comparison:
 
     def to_pandas(self, per_episode: bool = False) -> "pd.DataFrame":
         """``rows`` as a data frame. ``per_episode`` gives episodes in place of checkpoints."""
+        extras.require("pandas", "to_pandas")
         import pandas as pd
 
         return pd.DataFrame(self._rows(per_episode))

@@ -2,19 +2,15 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
+
+from mdp_envs import extras
 
 
 def require(package: str = "stable_baselines3") -> None:
     """Raise ``ImportError``, with the command that installs it, if ``package`` is missing."""
-    if find_spec(package) is None:
-        raise ImportError(
-            f"deep agents need {package}: pip install stable-baselines3 sb3-contrib, "
-            'or in a clone, pip install ".[sb3]"',
-            name=package,
-        )
+    extras.require(package, "a deep agent")
 
 
 def library(package: str) -> ModuleType:

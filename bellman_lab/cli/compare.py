@@ -19,7 +19,7 @@ from bellman_lab.cli import reports, saving, terminal
 from bellman_lab.cli.diagnose import as_script, learner_named
 from bellman_lab.cli.problems import Problem
 from bellman_lab.wording import counted, number, printable
-from mdp_envs import MDP
+from mdp_envs import MDP, extras
 from mdp_envs.options import check_float
 
 TABULAR_BUDGET, DEEP_BUDGET = (500_000, 10), (20_000, 3)  # steps and seeds
@@ -164,10 +164,9 @@ def _cluster(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ImportError('--dask needs Dask: pip install "dask[distributed]"') from None
+    extras.require("distributed", "--dask")
+    from distributed import Client
+
     with Client(address, timeout=10), joblib.parallel_config(backend="dask"):
         yield
 

@@ -16,6 +16,7 @@ from agents.diagnosis.diagnose import STEPS
 from agents.reading.trained import SIGNATURE
 from bellman_lab.cli import reports, terminal
 from bellman_lab.cli.environments import import_file, is_in_python_file
+from mdp_envs import extras
 
 STATUS = {"passed": 0, "faulty": 1, "inconclusive": 3}  # 2 is for a mistake in the command
 COLOURS = {"passed": "green", "faulty": "bold red", "inconclusive": "yellow"}
@@ -45,6 +46,8 @@ def learner_named(name: str) -> Any:
         )
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
+    if place in extras.EXTRAS:
+        extras.require(place, name)
     module = import_file(Path(place)) if is_in_python_file(name) else import_module(place)
     if not hasattr(module, attribute):
         raise ValueError(

@@ -13,7 +13,7 @@ from typing import Any
 import gymnasium as gym
 
 from bellman_lab.cli import terminal
-from mdp_envs import MDP, MDPEnv
+from mdp_envs import MDP, MDPEnv, extras
 
 
 def is_in_python_file(name: str) -> bool:
@@ -86,8 +86,8 @@ def make_registered(name: str, settings: dict[str, Any], limit: int | None) -> g
     except gym.error.Error as error:
         raise ValueError(_unknown(name) if "Malformed" in str(error) else str(error)) from None
     except ModuleNotFoundError:
-        if name.startswith("minigrid:") and importlib.util.find_spec("minigrid") is None:
-            raise ValueError("MiniGrid is missing: pip install 'bellman-lab[minigrid]'") from None
+        if name.startswith("minigrid:"):
+            extras.require("minigrid", name)
         raise
     except TypeError as error:
         raise TypeError(about_options(error)) from None

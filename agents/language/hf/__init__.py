@@ -5,13 +5,10 @@ causal model as an exact policy. ``diagnose`` says which objective a trainer's g
 see how that works, read ``probe.py``, ``estimators.py`` and then ``trainer_diagnosis.py``.
 """
 
-from importlib.util import find_spec
+# ruff: noqa: E402
+from mdp_envs import extras
 
-if find_spec("trl") is None:
-    raise ImportError(
-        'agents.language.hf needs TRL: pip install trl, or in a clone, pip install ".[trl]"',
-        name="trl",
-    )
+extras.require("trl", "agents.language.hf")
 
 from agents.language.hf.exact_metrics import ExactMetrics
 from agents.language.hf.model_policy import restrict
