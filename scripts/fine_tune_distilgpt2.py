@@ -79,7 +79,8 @@ with TemporaryDirectory() as folder:
     trainer.train()
 
 history = [start, *(log for log in trainer.state.log_history if "exact/kl" in log)]
-reward, kl, gap = np.transpose([[log[name] for name in start] for log in history])
+names = ["exact/reward", "exact/kl", "exact/frontier_gap"]
+reward, kl, gap = np.transpose([[log[name] for name in names] for log in history])
 optimum = language.frontier(metrics.mdp, [BETA])
 print(f"before: reward {reward[0]:.3f}")
 print(f"after: reward {reward[-1]:.3f}, KL {kl[-1]:.3f}, {gap[-1]:.3f} below the frontier")
