@@ -41,7 +41,8 @@ def _copy(value: Any, compiler: Compiler, names: frozenset[str], users: tuple) -
     Args:
         value: A global, a variable of an enclosing function, or an attribute of a module.
         compiler: What each function is put through.
-        names: The names in the code that refers to it. Of a module, only these are copied.
+        names: The names in the code that refers to it. Of a module or a plain object, only these
+            are copied.
         users: The functions and modules through which it was reached.
     """
     value = value.py_func if is_jitted(value) else value
@@ -54,17 +55,40 @@ def _copy(value: Any, compiler: Compiler, names: frozenset[str], users: tuple) -
         return value
     if any(value is user for user in users):
         raise NotCompilable(f"{getattr(value, '__name__', value)} refers to itself")
-    if is_module:
-        return _copy_attributes(value, compiler, names, (*users, value))
     if isinstance(value, SimpleNamespace) or is_dataclass(type(value)):
         public = frozenset(name for name in dir(value) if not name.startswith("__"))
         return _copy_attributes(value, compiler, public, (*users, value))
+    if is_module or _is_plain_object(value, users):
+        return _copy_attributes(value, compiler, names, (*users, value))
+    if inspect.ismethod(value) and inspect.isfunction(value.__func__):
+        return _copy_method(value, compiler, users)
     if inspect.isfunction(value):
         return _copy_function(value, compiler, (*users, value))
     if isinstance(value, np.ndarray):
         return _copies.setdefault((value.dtype.str, value.shape, value.tobytes()), value.copy())
     value = _constant(value)
     return _copies.setdefault((type(value), repr(value), getattr(value, "dtype", None)), value)
+
+
+def _is_plain_object(value: Any, users: tuple) -> bool:
+    """Whether it is a class from the file of a function that uses it, or an object of one."""
+    kind = value if isinstance(value, type) else type(value)
+    files = {user.__module__ for user in users if inspect.isfunction(user)}
+    return all(base.__module__ in files for base in kind.__mro__[:-1] or [kind])
+
+
+def _copy_method(method: Any, compiler: Compiler, users: tuple) -> Any:
+    """A function of the method's other arguments, which calls it on a copy of its object."""
+    function, owner, code = method.__func__, method.__self__, method.__func__.__code__
+    copy = _copy(function, compiler, frozenset(), users)
+    bound = _copy_attributes(owner, compiler, _names_in(function), (*users, function))
+    if (key := (id(copy), id(bound))) not in _copies:
+        parameters = ", ".join(code.co_varnames[1 : code.co_argcount])
+        scope = {"__name__": __name__, "_method": copy, "_self": bound}
+        caller = eval(f"lambda {parameters}: _method(_self, {parameters})", scope)
+        caller.__defaults__ = function.__defaults__
+        _copies[key] = compiler(caller)
+    return _copies[key]
 
 
 def _constant(value: Any) -> Any:
@@ -93,7 +117,8 @@ def _copy_attributes(owner: Any, compiler: Compiler, names: frozenset[str], user
     # Under the name of a real module, a pickle would refer to that one.
     copy, parts = ModuleType(f"{getattr(owner, '__name__', type(owner).__name__)} (a copy)"), {}
     for name in sorted(names.intersection(dir(owner))):
-        with suppress(NotCompilable):  # the name may be another object's; if not, Numba misses it
+        # The name may be another object's. If not, Numba misses it.
+        with suppress(NotCompilable, AttributeError):
             parts[name] = _copy(getattr(owner, name), compiler, names, users)
     vars(copy).update(parts)
     return _copies.setdefault((copy.__name__, *((n, id(v)) for n, v in parts.items())), copy)
@@ -105,7 +130,7 @@ def _copy_function(function: Any, compiler: Compiler, users: tuple) -> Any:
     for step in instructions:
         if step.opname == "STORE_DEREF" and step.argval in code.co_freevars:
             raise NotCompilable(f"{function.__name__} assigns to the nonlocal {step.argval}")
-    names = frozenset(step.argval for step in instructions if isinstance(step.argval, str))
+    names = _names_in(function)
     read = sorted({step.argval for step in instructions if step.opname == "LOAD_GLOBAL"})
     found = {name: _copy(scope[name], compiler, names, users) for name in read if name in scope}
     cells = [_copy(c.cell_contents, compiler, names, users) for c in function.__closure__ or ()]
@@ -119,6 +144,21 @@ def _copy_function(function: Any, compiler: Compiler, users: tuple) -> Any:
         copy = FunctionType(code, found, None, defaults, tuple(map(CellType, cells)))
         _copies[key] = compiler(copy)
     return _copies[key]
+
+
+def _names_in(function: Any) -> frozenset[str]:
+    """The names in a function, and in the helpers to which it may pass an object."""
+    names: set[str] = set()
+    found = [function]
+    for user in found:
+        own = {step.argval for step in _instructions(user.__code__) if isinstance(step.argval, str)}
+        named = [
+            *map(user.__globals__.get, own),
+            *(c.cell_contents for c in user.__closure__ or ()),
+        ]
+        found += [value for value in named if inspect.isfunction(value) and value not in found]
+        names |= own
+    return frozenset(names)
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

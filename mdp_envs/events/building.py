@@ -52,7 +52,7 @@ class Events:
             raise ValueError("every state is terminal or has no legal action")
         first_row = int(self.has_events.argmax())
         model.find_mistake(first_row)  # a plain error in Python says more than Numba's would
-        self.most_events = len(model.chances_of(first_row))  # in any row so far
+        self.room_per_row = len(model.chances_of(first_row))  # in events; it grows as needed
         self._list_events, self.sample = compiling.event_loops(model, first_row)
         with compiling.refusing(model.step):
             self.listed(np.zeros(0, dtype=np.int64))
@@ -66,13 +66,13 @@ class Events:
         """Every event of ``rows``, unchecked. Row -1 has none."""
         rows = np.where(self.has_events[rows], rows, -1)
         while True:
-            indptr, room = np.zeros(len(rows) + 1, np.int32), len(rows) * self.most_events
+            indptr, room = np.zeros(len(rows) + 1, np.int32), len(rows) * self.room_per_row
             table = Outcomes(indptr, *(np.empty(room, kind) for kind in ("i4", "f8", "f8", "?")))
             if not (wanted := self._list_events(rows, *table)):
                 return table
             if wanted > MAX_EVENTS:
                 raise ValueError(f"a state has {wanted:,} events; the limit is {MAX_EVENTS:,}")
-            self.most_events = max(wanted, 2 * self.most_events)
+            self.room_per_row = max(wanted, 2 * self.room_per_row)
 
     def checked(self, rows: Rows) -> tuple[Outcomes, NDArray[np.float64], float]:
         """The events of ``rows``, ``(3, n)`` figures from ``summarise``, and the least |reward|."""
@@ -80,11 +80,11 @@ class Events:
         try:
             table = self.listed(rows)
         except Exception:  # the user's own, but without the state
-            self._name_mistake(rows)
+            self._name_failure(rows)
             raise
         wrong, least = summarise(*table, *figures)
         if wrong >= 0:
-            self._name_mistake(rows[wrong : wrong + 1])
+            self.model.find_mistake(int(rows[wrong]))
             raise _differs(self.model.where(rows[wrong]))
         if (is_barred := figures[0] == -np.inf).any():
             self.mask.flat[rows[is_barred]] = self.has_events[rows[is_barred]] = False
@@ -110,12 +110,17 @@ class Events:
 
     def in_batches(self, work: Callable[[Rows], Any]) -> list[Any]:
         """The results of ``work`` on batches that cover all the rows."""
-        size = max(BATCH // self.most_events, 1)
+        size = max(BATCH // self.room_per_row, 1)
         return in_batches(lambda *ends: work(np.arange(*ends)), self.mask.size, size, "building")
 
-    def _name_mistake(self, rows: Rows) -> None:
-        for row in rows[self.has_events[rows]].tolist():
-            self.model.find_mistake(row)
+    def _name_failure(self, rows: Rows) -> None:
+        """Raise the error of the first row that fails, in Python's words if it fails there too."""
+        for row in rows.tolist():
+            try:
+                self.listed(np.array([row]))
+            except Exception as error:
+                self.model.find_mistake(row)
+                raise ValueError(f"{self.model.where(row)}: {error}") from None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"model": None}  # all is checked, so only the compiled copies matter
@@ -151,7 +156,7 @@ def estimate(
 def estimate_of(events: Events, max_bytes: float) -> Estimate:
     """Try a sample of the rows, the first and last states among them, and scale up."""
     (S, A), rng = events.mask.shape, np.random.default_rng(0)
-    n = max(SAMPLED_EVENTS // events.most_events, 10)
+    n = max(SAMPLED_EVENTS // events.room_per_row, 10)
     rows = np.arange(S * A) if S * A <= n else np.sort(rng.integers(S * A, size=n))
     extremes = np.r_[: min(A, 50), S * A - min(A, 50) : S * A]
     _check_against_python(events, np.append(extremes, rng.permutation(rows)[:CHECKED_ROWS]), rng)
@@ -173,7 +178,7 @@ def estimate_of(events: Events, max_bytes: float) -> Estimate:
 def _check_against_python(events: Events, rows: Rows, rng: np.random.Generator) -> None:
     """Refuse a function that draws at random, or that means another thing once it is compiled."""
     model = events.model
-    for batch in np.array_split(rows, 1 + len(rows) * events.most_events // SAMPLED_EVENTS):
+    for batch in np.array_split(rows, 1 + len(rows) * events.room_per_row // SAMPLED_EVENTS):
         table = events.checked(batch)[0]
         for j in np.flatnonzero(events.has_events[batch]):
             row, listed = int(batch[j]), slice(*table.indptr[j : j + 2])
@@ -191,8 +196,9 @@ def _check_against_python(events: Events, rows: Rows, rng: np.random.Generator) 
 def _differs(where: str) -> ValueError:
     return ValueError(
         f"{where}: the compiled function and the plain one give different results. It must "
-        "depend on nothing but the state, the action and the event. Compiled integers "
-        "have 64 bits, and an integer to a negative power is 0: write such numbers as floats"
+        "depend on nothing but the state, the action and the event. Once compiled, "
+        "round(x, digits) may break a tie the other way, ~ of a bool is `not`, uint8 does not "
+        "wrap, and x[1:] += x[:-1] reads what it has written"
     )
 
 
@@ -241,16 +247,18 @@ def _computed(events: Events, max_bytes: int, cost: Estimate) -> ComputedOutcome
 
     def survey(rows: Rows) -> tuple[float, ...]:
         table, found, least = events.checked(rows)
+        most_events = table.counts().max()
         merge(*table, False)
         here, is_used = slice(rows[0], rows[-1] + 1), np.count_nonzero(found, axis=1) > 0
         widths[here], found[0, found[0] == -np.inf] = table.counts(), 0.0
         for k in np.flatnonzero(is_used):
             figures[k].ravel()[here] = found[k]
-        return least, *is_used[1:]
+        return least, most_events, *is_used[1:]
 
-    least, has_sizes, has_endings = np.transpose(events.in_batches(survey))
+    least, counts, has_sizes, has_endings = np.transpose(events.in_batches(survey))
+    most_events = max(int(counts.max()), events.room_per_row)  # the proofs rest on this
     if has_sizes.any():
-        figures[1] *= row_precision(events.most_events)
+        figures[1] *= row_precision(most_events)
     return ComputedOutcomes(
         moves=events.moves,
         sample=events.sample,
@@ -261,7 +269,7 @@ def _computed(events: Events, max_bytes: int, cost: Estimate) -> ComputedOutcome
         R_error=figures[1] if has_sizes.any() else None,
         ending=figures[2] if has_endings.any() else None,
         least_reward=float(least.min()),
-        most_events=events.most_events,
+        most_events=most_events,
         max_bytes=max_bytes,
         estimate=cost,
     )

@@ -6,23 +6,41 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from types import SimpleNamespace
 from typing import Any
 
 import numba
+import numba.experimental.function_type  # a new process needs it to pass a `FunctionPointer`
 import numpy as np
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from numba.extending import is_jitted
 from numpy.typing import NDArray
 
 from mdp_envs.events.description import Description, call, name_of, takes_an_action
+from mdp_envs.events.python_rules import CheckingCompiler
 from mdp_envs.user_functions import NotCompilable, compiled_copy
 
 OUTSIDE = -1  # the number of a next state that is out of range
 
+WHAT_COMPILES = (
+    "Compiled code may use numbers, tuples, lists, NumPy arrays, math, and plain functions that do "
+    "the same. Work out anything else, such as SciPy's chances, beforehand and look it up in an "
+    "array"
+)
+REMEDIES = {  # by the words of Numba's complaint
+    "unify return type": "Every return must have the same shape: if one has a third item, end the "
+    "others with False, and do not give the next state as a tuple in one and a list in another",
+    "'NoneType' object": "Every path through the function must end in a return",
+    "yield": "Write a list in place of a generator, as in sum([x for x in xs])",
+    "UNPACK_EX": "Write `first, rest = state[0], state[1:]` in place of `first, *rest = state`",
+    "uses a dict": "A dict must map names to numbers. Write a table by number as an array",
+    "no dot(": "Write (x * y).sum() for arrays x and y",
+}
+
 # A user's function checks its indices and divisions, as Python does. It is only called by loops.
 _NO_WRAPPERS: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_helper = partial(numba.njit, boundscheck=True, forceinline=True, **_NO_WRAPPERS)
+_helper = partial(
+    numba.njit, boundscheck=True, forceinline=True, pipeline_class=CheckingCompiler, **_NO_WRAPPERS
+)
 _loop = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 _unsigned: Any = int if vars(numba.config)["DISABLE_JIT"] else np.uint64  # spares a test of sign
 
@@ -158,7 +176,7 @@ def _flags(
         fill = _flag_loop(compiled_copy(flag_of, _helper), _numbering(model)[0])
         try:
             fill(live, flags, at)
-        except (ArithmeticError, AssertionError, LookupError, ValueError):
+        except (ArithmeticError, AssertionError, LookupError, NameError, ValueError):
             state, action = model.states[at[0]], int(at[1])
             call(flag_of, f"state {state}", state, action)  # Python has the better words
             raise
@@ -198,22 +216,19 @@ def _numbering(model: Description) -> tuple[Callable, Callable]:
 
 @cache
 def _compiled_lambda(source: str) -> Callable:
-    return _helper(eval(source, {"__name__": __name__}))
+    return numba.njit(forceinline=True, **_NO_WRAPPERS)(eval(source, {"__name__": __name__}))
 
 
 def _as_function(function: Callable, parameters: str) -> Callable:
-    """A method or a ``partial`` as a plain function, which finds what was bound in its scope."""
-    args, keywords = getattr(function, "args", ()), getattr(function, "keywords", {})
-    function = function.func if isinstance(function, partial) else function
-    if inspect.ismethod(function):
-        attributes = inspect.getmembers(function.__self__, lambda value: not callable(value))
-        function, args = function.__func__, (SimpleNamespace(**dict(attributes)), *args)
-    if not args and not keywords:
+    """A callable object as its method, and a ``partial`` as a function of ``parameters``."""
+    if inspect.ismethod(function.__call__) and not is_jitted(function):  # type: ignore[operator]
+        return function.__call__  # type: ignore[operator]
+    if not isinstance(function, partial):
         return function
-    first = {f"bound_{k}": value for k, value in enumerate(args)}
-    named = {f"bound_{name}": value for name, value in keywords.items()}
-    arguments = [*first, parameters, *(f"{name}=bound_{name}" for name in keywords)]
-    scope = {"function": function, **first, **named}
+    first = {f"bound_{k}": value for k, value in enumerate(function.args)}
+    named = {f"bound_{name}": value for name, value in function.keywords.items()}
+    arguments = [*first, parameters, *(f"{name}=bound_{name}" for name in function.keywords)]
+    scope = {"__name__": function.func.__module__, "function": function.func, **first, **named}
     return eval(f"lambda {parameters}: function({', '.join(arguments)})", scope)
 
 
@@ -222,20 +237,20 @@ def refusing(function: Callable) -> Iterator[None]:
     """Turn Numba's long complaint into its cause, its line, and the ways out."""
     try:
         yield
-    except (NumbaError, UnsupportedBytecodeError, NotCompilable) as error:
+    except (NumbaError, UnsupportedBytecodeError, NotCompilable, AttributeError) as error:
+        cause = _cause(error)  # Numba raises AttributeError for a result that may be None
+        remedy = next((REMEDIES[words] for words in REMEDIES if words in cause), WHAT_COMPILES)
         raise NotCompilable(
-            f"{name_of(function)} cannot be compiled: {_cause(error)}\n"
-            "Compiled code may use numbers, tuples, lists, NumPy arrays, math, and plain functions "
-            "that do the same. Every return must have the same shape. Return a list as it is, "
-            "without tuple(...), and write a loop in place of a generator. Work out anything "
-            "else, such as SciPy's chances, beforehand and look it up in an array. "
-            "Or use MDP.from_function, which runs any Python"
+            f"{name_of(function)} cannot be compiled: {cause}\n"
+            f"{remedy}. Or use MDP.from_function, which runs any Python"
         ) from None
 
 
 def _cause(error: Exception) -> str:
     lines = [line.strip() for line in re.sub(r"\x1b\[\d*m", "", str(error)).splitlines()]
     cause = next(line for line in lines if line and not line.startswith("Failed in"))
+    if "(a copy)" in cause:  # of an object, less what cannot be compiled
+        cause = "it uses the attribute " + re.findall(r"'(\w+)'", cause)[-1]
     if cause.startswith("No implementation"):
         cause = "Numba has no " + next(line[4:] for line in lines if line.startswith(">>>"))
     place = next((line for line in lines if line.startswith('File "')), "")

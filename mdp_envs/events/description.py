@@ -107,6 +107,8 @@ def call(function: Callable, where: str, *arguments: Any) -> Any:
         return function(*arguments)
     except Exception as error:
         cause = f"{name_of(function)} raised {type(error).__name__}: {error}"
+        if isinstance(error, AttributeError) and error.obj is arguments[0]:
+            cause += ". A state is plain ints, so unpack it, as in `stock, day = state`"
         raise ValueError(f"{where}: {cause}") from error
 
 

@@ -2,11 +2,14 @@
 
 import math
 import pickle
+import subprocess
+import sys
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
 
 import gymnasium as gym
+import numba
 import numpy as np
 import pytest
 
@@ -258,7 +261,7 @@ def test_a_rare_mistake_is_named_with_its_state_action_and_event(step, cause):
         ({"step": lambda s, a, e: s}, ValueError, r"must return \(next_state, reward\)"),
         ({"step": lambda s, a, e: (s, sum(x for x in (s, a)))}, TypeError, "cannot be compiled"),
         ({"step": lambda s, a, e: (s, np.random.rand())}, ValueError, "draws random"),  # noqa: NPY002
-        ({"step": lambda s, a, e: (s, 2**-s)}, ValueError, "different results"),
+        ({"step": lambda s, a, e: (s, ~(s > 2))}, ValueError, "different results"),
         ({"mask": lambda s, a: s != 3}, ValueError, "state 3 has no legal action"),
         ({"mask": lambda s: [0, 1]}, ValueError, "a flag for each of the 3 actions"),
     ],
@@ -279,3 +282,73 @@ def test_the_estimate_is_close_before_anything_is_built():
 def test_perishable_has_the_values_that_mdpax_finds(issue, value):
     env = gym.make("BellmanPerishable-v0", issue=issue)
     assert planners.solve(env).start_value == pytest.approx(value, abs=5e-5)
+
+
+def forgets_a_case(s, a, e):
+    if s != 4321:
+        reward = 1.0
+    return 0, reward
+
+
+def halves_in_a_list(s, a, e):
+    costs = [0, 0]
+    costs[0] += 0.5 if s == 4321 else 1.0
+    return 0, costs[0]
+
+
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        (forgets_a_case, "raised UnboundLocalError"),
+        (halves_in_a_list, "cannot hold a fraction"),
+        (lambda s, a, e: (0, 2 ** (1 - 2 * (s == 4321))), "negative power"),
+        (lambda s, a, e: (0, 10**10 * (1 + 10**10 * (s == 4321))), "passes 64 bits"),
+    ],
+)
+def test_one_state_in_which_numba_would_depart_from_python_is_named(step, cause):
+    with pytest.raises(ValueError, match=f"state 4321, action 0.*{cause}"):
+        shop(step, states=100_000, max_bytes=0)
+
+
+class Prices:
+    sale = 3
+
+
+class Store:
+    def __init__(self):
+        self.holding = 0.1
+
+    def cost(self, stock, order, each=1):
+        return each * order + self.holding * stock
+
+    def day(self, state, order, demand):
+        parts = list(state)
+        sold = min(parts[0], demand)
+        parts[0] = min(parts[0] - sold + order, 7)
+        return tuple(parts), Prices.sale * sold - self.cost(state[0], order)
+
+
+def test_a_plain_class_with_helper_methods_and_a_tuple_of_a_list_is_compiled():
+    assert shop(Store().day, states=(8,)).R == pytest.approx(shop().R)
+
+
+def test_the_bound_allows_for_the_rounding_of_one_long_list_of_events():
+    many, one = np.full(30_000, 1 / 30_000), np.ones(1)
+    model = shop(
+        lambda s, a, e: (s, 0.1 if e else 0.2),
+        states=20_000,
+        events=lambda s, a: many if s == 4321 else one,
+        mask=lambda s, a: a == 0,
+        gamma=0,
+        max_bytes=0,
+    )
+    best = planners.solve(model)
+    assert abs(best.V[4321] - (0.1 + 0.1 / 30_000)) <= best.error_bounds[4321]
+
+
+def test_a_model_that_is_not_stored_can_be_passed_to_numba_in_a_new_process():
+    code = "import numba, pickle, sys; print(numba.typeof(pickle.load(sys.stdin.buffer)))"
+    sample = pickle.dumps(shop(max_bytes=0).computed.sample)
+    done = subprocess.run([sys.executable, "-c", code], input=sample, capture_output=True)
+    assert b"FunctionType" in done.stdout, done.stderr
