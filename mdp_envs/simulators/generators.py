@@ -55,6 +55,11 @@ class Dealer:
             stand_in.is_exhausted = not was_given_a_seed
         self.just_seeded.clear()
 
+    def abandon_call(self) -> None:
+        """Forget the seeds that were given in a call which did not finish."""
+        while self.just_seeded:
+            self.just_seeded.pop().seeded = None
+
     def _construct(self, kind: type["StandIn"], seed: Any = None) -> Any:
         if get_ident() != self._thread:
             return kind.make_real(seed)

@@ -26,6 +26,7 @@ from mdp_envs.simulators.copying import Variable
 from mdp_envs.simulators.freezing import Freezer, thaw
 from mdp_envs.simulators.objects import ABSENT, bind, give_own_class
 from mdp_envs.simulators.tallies import Tally, is_number
+from mdp_envs.simulators.uniform import Uniform
 from mdp_envs.simulators.watching import Inventory, Watch
 
 LARGE_ARRAY = 2048  # bytes; a larger array is made read-only, since comparing it would be slow
@@ -183,11 +184,17 @@ class Heap:
             self._refuse_opaque()
         return values
 
+    def take_unfinished(self) -> list[Any]:
+        """As ``take_values``, where a call has been cut short."""
+        self.is_resetting = False  # what a reset has not yet written, it may still write
+        return self.take_values()
+
     def freeze_with(self, variables: dict[str, Any]) -> Hashable:
-        """The state in the middle of a call, with its local variables. The call cannot go on."""
+        """The state in the middle of a call, with its local variables. The call must then end."""
         unread = [attribute.namespace.get(attribute.name, ABSENT) for attribute in self.unread]
-        parts = [*unread, *self.take_values(), *variables.values()]
-        known = [ABSENT if type(part) is Tally else part for part in parts]
+        values = self.take_unfinished()
+        self.put_values(values)  # for the `finally` blocks on the way out
+        known = [_what_is_known(part) for part in [*unread, *values, *variables.values()]]
         return tuple(variables), self.freezer.freeze(known, {})
 
     def number(self, values: list[Any]) -> int:
@@ -348,6 +355,13 @@ class _ReadAlarm:
         self._holds_numbers = self._holds_numbers and is_number(value)
         if self._was_asked and not self._holds_numbers:
             self._heap.on_read(self.attribute)
+
+
+def _what_is_known(value: Any) -> Any:
+    """``value``, or if it stands for a number that is not fixed, what is known of that number."""
+    if type(value) is Uniform:
+        return Uniform, value.scale, value.shift, value.interval, value.is_numpy
+    return ABSENT if type(value) is Tally else value
 
 
 def _differs(place: Binding | Contents, original: Any) -> bool:

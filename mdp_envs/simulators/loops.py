@@ -21,6 +21,10 @@ from scipy import sparse
 from mdp_envs.simulators.chance import Path, Script
 
 MAX_REPLAYS = 50_000  # of one call
+CANNOT_INTERRUPT = (
+    "a loop that draws until it succeeds cannot be followed inside a bare `except:`, or a "
+    "`finally:` that draws. Catch `Exception`, or draw once with `choice`"
+)
 
 
 class _Interrupted(BaseException):
@@ -28,11 +32,15 @@ class _Interrupted(BaseException):
 
 
 def outcomes_through_loops(
-    call: Callable[[], tuple], script: Script, freeze: Callable[[dict[str, Any]], Hashable]
+    call: Callable[[], tuple],
+    script: Script,
+    freeze: Callable[[dict[str, Any]], Hashable],
+    abandon: Callable[[], None],
 ) -> list[tuple]:
     """The results of ``call``, with the first item of each replaced by its whole chance.
 
     ``freeze`` gives the simulator's present state, with these local variables, as a hashable value.
+    ``abandon`` tidies up after a call that was interrupted.
     """
     prefixes: list[Path] = [()]  # for each transient state, one way to get there
     numbers: dict[Hashable, int] = {}
@@ -44,6 +52,7 @@ def outcomes_through_loops(
                     result = call()
                 ends.append((source, script.probability, result))
             except _Interrupted as interruption:
+                abandon()
                 target = numbers.setdefault(interruption.args[0], len(prefixes))
                 if target == len(prefixes):
                     prefixes.append(script.path_so_far())
@@ -74,6 +83,7 @@ def _expected_visits(moves: list[tuple], n: int, exits: set[int]) -> np.ndarray 
 def _interrupting_loops(script: Script, replayed: int, freeze: Callable) -> Iterator[None]:
     """Raise ``_Interrupted`` at the top of a loop that has drawn, past ``replayed`` picks."""
     serial_numbers = count()
+    stopped_at: list[Path] = []  # the picks before the interruption, once there has been one
 
     def on_call(frame: FrameType, event: str, argument: Any) -> Any:
         tops = _tops_of_while_loops(frame.f_code)
@@ -92,7 +102,9 @@ def _interrupting_loops(script: Script, replayed: int, freeze: Callable) -> Iter
                 if offset not in runs:
                     runs[offset] = next(serial_numbers), path
                 elif len(path) > max(replayed, len(runs[offset][1])):
-                    raise _Interrupted((runs[offset], freeze(dict(frame.f_locals))))
+                    state = runs[offset], freeze(dict(frame.f_locals))
+                    stopped_at.append(path)
+                    raise _Interrupted(state)
             return on_line
 
         return on_line
@@ -101,8 +113,14 @@ def _interrupting_loops(script: Script, replayed: int, freeze: Callable) -> Iter
     sys.settrace(on_call)
     try:
         yield
+    except _Interrupted:
+        if stopped_at.pop() != script.path_so_far():
+            script.refuse(CANNOT_INTERRUPT)
+        raise
     finally:
         sys.settrace(previous)
+        if stopped_at:  # the simulator caught the interruption
+            script.refuse(CANNOT_INTERRUPT)
 
 
 @lru_cache(maxsize=4096)

@@ -1,5 +1,7 @@
 """A simulator as a function from a state and an action to every outcome, with its chance."""
 
+import pickle
+from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy, deepcopy
 from enum import Enum, IntEnum
@@ -146,7 +148,12 @@ class Simulator:
                 self.script.refusal = None
                 self.abandon()
                 self._looping.add(call.func)
-        return outcomes_through_loops(call, self.script, self.heap.freeze_with)
+        return outcomes_through_loops(call, self.script, self._freeze_midway, self.abandon)
+
+    def _freeze_midway(self, variables: dict[str, Any]) -> Hashable:
+        """All that decides how a call goes on, with how far each seeded generator has got."""
+        seeded = [stand_in.seeded for stand_in in self.dealer.just_seeded]
+        return self.heap.freeze_with(variables), pickle.dumps(seeded)
 
     def _enumerate_tree(self, call: Callable[[], Outcome]) -> list[Outcome]:
         script = self.script
@@ -278,7 +285,8 @@ class Simulator:
 
     def abandon(self) -> None:
         """Leave the heap ready for the next call, after one that did not finish."""
-        self.heap.take_values()
+        self.dealer.abandon_call()
+        self.heap.take_unfinished()
 
     def step(self, action: Any) -> tuple:
         if self.timer is None:
@@ -356,7 +364,7 @@ def _steps_one_for_one(wrapper: Any) -> bool:
 
 def _in_words(value: Any, depth: int = 3) -> str:
     """As ``repr``, but with an object's attributes in place of its address, which would vary."""
-    label = as_label(value)
+    label = as_label(tuple(value) if isinstance(value, deque) else value)
     if isinstance(label, tuple):
         return f"({', '.join(_in_words(item, depth) for item in label)})"
     if type(label).__repr__ is not object.__repr__:

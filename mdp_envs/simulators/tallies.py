@@ -1,7 +1,7 @@
 """Telling a number that is only added to and reported, such as a return so far, from the state.
 
 This is taint tracking. The simulator is given a ``Tally`` in place of the number. Sums and products
-with it are the same ``Tally``, which may be stored again or put in ``info``. Any other use could
+with it are again a ``Tally``, which may be stored again or put in ``info``. Any other use could
 affect what happens, and is reported, so the number becomes part of the state after all.
 """
 
@@ -25,8 +25,8 @@ class Tally:
     """Stands for a number whose value is not known. ``on_use`` is called if the value is needed.
 
     >>> total = Tally(on_use=lambda: print("needed") or True)
-    >>> 2 * (total + 1.5) is total
-    True
+    >>> type(2 * (total + 1.5)).__name__
+    'Tally'
     >>> total > 3
     needed
     True
@@ -38,7 +38,7 @@ class Tally:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         """A NumPy number on the left of an operator comes here."""
         is_arithmetic = ufunc in ADDING_UFUNCS and method == "__call__" and not options
-        return self if is_arithmetic and all(map(is_number, inputs)) else _use(self)
+        return _another(self) if is_arithmetic and all(map(is_number, inputs)) else _use(self)
 
 
 def is_number(value: Any) -> bool:
@@ -49,12 +49,17 @@ def _use(tally: Tally, *arguments: Any, **keywords: Any) -> Any:
     return object.__getattribute__(tally, "on_use")()
 
 
+def _another(tally: Tally) -> Tally:
+    """A result is a new object, since tuples and lists take an object to equal itself unasked."""
+    return Tally(object.__getattribute__(tally, "on_use"))
+
+
 def _calculate(tally: Tally, other: Any = 0) -> Tally:
-    return tally if is_number(other) or type(other) in (bool, np.bool_) else _use(tally)
+    return _another(tally) if is_number(other) or type(other) in (bool, np.bool_) else _use(tally)
 
 
 def _divide(tally: Tally, divisor: Any) -> Tally:
-    return tally if is_number(divisor) and divisor != 0 else _use(tally)
+    return _another(tally) if is_number(divisor) and divisor != 0 else _use(tally)
 
 
 for _name in ARITHMETIC.split():

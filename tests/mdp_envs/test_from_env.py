@@ -875,3 +875,73 @@ def test_the_optimum_counts_cards_but_does_not_know_their_order(deck, draw):
     mdp = MDP.from_env(Simple(guess, n=2, deck=deck, dealt=int))
     # Naming the commoner colour is right with chances 1/2, 2/3, 2/3 and 1.
     assert backward_induction(mdp, 4) == pytest.approx(17 / 6, rel=1e-14)
+
+
+def first_reward(mdp):
+    return mdp.initial @ np.asarray(mdp.R)[:, 0]
+
+
+def roll_until_not_zero():
+    while True:
+        if roll := random.randrange(3):
+            return roll
+
+
+def test_a_count_that_is_compared_inside_a_tuple_is_part_of_the_state():
+    def rule(env, action):
+        before = env.gold, env.wood
+        env.gold += int(random.random() < 1e-4)
+        return (env.gold, env.wood) != before, True
+
+    mdp = MDP.from_env(Simple(rule, actions=1, gold=int, wood=int))
+    assert first_reward(mdp) == pytest.approx(1e-4)
+
+
+def test_a_count_that_reset_clears_after_a_rejection_loop_is_left_out():
+    def rule(env, action):
+        env.days += 1
+        return env.roll, False
+
+    env = Simple(rule, actions=1, roll=roll_until_not_zero, days=int)
+    assert first_reward(MDP.from_env(env, max_states=100)) == pytest.approx(1.5)
+
+
+def test_a_rejection_loop_may_keep_its_uniform_draw_and_have_a_finally():
+    def rule(env, action):
+        try:
+            while True:
+                u = random.random()
+                if u < 0.5:
+                    return (u < 0.1) * env.prize, True
+        finally:
+            env.prize -= 1
+
+    mdp = MDP.from_env(Simple(rule, actions=1, prize=lambda: 10))
+    assert first_reward(mdp) == pytest.approx(2)
+
+
+def test_a_rejection_loop_inside_a_bare_except_is_refused():
+    def rule(env, action):
+        try:
+            return roll_until_not_zero(), True
+        except:  # noqa: E722
+            return -1, True
+
+    with pytest.raises(ValueError, match="bare `except:`"):
+        MDP.from_env(Simple(rule, actions=1))
+
+
+@pytest.mark.parametrize("draws_from_seed", [False, True])
+def test_rounds_of_a_loop_differ_if_a_seeded_generator_has_moved_on(draws_from_seed):
+    def place():
+        while True:
+            cell = int(env.np_random.integers(2)) if draws_from_seed else 1
+            if random.random() < 0.9:
+                return cell
+
+    env = Simple(lambda env, action: (env.cell, True), actions=1, cell=place)
+    if draws_from_seed:
+        with pytest.raises(ValueError, match="rejection loop"):
+            MDP.from_env(env, seeds=[1])
+    else:
+        assert first_reward(MDP.from_env(env, seeds=[1])) == pytest.approx(1)
