@@ -1,4 +1,4 @@
-"""Try registered MiniGrid ids, and print the table of docs/any-environment.md.
+"""Try registered MiniGrid ids, and print the table of docs/minigrid.md.
 
     python -m scripts.benchmarks.minigrid_table [PATTERN] [--listed] [--seconds 30]
 
@@ -24,7 +24,7 @@ import numpy as np
 import planners
 from mdp_envs import MDP
 
-MANUAL = Path(__file__).parents[2] / "docs" / "any-environment.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "minigrid.md"
 BLANK = ["", "", ""]
 
 
