@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+from datasets import Dataset
+from scipy.special import softmax
 from transformers import TrainerCallback, TrainerControl
 from trl import DPOTrainer, GRPOTrainer, RLOOTrainer
 
@@ -11,7 +13,7 @@ from agents.language.hf.text_task import TextTask
 from agents.language.hf.trainer_task import TrainerTask
 from agents.language.kl_frontier import best_reward, frontier
 from agents.language.measures import expected_reward, kl
-from agents.language.token_task import Floats
+from agents.language.token_task import Floats, log
 
 # The settings of `generate` that change what is sampled, with the value at which each does nothing.
 FILTERS = {
@@ -41,21 +43,23 @@ FILTERS = {
 
 
 class ExactMetrics(TrainerCallback):
-    """Adds four exact numbers to each line of a trainer's log, wherever that is reported.
+    """Adds four exact numbers to each line of a training log, wherever that is reported.
 
     - ``exact/reward``: the mean reward, at the trainer's sampling temperature and precision.
     - ``exact/kl``: its KL from the reference, in nats a response.
-    - ``exact/regret``: how far reward - beta * KL is below its optimum, at the config's beta.
+    - ``exact/regret``: how far reward - beta * KL is below its optimum, at the trainer's beta.
     - ``exact/frontier_gap``: the most reward that any policy earns within that KL, less its own.
 
     The prompts, their frequencies and the rewards are the trainer's own: its reward functions are
     called on every possible response, for each line of the log. The reference is read once, here:
-    it is the trainer's ``ref_model``, or else its model.
+    it is the trainer's ``ref_model``, or else its model. Rows for which every reward function
+    always returns None are left out, as they are of TRL's own ``reward``.
 
     Args:
         trainer: A ``GRPOTrainer``, ``RLOOTrainer`` or ``DPOTrainer``, or one of a subclass.
         task: The task that it trains on. ``DPOTrainer`` needs one, since it has no reward
-            function. For the others it is held against the trainer's own.
+            function; the prompts of its pairs must be the task's. For the others the whole task is
+            held against the trainer's own.
 
     Attributes:
         mdp: The task with that reference, for the functions of `agents.language` and `planners`.
@@ -64,6 +68,7 @@ class ExactMetrics(TrainerCallback):
         ValueError: If the responses are too many to list, a reward is random or missing, or the
             trainer trains on another task than ``task``. Also if it would sample from another
             policy than the model's, as with ``top_p``, or has trained and keeps no reference.
+            Training and measuring raise it if the model is restricted after this callback is made.
 
     Example:
         >>> trainer.add_callback(ExactMetrics(trainer))  # doctest: +SKIP
@@ -82,30 +87,42 @@ class ExactMetrics(TrainerCallback):
             raise ValueError("the reference is gone: make ExactMetrics before training starts")
         self.trainer: Any = trainer
         self._source: TrainerTask | None = None  # where rewards are read anew, if no task is given
+        self._allowed = allowed_tokens(trainer.model)
         if isinstance(trainer, DPOTrainer):
             if task is None:
                 raise ValueError("DPO has no reward function: give the TextTask that it learns")
-            self._encoded, self.temperature = task.encoded, 1.0
-        elif task is None:
-            self._source = TrainerTask(trainer, allowed_tokens(trainer.model))
-            self._encoded = self._source.read()
-            self.temperature = _temperature(trainer, len(self._encoded.token_ids))
-        else:
+            _check_pairs(trainer, task)
             self._encoded = task.encoded
-            self.temperature = _temperature(trainer, len(task.token_ids))
+        elif task is None:
+            self._source = TrainerTask(trainer, self._allowed)
+            self._encoded = self._source.read()
+        else:
             _check_trains_on(trainer, task.encoded)
-        reference = trainer.model if trainer.ref_model is None else trainer.ref_model
-        self.mdp = self._encoded.task.mdp.replace(reference=self._policy_of(reference))
+            self._encoded = task.encoded
+        ref_model = trainer.model if trainer.ref_model is None else trainer.ref_model
+        reference = self._policy_of(ref_model)
+        self.mdp = self._encoded.task.mdp.replace(reference=reference)
+        self._reference_logits = self.temperature * log(reference)
+
+    @property
+    def temperature(self) -> float:
+        """The temperature at which the trainer now samples. For DPO it is 1."""
+        if isinstance(self.trainer, DPOTrainer):
+            return 1.0
+        return _temperature(self.trainer, len(self._encoded.token_ids))
 
     def policy(self) -> Floats:
         """``(S, A)``: the policy that the trainer now samples from, as a table for ``mdp``."""
+        self._check_restriction()
         return self._policy_of(self.trainer.model)
 
     def measure(self) -> dict[str, float]:
         """The four numbers, for the model as it is now."""
-        if self._source is not None:  # a reward may follow a schedule, by way of trainer_state
-            self.mdp = self._source.read().task.mdp.replace(reference=self.mdp.reference)
-        policy, beta = self.policy(), self.trainer.args.beta
+        # The rewards, the temperature and beta are read anew, since each may follow a schedule.
+        policy, beta = self.policy(), self.trainer.beta
+        encoded = self._encoded if self._source is None else self._source.read()
+        reference = softmax(self._reference_logits / self.temperature, axis=1)
+        self.mdp = encoded.task.mdp.replace(reference=reference)
         reward, divergence = expected_reward(self.mdp, policy), kl(self.mdp, policy)
         optimum = frontier(self.mdp, [beta])
         regret = optimum.reward[0] - reward
@@ -118,6 +135,10 @@ class ExactMetrics(TrainerCallback):
             "exact/frontier_gap": max(0.0, best_reward(self.mdp, divergence) - reward),
         }
 
+    def on_train_begin(self, args: Any, state: Any, control: TrainerControl, **unused: Any) -> None:
+        """Refuse a late restriction before any step is taken."""
+        self._check_restriction()
+
     def on_step_end(self, args: Any, state: Any, control: TrainerControl, **unused: Any) -> None:
         """Hand the numbers to the trainer, if it is about to log."""
         # `on_log` would be too late: the history and other callbacks get their copies first.
@@ -127,9 +148,30 @@ class ExactMetrics(TrainerCallback):
 
     on_epoch_end = on_step_end
 
+    def _check_restriction(self) -> None:
+        if allowed_tokens(self.trainer.model) != self._allowed:
+            raise ValueError(
+                "the model was restricted after ExactMetrics read its reference: "
+                "call restrict first, and then make ExactMetrics"
+            )
+
     def _policy_of(self, model: Any) -> Floats:
         with self.trainer.accelerator.autocast():
             return self._encoded.policy_of(model, self.temperature)
+
+
+def _check_pairs(trainer: Any, task: TextTask) -> None:
+    """Refuse a task that lacks a prompt of a DPO trainer's pairs, as the model reads it."""
+    if not isinstance(trainer.train_dataset, Dataset):
+        raise ValueError("the prompts must be listed: train on a Dataset, not a stream")
+    known = set(map(tuple, task.prompt_ids))
+    for ids in trainer.train_dataset["prompt_ids"]:
+        if tuple(ids) not in known:
+            raise ValueError(
+                f"the trainer's prompt {task.tokenizer.decode(ids)!r} is not among the task's, "
+                f"such as {task.tokenizer.decode(task.prompt_ids[0])!r}: give the task every "
+                "prompt of the pairs, with TextTask(..., chat=True) if they are messages"
+            )
 
 
 def _check_trains_on(trainer: Any, given: EncodedTask) -> None:

@@ -42,8 +42,8 @@ class EncodedTask:
         if total.min() < 1 - MAX_LEAK:
             raise ValueError(
                 f"after {tree[int(total.argmin())]!r} the model writes a token outside the task "
-                f"with chance {1 - total.min():.3g}: call task.restrict(model) first, or for a "
-                "trainer hf.restrict(trainer, vocabulary), which covers its reference too"
+                f"with chance {1 - total.min():.3g}: call hf.restrict(trainer, vocabulary), which "
+                "covers its reference too, or without a trainer task.restrict(model)"
             )
         return policy / total
 

@@ -6,6 +6,7 @@ on every possible response.
 
 import copy
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ class TrainerTask:
     Attributes:
         token_ids: The tokens that the model can write, with the end token last.
         rows: For the ids of each prompt, the dataset's different rows and how often each occurs.
+            A row that never gets a reward is left out, as it is of the reward that TRL logs.
         responses: The ids of each response, by its tokens before any end token.
     """
 
@@ -44,20 +46,21 @@ class TrainerTask:
                 f"different rows, are more than the {MAX_COMPLETIONS:,} that can be listed: lower "
                 "max_completion_length, use fewer rows, or call hf.restrict(trainer, vocabulary)"
             )
-        self.rows: dict[tuple[int, ...], list[tuple[dict, int]]] = {}
-        for row in trainer.train_dataset:
-            if count := counts.pop(repr(row), 0):
-                (prompt_ids,), _ = trainer._tokenize_prompts([row["prompt"]])
-                self.rows.setdefault(tuple(prompt_ids), []).append((row, count))
-
         # A model's head may be wider than its tokenizer, and those tokens have no name.
         ids = {self.tokenizer.convert_ids_to_tokens(i) or f"<{i}>": i for i in self.token_ids[:-1]}
-        prompts = tuple(_text(rows[0][0]["prompt"]) for rows in self.rows.values())
-        self.tree = Tree(prompts, tuple(ids), self.length)
         self.responses = {
             words: [*(ids[word] for word in words), self.token_ids[-1]][: self.length]
-            for words in self.tree.prefixes(self.length)
+            for words in Tree((), tuple(ids), self.length).prefixes(self.length)
         }
+        self.rows: dict[tuple[int, ...], list[tuple[dict, int]]] = {}
+        for row in trainer.train_dataset:
+            if (count := counts.pop(repr(row), 0)) and self._is_scored(row):
+                (prompt_ids,), _ = trainer._tokenize_prompts([row["prompt"]])
+                self.rows.setdefault(tuple(prompt_ids), []).append((row, count))
+        if not self.rows:
+            raise ValueError("every reward is None or NaN: return a number for some rows")
+        prompts = tuple(_text(rows[0][0]["prompt"]) for rows in self.rows.values())
+        self.tree = Tree(prompts, tuple(ids), self.length)
         self._check_repeatable()
 
     def read(self) -> EncodedTask:
@@ -80,6 +83,11 @@ class TrainerTask:
         task = TokenTask(mdp.replace(initial=initial))
         return EncodedTask(task, list(map(list, self.rows)), self.token_ids)
 
+    def _is_scored(self, row: dict) -> bool:
+        """Whether any response to a row gets a reward."""
+        batches = self._score(row, list(self.responses.values()))
+        return any(not batch.isnan().all() for batch in batches)
+
     def _check_repeatable(self) -> None:
         """Score responses twice, in other batches. Only a fixed reward has an exact mean."""
         responses = list(self.responses.values())
@@ -91,13 +99,11 @@ class TrainerTask:
                     "functions must not be random, or depend on the rest of the batch"
                 )
 
-    def _rewards(self, row: dict, responses: list[list[int]]) -> Floats:
-        """What the trainer would pay for each response to a row, with its weights and clipping."""
-        scorer = copy.copy(
-            self.trainer
-        )  # what reward functions log here stays out of the run's log
+    def _score(self, row: dict, responses: list[list[int]]) -> Iterator[torch.Tensor]:
+        """Batches of ``(responses, reward functions)`` rewards, with NaN for None."""
+        # On a copy, what the reward functions log stays out of the run's log.
+        scorer = copy.copy(self.trainer)
         scorer._log_metric = scorer._log_completion_extra = lambda *args, **keywords: None
-        batches = []
         for start in range(0, len(responses), COMPLETIONS_PER_CALL):
             ids = responses[start : start + COMPLETIONS_PER_CALL]
             texts = self.tokenizer.batch_decode(ids, skip_special_tokens=True)
@@ -105,16 +111,20 @@ class TrainerTask:
                 texts = [[{"role": "assistant", "content": text}] for text in texts]
             n = len(ids)
             gathered = scorer._calculate_rewards([row] * n, [row["prompt"]] * n, texts, ids)
-            batches.append(gathered[:n])  # every process scores the same ones
-        by_function = torch.cat(batches).cpu().double()
+            yield gathered[:n]  # every process scores the same ones
+
+    def _rewards(self, row: dict, responses: list[list[int]]) -> Floats:
+        """What the trainer would pay for each response to a row, with its weights and clipping."""
+        by_function = torch.cat(list(self._score(row, responses))).cpu().double()
         if (unscored := by_function.isnan().all(dim=1)).any():
             text = self.tokenizer.decode(responses[int(unscored.int().argmax())])
             raise ValueError(
                 f"every reward function returns None or NaN for {text!r} after {row['prompt']!r}, "
-                "so there is no mean reward: return a number for each response"
+                "so there is no mean reward: return a number for every response to a row, or "
+                "None for every one"
             )
-        rewards = (by_function * scorer.reward_weights.cpu()).nansum(dim=1).numpy()
-        return rewards.clip(*getattr(scorer, "reward_clip_range", None) or (-np.inf, np.inf))
+        rewards = (by_function * self.trainer.reward_weights.cpu()).nansum(dim=1).numpy()
+        return rewards.clip(*getattr(self.trainer, "reward_clip_range", None) or (-np.inf, np.inf))
 
 
 def _end_token_last(allowed: list[int], trainer: Any) -> list[int]:

@@ -371,3 +371,51 @@ def test_a_task_that_the_trainer_does_not_train_on_is_refused(tmp_path):
 def test_a_reward_in_trls_form_is_sent_to_the_trainer():
     with pytest.raises(AttributeError, match=r"reward\('a', \(\)\).*ExactMetrics"):
         tokens(prompts=["a"], reward=lambda prompts, completions: completions.split())
+
+
+def test_rows_that_get_no_reward_are_left_out(tmp_path):
+    def if_known(completions, wanted, **unused):
+        return [w and float(w in text) for text, w in zip(completions, wanted, strict=True)]
+
+    unknown = [{"prompt": "cat", "wanted": None}, {"prompt": "a dog", "wanted": None}]
+    expected = hf.ExactMetrics(own_run(tmp_path)).measure()
+    assert hf.ExactMetrics(own_run(tmp_path, if_known, ROWS + unknown)).measure() == expected
+    with pytest.raises(ValueError, match="every reward is None"):
+        hf.ExactMetrics(own_run(tmp_path, if_known, unknown))
+
+
+def test_a_restriction_that_the_reference_has_missed_is_refused(tmp_path):
+    trainer = own_run(tmp_path)
+    metrics = hf.ExactMetrics(trainer)
+    trainer.add_callback(metrics)
+    hf.restrict(trainer, ["cat"])
+    for call in (metrics.measure, trainer.train):
+        with pytest.raises(ValueError, match="call restrict first"):
+            call()
+    assert trainer.state.global_step == 0
+
+
+def test_schedules_for_beta_and_the_temperature_are_followed(tmp_path):
+    changed, direct = own_run(tmp_path), own_run(tmp_path, beta=0.1, temperature=0.5)
+    measured, expected = hf.ExactMetrics(changed), hf.ExactMetrics(direct)
+    changed.beta, changed.generation_config.temperature = 0.1, 0.5
+    for trainer in (changed, direct):
+        trainer.model.get_output_embeddings().weight.data[0] *= 20
+    assert measured.measure() == pytest.approx(expected.measure())
+    assert expected.measure()["exact/kl"] > 1e-3
+
+
+def test_dpo_on_messages_is_not_measured_on_bare_prompts(gpt2, tmp_path):
+    model, tokenizer = gpt2
+    bare, chat = hf.TextTask(PETS, tokenizer), hf.TextTask(PETS, tokenizer, chat=True)
+    pair = {"prompt": [{"role": "user", "content": "cat"}]}
+    for name, word in [("chosen", "cat"), ("rejected", "dog")]:
+        pair[name] = [{"role": "assistant", "content": word}]
+    tokenizer.chat_template += "{% for turn in messages[1:] %} {{ turn.content }}{% endfor %}"
+    config = DPOConfig(tmp_path, use_cpu=True, bf16=False)
+    data = Dataset.from_list([pair])
+    trainer = DPOTrainer(model, args=config, train_dataset=data, processing_class=tokenizer)
+    chat.restrict(trainer)
+    assert hf.ExactMetrics(trainer, chat).measure()["exact/kl"] == pytest.approx(0, abs=1e-12)
+    with pytest.raises(ValueError, match="chat=True"):
+        hf.ExactMetrics(trainer, bare)
