@@ -1,7 +1,9 @@
 """A case is one instance of a question: the call of a function, and the verdict on its answer."""
 
 import inspect
+import json
 import pickle
+import reprlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -103,12 +105,27 @@ class Case:
             answer = solve(values)
         except Wrong as refusal:
             return Wrong(f"It got no answer: {refusal}.")
+        if wrong := self._judged(answer, values):
+            return wrong
+        # NaN passes a test such as `error > 0.01`. A vast number in its place does not.
+        if "NaN" in (text := json.dumps(answer, default=str)) and not self._expects_nan():
+            vast = json.loads(text, parse_constant=lambda c: 1e100 if c == "NaN" else float(c))
+            return self._judged(vast, values) and Wrong("The answer holds NaN.")
+        return None
+
+    def _expects_nan(self) -> bool:
+        return "NaN" in json.dumps(self.instance.get("expected"), default=str)
+
+    def _judged(self, answer: Any, values: Values) -> Wrong | None:
         try:
             passed = call(self.judge, values | self.instance | {"answer": answer})
         except Wrong as wrong:
             return wrong
         except Exception as error:  # the solution's answer passed, so this one is of another form
-            return Wrong(f"The answer could not be judged: {error!r:.200}.")
+            return Wrong(
+                f"The answer {reprlib.repr(answer)} could not be judged. Is it of the form that "
+                f"the task asks for? The judge stopped at {error!r:.200}."
+            )
         return None if passed is None or passed else Wrong("The answer is not right.")
 
 

@@ -35,6 +35,7 @@ def require_solvable(course: Course, sandbox: Sandbox) -> None:
         handout = path.read_text("utf-8", errors="replace") if path.is_file() else ""
         for question in course.questions.values():
             question.optional("notes", {"handout": handout})
+            question.require_no_luck()
 
 
 def require_full_marks(course: Course, cases: dict[str, list[Case]], sandbox: Sandbox) -> None:

@@ -67,6 +67,7 @@ class Handout:
         for name, question in course.questions.items():
             notes = question.optional("notes", {"handout": ""})
             self.cases[name] = question.cases(f"public {name}", DRAWS_AT_ISSUE)
+            question.require_no_luck()
             with blaming(question.path):
                 self.heads[name] = _head(name, question.solution)
                 example, worked = _example(question, self.cases[name][0])
@@ -214,6 +215,8 @@ def _rounded(value: Any) -> Any:
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, list | tuple):
         return list(map(_rounded, value))
+    if isinstance(value, dict):
+        return {key: _rounded(item) for key, item in value.items()}
     return round(value, 4) + 0 if isinstance(value, float) else value
 
 

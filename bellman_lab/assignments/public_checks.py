@@ -19,9 +19,9 @@ from bellman_lab.assignments.cases import Case, Values, asked_for, default_judge
 from bellman_lab.assignments.config import Settings, validated
 from bellman_lab.assignments.course import Course, load
 from bellman_lab.assignments.marking import mark
-from bellman_lab.assignments.questions import Question, blaming
+from bellman_lab.assignments.questions import Question, blaming, run_files
 from bellman_lab.assignments.sandbox.runner import answer_of
-from bellman_lab.assignments.slicing import excerpt
+from bellman_lab.assignments.slicing import excerpt, require_same_constants
 from mdp_envs.formats import disk
 
 
@@ -39,7 +39,9 @@ def published(question: Question, cases: list[Case]) -> Values:
             fields = {name: getattr(case, name) for name in ("number", "parameters", "mistakes")}
             records.append(_packed(fields | {"instance": instance}))
         private = [question.path.stem, "draw", "WRONG", "RIGHT"]
-        return {"code": excerpt(question.path, public, private), "cases": records}
+        if code := excerpt(question.path, public, private):
+            require_same_constants(code, run_files([question.path])[0])
+        return {"code": code, "cases": records}
 
 
 def cases_in(record: Values) -> list[Case]:

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ from bellman_lab.assignments.sandbox.runner import answer_of
 
 # `issue` allows few draws, so that what it accepts can be drawn for every student.
 DRAWS_AT_ISSUE, DRAWS_AT_GRADING = 60, 2_000
+RERUNS = 100  # of a solution that samples, unless its file says otherwise
 EMPTY = inspect.Parameter.empty
 
 
@@ -156,6 +158,26 @@ class Question:
 
     def solve(self, case: Case, values: Values) -> Any:
         return answer_of(self.solution, case.arguments(values))
+
+    def require_no_luck(self) -> None:
+        """Refuse a question whose solution passes on some samples, and fails on others.
+
+        Drawing keeps the samples on which it passes, but a student's code will see others.
+        """
+        reruns = self.defined.get("RERUNS", RERUNS) if "environment" in self.defined else 0
+        source = self.settings | sources("reruns")
+        with blaming(self.path):
+            for run in range(reruns):
+                number = 1 + run % self.settings["instances"]
+                instance = call(self.defined["draw"], source | {"number": number})
+                case = self.case(number, instance, source["rng"])
+                rerun = replace(case, instance=case.instance | {"env_seed": run})
+                if (wrong := rerun.verdict(partial(self.solve, rerun))) and not self._fault(case):
+                    raise ValueError(
+                        f"right answers would lose marks by chance. On new samples, run {run + 1} "
+                        f"of your solution fails ({wrong}): raise `steps`, or loosen the judge. If "
+                        "the task fixes every action, so that all see the same, set RERUNS = 0"
+                    )
 
     def _parameters(self, names: list[str]) -> list[str]:
         parameters = inspect.signature(self.solution).parameters

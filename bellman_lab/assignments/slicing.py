@@ -2,9 +2,14 @@
 
 import ast
 import dis
+import re
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import CodeType
+from typing import Any
+
+import numpy as np
 
 
 def excerpt(path: Path, names: Iterable[str], private: Iterable[str] = ()) -> str:
@@ -35,6 +40,31 @@ def excerpt(path: Path, names: Iterable[str], private: Iterable[str] = ()) -> st
         else:
             parts.append(ast.unparse(statement))
     return "\n".join(parts)
+
+
+def require_same_constants(code: str, whole: dict[str, Any]) -> None:
+    """Refuse an excerpt whose constants differ from those of the ``whole`` file, once it has run.
+
+    An excerpt has the statements that bind a name, and not those that change its value in place.
+    """
+    part: dict[str, Any] = {}
+    exec(code, part)
+    own = {name: value for name, value in part.items() if value is not whole.get(name)}
+    files = [getattr(whole[name], "__globals__", whole) for name in own if name in whole]
+    for name in (name for name in own if not name.startswith("__")):
+        if any(_content(file[name]) != _content(own[name]) for file in files if name in file):
+            raise ValueError(
+                f"students get the code of judge and environment, where {name} would have another "
+                "value: build it in one statement, and use that name for nothing else"
+            )
+
+
+def _content(value: Any) -> str:
+    """A value in full, less the addresses and modules by which two runs of a file differ."""
+    if isinstance(value, type):
+        value = {name: item for name, item in vars(value).items() if not name.startswith("_")}
+    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+        return re.sub(r"<.*?>| at 0x\w+", "", repr(value))
 
 
 def _defined(statement: ast.stmt) -> set[str]:

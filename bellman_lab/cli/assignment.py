@@ -214,7 +214,12 @@ def _step_through(code: "Submission", function: str, arguments: dict) -> None:
     namespace = Importer(code.helpers, forbidden=[]).load(code.cells, experiments=False)
     if function not in namespace:
         raise ValueError(f"{code.name} has no function called {function}")
-    answer = pdb.runcall(namespace[function], *arguments.values())
+    try:
+        answer = pdb.runcall(namespace[function], *arguments.values())
+    except Exception as error:  # the student's, and not ours
+        typer.echo(f"It raised {error!r}. This is where:")
+        pdb.post_mortem(error.__traceback__)
+        return
     if answer is not None:  # which it also is after `q`
         typer.echo(f"It returned {answer!r}")
 

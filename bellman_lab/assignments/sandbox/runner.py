@@ -256,7 +256,7 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if value is None or isinstance(value, int | float | str):
         return value
-    raise TypeError(f"return numbers, lists or arrays, not a {type(value).__name__}")
+    raise TypeError(f"return ints, floats, lists or arrays, not a {type(value).__name__}")
 
 
 def remote_env(channel: Channel, spaces: tuple) -> Any:

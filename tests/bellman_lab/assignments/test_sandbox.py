@@ -78,7 +78,7 @@ MISBEHAVIOUR = {
     "for _ in range(10**4): print('x' * 10**4)": "printed more than the limit",
     "bytearray(2**30)": "memory limit",
     "input()": "EOFError",
-    "return object()": "return numbers, lists or arrays",
+    "return object()": "return ints, floats, lists or arrays",
     "return 'x' * 2**23": "answer is over",
     "os.write(4, b'[[[\\n')": "not an answer",
     "import planners": "may not import planners",

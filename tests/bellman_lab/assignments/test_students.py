@@ -129,3 +129,12 @@ def test_a_handout_has_a_formula_a_picture_and_a_worked_example_for_each_questio
     assert "$$" in text
     assert "pip install" in text
     assert len(re.findall(r"(?m)^# .*\n# the answer: ", text)) == len(stock(kind).questions)
+
+
+def test_the_debugger_stays_open_where_the_code_raises(handout, monkeypatch):
+    monkeypatch.setattr("sys.meta_path", list(sys.meta_path))
+    write({"submission.py": RIGHT.replace(RLOO, "    half = 21\n    return half / 0\n")})
+    typed = "c\np 2 * half\nq\n"
+    printed = CliRunner().invoke(app, ["check", "--debug", "rloo_weights"], input=typed).output
+    assert "It raised ZeroDivisionError" in printed
+    assert "(Pdb) 42" in printed

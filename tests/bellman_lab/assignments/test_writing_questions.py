@@ -223,3 +223,49 @@ def test_a_question_that_the_settings_do_not_list_is_pointed_out(ask):
     printed = ask(QUESTION)
     assert "has no [questions.discounted_return]" in printed
     assert "tools" not in printed
+
+
+def test_nan_does_not_slip_through_a_comparison(ask, run):
+    judge = """
+def judge(answer, x):
+    return not abs(answer[0] - sum(x)) > 0.01
+"""
+    ask(QUESTION.replace("return sum(x)", "return sum(x), 0") + judge)
+    assert "holds NaN" in check(run, "def total(x): return float('nan'), 0", 1)
+    check(run, "def total(x): return sum(x), float('nan')", 0)  # the judge does not look there
+
+
+@pytest.mark.parametrize(
+    "slack",
+    [
+        "SLACK = [1]\nSLACK[0] = 2",
+        "SLACK = [1]\ndef widen(): SLACK.insert(0, 2)\nwiden()",
+        "import numpy as np\nSLACK = np.ones(2000)\nnp.put(SLACK, 1000, 2)",
+        "from _mine import SLACK",
+    ],
+)
+def test_a_constant_that_the_checks_would_get_unchanged_is_refused(ask, slack):
+    write({"hw/instructor/questions/_mine.py": "SLACK = [1]\nSLACK[0] = 2\n"})
+    judge = "\ndef judge(answer, x): return abs(answer - sum(x)) < max(SLACK)"
+    with pytest.raises(ValueError, match="SLACK would have another value"):
+        ask(QUESTION + slack + judge)
+
+
+def test_a_solution_that_passes_by_luck_is_refused(ask):
+    question = """
+import gymnasium as gym
+class Noise(gym.Env):
+    observation_space = action_space = gym.spaces.Discrete(1)
+    def reset(self, seed=None): return super().reset(seed=seed) or (0, {})
+    def step(self, action): return 0, self.np_random.normal(), False, False, {}
+def environment(): return Noise()
+def draw(): return {"steps": 1}
+def judge(answer): return abs(answer) < 1.5
+def total(env):
+    'Estimate the mean reward.'
+    env.reset()
+    return env.step(0)[1]
+"""
+    with pytest.raises(ValueError, match="lose marks by chance"):
+        ask(question)
+    assert "full marks" in ask(question.replace("1.5", "5"))

@@ -15,6 +15,7 @@ from solution import play  # noqa: F401
 from bellman_lab.assignments import Wrong
 
 STEPS = 3000
+RERUNS = 0  # the instance fixes every payout, so a rerun would see the same
 
 
 def draw(rng: np.random.Generator, number: int) -> dict:

@@ -204,6 +204,7 @@ def worked(world: dict) -> Iterator[tuple]:
 
 # The rest makes sure that the budget is one on which textbook Q-learning passes.
 
+RERUNS = 0  # these trials take their place
 TRIALS = 100
 FALLING = [(lambda n: 10 / (9 + n), epsilon, False) for epsilon in (0.3, 0.5)]
 ALL = [(0.1, 0.1, False), (0.2, 0.2, False), (0.2, 0.1, True), *FALLING]  # alpha, epsilon, optimism
