@@ -156,8 +156,8 @@ class Question:
             return replace(case, instance=instance | {"expected": self.solve(case, case.values())})
         return case
 
-    def solve(self, case: Case, values: Values) -> Any:
-        return answer_of(self.solution, case.arguments(values))
+    def solve(self, case: Case, values: Values, seed: int = 0) -> Any:
+        return answer_of(self.solution, case.arguments(values), seed)
 
     def require_no_luck(self) -> None:
         """Refuse a question whose solution passes on some samples, and fails on others.
@@ -167,14 +167,15 @@ class Question:
         reruns = self.defined.get("RERUNS", RERUNS) if "environment" in self.defined else 0
         source = self.settings | sources("reruns")
         with blaming(self.path):
-            for run in range(reruns):
+            for run in range(1, reruns + 1):
                 number = 1 + run % self.settings["instances"]
                 instance = call(self.defined["draw"], source | {"number": number})
                 case = self.case(number, instance, source["rng"])
                 rerun = replace(case, instance=case.instance | {"env_seed": run})
-                if (wrong := rerun.verdict(partial(self.solve, rerun))) and not self._fault(case):
+                wrong = rerun.verdict(partial(self.solve, rerun, seed=run))
+                if wrong and not self._fault(case):
                     raise ValueError(
-                        f"right answers would lose marks by chance. On new samples, run {run + 1} "
+                        f"right answers would lose marks by chance. On new samples, run {run} "
                         f"of your solution fails ({wrong}): raise `steps`, or loosen the judge. If "
                         "the task fixes every action, so that all see the same, set RERUNS = 0"
                     )

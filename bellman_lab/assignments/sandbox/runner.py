@@ -282,12 +282,12 @@ def remote_env(channel: Channel, spaces: tuple) -> Any:
     return Hidden()
 
 
-def answer_of(function: Callable[..., Any], arguments: Iterable[Any]) -> Any:
+def answer_of(function: Callable[..., Any], arguments: Iterable[Any], seed: int = 0) -> Any:
     """What a solution returns, as plain data. It is seeded, so that marks can be repeated."""
     import numpy as np
 
-    random.seed(0)
-    np.random.seed(0)  # noqa: NPY002
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
     return plain(function(*arguments))
 
 

@@ -269,3 +269,8 @@ def total(env):
     with pytest.raises(ValueError, match="lose marks by chance"):
         ask(question)
     assert "full marks" in ask(question.replace("1.5", "5"))
+    with pytest.raises(ValueError, match="lose marks by chance"):
+        ask(
+            "import numpy as np"
+            + question.replace("self.np_random", "np.random").replace("1.5", "2")
+        )
