@@ -131,7 +131,10 @@ def _lasting_error(runs: list[Answers]) -> str | None:
     if not all(_point_alike(a, b) for a, b in pairwise(values - level[:, None])):
         return None
     if all(right.scale <= 0 for right in rights):
-        return "Its values fall where the right ones rise. Look for a wrong sign in the target."
+        return (
+            "Its values do not rise with the right ones. Look for rewards or returns that are one "
+            "step out of line with their observations, or for a wrong sign in the target."
+        )
 
     wrong = np.array([errors(run) for run in runs])
     sizes = np.linalg.norm(wrong, axis=1)
