@@ -61,7 +61,7 @@ class Evaluator:
         self.gaps = action_gaps(mdp, optimum).table[0] if "cumulative_regret" in chosen else None
 
         self.optimal_episode_return, best_episode = None, optimum
-        if time_limit is not None and not mdp.is_game:
+        if time_limit is not None and not mdp.is_game and mdp.is_stored:
             timed = planners.solve(mdp, gamma=1, horizon=time_limit)
             self.optimal_episode_return = timed.start_value
             if self.gamma == 1:  # with no discount, only the clock makes wasted time cost anything
@@ -158,6 +158,8 @@ def _available(mdp: MDP, time_limit: int | None, by_episodes: bool) -> list[str]
     """The metrics of a problem, with the headline first."""
     # With a horizon an action's gap depends on the step, which a count of visits does not keep.
     common = ["cumulative_regret"] * (mdp.horizon is None) + ["q_error", "mean_q_error"]
+    if not mdp.is_stored:  # the other figures need the table, or many passes over the function
+        return ["regret", "value"] + ["episode_reward", "episode_length"] * by_episodes
     if by_episodes:
         common += ["episode_reward", "episode_length"] + ["value_error"] * (mdp.horizon is None)
         if (time_limit or 0) * mdp.mask.size <= MOST_GAPS:

@@ -44,7 +44,7 @@ class ComputedOperator(CompiledOperator):
         """Where ``gaps`` shows the held action to be best, the others are not even computed."""
         if gaps is None or self.reduction is not MAX:
             return super().improve(V, policy)
-        is_read = (gaps <= 0)[:, None] | (np.arange(self.R.shape[1]) == policy.actions[:, None])
+        is_read = ~(gaps > 0)[:, None] | (np.arange(self.R.shape[1]) == policy.actions[:, None])
 
         def compute(rows: Indices) -> tuple:
             return self.compute(np.where(is_read.take(rows), rows, -1))

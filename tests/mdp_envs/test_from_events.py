@@ -352,3 +352,11 @@ def test_a_model_that_is_not_stored_can_be_passed_to_numba_in_a_new_process():
     sample = pickle.dumps(shop(max_bytes=0).computed.sample)
     done = subprocess.run([sys.executable, "-c", code], input=sample, capture_output=True)
     assert b"FunctionType" in done.stdout, done.stderr
+
+
+def test_learners_are_compared_by_regret_without_the_table():
+    env = gym.wrappers.TimeLimit(MDPEnv(workshop(max_bytes=0)), 50)
+    result = agents.compare(env, "q_learning", steps=20_000, seeds=1, checkpoints=2, n_jobs=1)
+    assert result.metrics == ("regret", "value")
+    totals = result.values("q_learning", "regret") + result.values("q_learning", "value")
+    assert totals == pytest.approx(planners.solve(workshop()).start_value)

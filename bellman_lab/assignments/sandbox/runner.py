@@ -21,6 +21,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
+from numbers import Complex
 from typing import Any, NamedTuple
 
 # Python's audit events.
@@ -256,6 +257,8 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if value is None or isinstance(value, int | float | str):
         return value
+    if isinstance(value, Complex) and abs(value.imag) <= 1e-9 * max(abs(value), 1e-3):
+        return float(value.real)  # a Fraction, or an eigenvector that is real but for rounding
     raise TypeError(f"return ints, floats, lists or arrays, not a {type(value).__name__}")
 
 

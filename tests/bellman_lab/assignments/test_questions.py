@@ -139,3 +139,13 @@ def test_students_differ_but_the_case_of_an_id_does_not_matter(stock):
 def test_the_smallest_problems_can_be_set(kind, tmp_path):
     create(kind, tmp_path, settings={"states": 5, "instances": 2, "tol": 1e-3})
     assert (tmp_path / "student" / "checks.json").exists()
+
+
+def test_fractions_and_complex_numbers_that_are_real_count_as_floats():
+    from fractions import Fraction
+
+    from bellman_lab.assignments.sandbox.runner import plain
+
+    assert plain([Fraction(1, 4), 0.5 + 1e-17j]) == [0.25, 0.5]
+    with pytest.raises(TypeError, match="not a complex"):
+        plain(0.5 + 0.1j)
