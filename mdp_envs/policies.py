@@ -22,6 +22,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mdp_envs.label_columns import rows_with, state_columns
 from mdp_envs.lookup import Lookup, can_be_confused, examples, is_counting, is_pandas
+from mdp_envs.read_on import check_state_order
 from mdp_envs.rounding import SUM_TOLERANCE, without_remainders
 
 
@@ -86,8 +87,7 @@ def evenly(allowed: NDArray[np.bool_]) -> NDArray[np.float64]:
 
 def as_table(policy: PolicyLike, like: Like) -> NDArray[np.float64]:
     """What ``checked`` returns, as ``(S, A)`` probabilities."""
-    choices = Choices.of(like)
-    return as_probabilities(checked(policy, choices), len(choices.actions))
+    return as_probabilities(checked(policy, like), len(Choices.of(like).actions))
 
 
 def checked(policy: PolicyLike, like: Like) -> NDArray:
@@ -103,7 +103,7 @@ def checked(policy: PolicyLike, like: Like) -> NDArray:
                [1.  , 0.  ]])
     """
     choices = Choices.of(like)
-    (S, A), array = choices.mask.shape, as_array(policy, choices)
+    (S, A), array = choices.mask.shape, as_array(policy, like)
     if array.shape == (S,):
         return _checked_actions(array, choices)
     if array.shape == (S, A):
@@ -116,6 +116,8 @@ def checked(policy: PolicyLike, like: Like) -> NDArray:
 
 def as_array(policy: PolicyLike, like: Like) -> NDArray:
     """The numbers that a policy stands for, with their shape and their values still unchecked."""
+    if not isinstance(like, tuple):  # a model, and not only its choices or its shape
+        check_state_order(policy, like)
     given: Any = policy
     if is_pandas(given):
         given = _from_pandas(given, Choices.of(like))

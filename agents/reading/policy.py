@@ -10,6 +10,7 @@ from agents import sb3
 from agents.core.learner import Learner
 from agents.reading.problems import problem_of
 from agents.reading.reader import AgentReader, is_plain_policy, learns_chances
+from mdp_envs.read_on import read_on
 
 
 def policy_of(agent: Any, env: Any, *, deterministic: bool | None = None) -> NDArray[np.float64]:
@@ -50,4 +51,5 @@ def policy_of(agent: Any, env: Any, *, deterministic: bool | None = None) -> NDA
             agent = owner
     if deterministic is None:
         deterministic = not (is_plain_policy(agent) or learns_chances(agent))
-    return AgentReader(agent, problem_of(env)).policy(deterministic)
+    problem = problem_of(env)
+    return read_on(problem.mdp, AgentReader(agent, problem).policy(deterministic))

@@ -113,13 +113,13 @@ def _explore(
             "Draw with the generator's own methods"
         )
     simulator.dealer.is_real = True  # for a picture that has noise in it
-    remembers = graph.remembers_episodes
+    remembers, searched = graph.remembers_episodes, graph
     if state is None and not simulator.shows_lazily:
         graph = merging.fold_clock(graph, simulator)
         if simulator.may_hold_deck and simulator.script.has_shuffled:
             graph = hide_order(graph, simulator)
         graph = merging.lump(graph)
-    graph, are_numbers = merging.order_by_observation(graph, simulator, max_states)
+    graph, are_numbers = merging.order_by_observation(graph, searched, simulator, max_states)
     return _keywords(graph, simulator, are_numbers, max_states), remembers
 
 

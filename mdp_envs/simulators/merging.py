@@ -7,13 +7,12 @@ from dataclasses import replace
 from random import Random
 from typing import Any, NoReturn
 
-import numpy as np
 from gymnasium import spaces
 
 from mdp_envs.actions import as_label
 from mdp_envs.simulators.chance import Unexplorable
 from mdp_envs.simulators.search import Graph, Row, Search
-from mdp_envs.simulators.simulator import Ending, Failed, Outcome, Simulator, State
+from mdp_envs.simulators.simulator import Ending, Failed, Outcome, Simulator, State, is_countable
 
 LUMPING_EFFORT = 10  # each state's rows are read about this often at most
 TRIED_STATES = 2000  # the least number of joined states whose every action is compared
@@ -151,57 +150,63 @@ def _untimed(row: Iterable) -> Row:
     )
 
 
-def order_by_observation(graph: Graph, simulator: Simulator, max_states: int) -> tuple[Graph, bool]:
+def order_by_observation(
+    graph: Graph, searched: Graph, simulator: Simulator, max_states: int
+) -> tuple[Graph, bool]:
     """Put the states in the order of their observations, if those tell the live ones apart.
 
     A table with a row for each observation is then a table for the model. In a ``Discrete`` space,
     state ``s`` is the one that shows ``s``: numbers that are never shown become terminal states, at
-    depth -1. The flag says whether that is so.
+    depth -1. The flag says whether that is so. ``searched`` is the graph before any joining.
     """
     space = simulator.observation_space
-    if not _is_countable(space):
-        return _order_as_underneath(graph, simulator, max_states), False
-    labels = [as_label(observation) for observation in simulator.observations]
-    shown: list[Any] = [labels[state.observation] for state in graph.states]
-    live = [label for label, rows in zip(shown, graph.rows, strict=True) if rows]
-    if len(set(live)) < len(live):
-        return _order_as_underneath(graph, simulator, max_states), False
+    if is_countable(space):
+        labels = [as_label(observation) for observation in simulator.observations]
+        shown = [labels[state.observation] for state in graph.states]
+        if _tell_apart(graph, shown):
+            return _in_order(graph, shown, space, max_states)
+    return _order_as_underneath(graph, searched, simulator, max_states), False
+
+
+def _order_as_underneath(
+    graph: Graph, searched: Graph, simulator: Simulator, max_states: int
+) -> Graph:
+    """Number the states as the model of the bare environment does, so that one table fits both."""
+    inner = simulator.inner
+    space, underneath = inner.observation_space, simulator.shown_underneath
+    label_of = {s: next(iter(labels)) for s, labels in underneath.items() if len(labels) == 1}
+    if hasattr(type(inner), "P") and hasattr(inner, "mdp"):  # one of ours, whatever it shows
+        space = spaces.Discrete(inner.mdp.n_states)
+        label_of = {s: dict(simulator.values(s.snapshot)).get("state") for s in searched.states}
+    shown: list[Any] = [label_of.get(state) for state in graph.states]
+    if None in shown or not _tell_apart(graph, shown):
+        return graph
+    # A state that was joined to another would come back as a terminal one, which it is not.
+    live = (state for state, rows in zip(searched.states, searched.rows, strict=True) if rows)
+    if not {label_of.get(state) for state in live} <= set(shown):
+        return graph
+    # States with one label become one, so they must look alike through the wrappers too.
+    looks = {(label, state.observation) for label, state in zip(shown, graph.states, strict=True)}
+    if len(looks) > len(set(shown)):
+        return graph
+    return _in_order(graph, shown, space, max_states)[0]
+
+
+def _tell_apart(graph: Graph, labels: list[Any]) -> bool:
+    live = [label for label, rows in zip(labels, graph.rows, strict=True) if rows]
+    return len(set(live)) == len(live)
+
+
+def _in_order(
+    graph: Graph, labels: list[Any], space: spaces.Space, max_states: int
+) -> tuple[Graph, bool]:
+    """The graph in the order of these labels, and whether they are now its state numbers."""
     if isinstance(space, spaces.Discrete) and space.start == 0 and space.n <= max_states:
         numbers = range(space.n)
-        if all(number in numbers for number in shown):
-            return merged(graph, list(map(int, shown)), len(numbers)), True
-    places = {label: place for place, label in enumerate(sorted(set(shown)))}
-    return merged(graph, [places[label] for label in shown]), False
-
-
-def _order_as_underneath(graph: Graph, simulator: Simulator, max_states: int) -> Graph:
-    """Keep the state numbers of the environment under the wrappers, if they tell states apart.
-
-    A table for the wrapped environment is then one for the bare environment too. The numbers are
-    those of its table of transitions, or else the places of the 1 in one-hot observations.
-    """
-    inner, space = simulator.inner, simulator.inner.observation_space
-    numbers: list[Any]
-    if hasattr(type(inner), "P") or "P" in vars(inner):
-        count = inner.mdp.n_states if hasattr(inner, "mdp") else getattr(space, "n", 0)
-        kept = [dict(simulator.values(state.snapshot)) for state in graph.states]
-        numbers = [values.get("state", values.get("s")) for values in kept]
-    elif isinstance(space, spaces.Discrete) and simulator.observation_space.shape == (space.n,):
-        count, hot = space.n, [np.flatnonzero(shown) for shown in simulator.observations]
-        places = [hot[state.observation] for state in graph.states]
-        numbers = [place.item() if len(place) == 1 else None for place in places]
-    else:
-        return graph
-    are_valid = all(isinstance(s, int | np.integer) and 0 <= s < count for s in numbers)
-    if not are_valid or count > max_states or len(set(numbers)) < len(numbers):
-        return graph
-    return merged(graph, list(map(int, numbers)), int(count))
-
-
-def _is_countable(space: spaces.Space) -> bool:
-    if isinstance(space, spaces.Tuple):
-        return all(map(_is_countable, space.spaces))
-    return isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary)
+        if all(label in numbers for label in labels):
+            return merged(graph, list(map(int, labels)), len(numbers)), True
+    places = {label: place for place, label in enumerate(sorted(set(labels)))}
+    return merged(graph, [places[label] for label in labels]), False
 
 
 class NameTest:

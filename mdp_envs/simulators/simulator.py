@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
+from gymnasium import spaces
 
 from mdp_envs.actions import actions_of, as_label
 from mdp_envs.masks import MaskReader, MaskSizeError
@@ -24,7 +25,7 @@ from mdp_envs.simulators.chance import (
 )
 from mdp_envs.simulators.heap import Heap
 from mdp_envs.simulators.loops import outcomes_through_loops
-from mdp_envs.simulators.objects import ABSENT, attributes_of
+from mdp_envs.simulators.objects import ABSENT, attributes_of, give_own_class
 from mdp_envs.simulators.sandbox import Sandbox
 from mdp_envs.wrappers import ONE_FOR_ONE, is_recorder, layers_of, stepping_classes
 
@@ -104,11 +105,32 @@ class Simulator:
         self.observation_space = deepcopy(env.observation_space)
         self.observations: list[Any] = []
         self._observation_numbers: dict[Hashable, int] = {}
+        # Behind a wrapper that changes observations: the labels that `inner` shows in each state.
+        self.shown_underneath: dict[State, set[Hashable]] = {}
+        self._last_underneath: Any = ABSENT
         self._looping: set[Callable] = set()  # `_reset` or `_step`, if it has a rejection loop
 
     def prepare(self) -> None:
         self._masks = MaskReader(self.layers, self._translate)
+        space = self.inner.observation_space
+        if is_countable(space) and self.env.observation_space is not space:
+            self._listen_underneath()
         self.heap = self.heap_class(self.layers, self.copier.variables)
+
+    def _listen_underneath(self) -> None:
+        """Note each observation of the bare environment, before any wrapper changes it."""
+
+        def noting(method: Callable) -> Callable:
+            def noted(*args: Any, **kwargs: Any) -> Any:
+                result = method(*args, **kwargs)
+                if isinstance(result, tuple):
+                    self._last_underneath = as_label(result[0])
+                return result
+
+            return noted
+
+        kind = type(self.inner)
+        give_own_class(self.inner, {"reset": noting(kind.reset), "step": noting(kind.step)})
 
     def name_actions(self, names: type[IntEnum]) -> None:
         """Label the actions with the environment's names, unless a wrapper may change them."""
@@ -119,6 +141,7 @@ class Simulator:
     def starts(self, seeds: Sequence[int] | None) -> list[Outcome]:
         """Begin the exploration anew, and list the outcomes of ``reset``."""
         snapshot = self.begin()
+        self.shown_underneath.clear()
         if seeds is None:
             return self._enumerate(partial(self._reset, snapshot, None))
         found = [self._enumerate(partial(self._reset, snapshot, seed)) for seed in seeds]
@@ -228,6 +251,8 @@ class Simulator:
             self.observations.append(deepcopy(observation))
             seen = self._observation_numbers[key] = len(self.observations) - 1
         state = State(self.capture(), seen, mask, name)
+        if self._last_underneath is not ABSENT:
+            self.shown_underneath.setdefault(state, set()).add(self._last_underneath)
         if self.script.refusal is not None:
             raise self.script.refusal
         return self.script.probability, state, reward, ending, self.heap.written
@@ -352,6 +377,13 @@ class Timer(gym.Wrapper):
 
     def __deepcopy__(self, memo: dict) -> "Timer":
         return self  # so the heap takes it for no part of the state
+
+
+def is_countable(space: gym.Space) -> bool:
+    """Whether observations are whole numbers or tuples of them, which have an order."""
+    if isinstance(space, spaces.Tuple):
+        return all(map(is_countable, space.spaces))
+    return isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary)
 
 
 def _time_limits(env: Any) -> list[Any]:

@@ -245,3 +245,58 @@ def test_actions_of_several_parts_are_read_and_counted():
 
     result = agents.compare(Climb(), mine, steps=200, seeds=1, checkpoints=1, gamma=0.9, n_jobs=1)
     assert result.final("mine", "cumulative_regret").mean > 0
+
+
+class Stock(gym.Env):
+    """It starts at 3, so a search meets its states out of order."""
+
+    observation_space, action_space = gym.spaces.Discrete(6), gym.spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.stock = 3
+        return self.stock, {}
+
+    def step(self, order):
+        held = min(5, self.stock + order)
+        self.stock = max(0, held - int(self.np_random.integers(3)))
+        return self.stock, 2 * held - 2.2 * self.stock - 0.7 * order, False, False, {}
+
+
+def test_a_table_read_behind_features_fits_the_bare_model():
+    space = gym.spaces.Box(-1, 1, (1,))
+    env = gym.wrappers.TransformObservation(Stock(), lambda n: np.float32([1 - n / 4]), space)
+    bare, wrapped = MDP.from_env(Stock(), gamma=0.9), MDP.from_env(env, gamma=0.9)
+    best = planners.solve(bare).policy
+    table = agents.policy_of(lambda x: best[round(4 - 4 * x[0])], env)
+    assert len(set(best)) > 1
+    assert planners.score(bare, table).regret == planners.score(wrapped, best).regret == 0
+
+
+def test_a_table_read_behind_other_numbers_is_refused_on_the_bare_model():
+    env = gym.wrappers.TransformObservation(Stock(), lambda n: 5 - n, Stock.observation_space)
+    bare = MDP.from_env(Stock(), gamma=0.9)
+    best = planners.solve(bare).policy
+    table = agents.policy_of(lambda room: best[5 - room], env)
+    assert planners.score(MDP.from_env(env, gamma=0.9), table).regret == 0
+    with pytest.raises(ValueError, match="another order"):
+        planners.score(bare, table)
+    assert planners.score(bare, table[::-1]).regret == 0
+
+
+def test_a_table_may_be_scored_on_another_problem():
+    firm, slippery = (gym.make("FrozenLake-v1", is_slippery=slips) for slips in (False, True))
+    table = agents.policy_of(planners.solve(firm, gamma=0.9), firm)
+    assert planners.score(slippery, table, gamma=0.9).regret > 0
+
+
+def test_states_that_a_wrapper_joins_leave_no_table_that_fits_the_bare_model():
+    class Doors(Stock):
+        def step(self, action):
+            self.stock = action
+            return self.stock, 1.0, False, False, {}
+
+    space = gym.spaces.Box(0, 1, (1,))
+    env = gym.wrappers.TransformObservation(Doors(), lambda n: np.float32([n == 3]), space)
+    with pytest.raises(ValueError, match="shape"):
+        planners.score(MDP.from_env(Doors(), gamma=0.9), agents.policy_of(lambda x: 0, env))
