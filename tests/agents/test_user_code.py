@@ -93,7 +93,8 @@ def storing(x):
 
 def overlapping(n):
     x = np.ones(n)
-    x[1:] += x[:-1]
+    tail = x[1:]  # assigning to a slice would take seconds to compile
+    tail += x[:-1]
     return x[-1]
 
 
