@@ -83,6 +83,7 @@ def test_a_change_inside_one_outcome_is_noticed(kind):
 
 
 def test_the_model_is_forgotten_with_its_environment():
+    gc.freeze()  # so that the collection below need not walk what other tests have left
     env = Coin()
     model = weakref.ref(model_of(env))
     del env

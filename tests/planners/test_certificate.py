@@ -1,5 +1,7 @@
 """Nothing that a search returns can make a bound false, and anyone's V can be certified."""
 
+from functools import cache
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -46,6 +48,12 @@ CALLS = {
 }
 
 
+@cache
+def brute_force(seed):
+    """It remembers each policy's value, so all the corruptions share one."""
+    return Exact(tiny_model(seed, game=seed % 4 == 0))
+
+
 @pytest.mark.parametrize("calls", CALLS)
 @pytest.mark.parametrize("corruption", CORRUPTIONS)
 def test_a_corrupt_search_gives_true_bounds_or_none(corruption, calls, monkeypatch):
@@ -62,7 +70,7 @@ def test_a_corrupt_search_gives_true_bounds_or_none(corruption, calls, monkeypat
     monkeypatch.setattr("planners.proving.search", corrupt)
     for seed in range(60):
         mdp, count = tiny_model(seed, game=seed % 4 == 0), 0
-        exact = Exact(mdp)
+        exact = brute_force(seed)
         if UNDEFINED in (truth := exact.optimum()):
             continue
         try:

@@ -46,9 +46,9 @@ def test_only_the_optimum_is_unexploitable(objective):
 @pytest.mark.parametrize("seed", range(5))
 def test_soft_games_match_the_plain_solver(seed):
     game = random_model(seed, game=True, gamma=0.99)
+    truth = plain.optimum(game, temperature=0.05)
     for method in planners.solve, planners.policy_iteration:
-        V = method(game, temperature=0.05).V
-        assert V == pytest.approx(plain.optimum(game, temperature=0.05), abs=1e-9)
+        assert method(game, temperature=0.05).V == pytest.approx(truth, abs=1e-9)
 
 
 def test_regret_and_exploitability_each_name_the_other():

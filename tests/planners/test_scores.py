@@ -84,6 +84,7 @@ def test_an_illegal_move_is_scored_as_what_really_happens():
 
 
 def test_remembered_optima_are_kept_apart_and_do_not_keep_the_model_alive():
+    gc.freeze()  # so that the collection below need not walk what other tests have left
     mdp = random_model(0)
     objectives = [{}, {"gamma": 0.5}, {"horizon": 3}, {"temperature": 1}]
     objectives += [{"temperature": 1, "reference": [1, 1, w]} for w in range(2, 12)]
