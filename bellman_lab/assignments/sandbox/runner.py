@@ -257,8 +257,8 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if value is None or isinstance(value, int | float | str):
         return value
-    if isinstance(value, Complex) and abs(value.imag) <= 1e-9 * max(abs(value), 1e-3):
-        return float(value.real)  # a Fraction, or an eigenvector that is real but for rounding
+    if isinstance(value, Complex) and abs((z := complex(value)).imag) <= 1e-9 * max(abs(z), 1e-3):
+        return z.real  # a Fraction, or an eigenvector that is real but for rounding
     raise TypeError(f"return ints, floats, lists or arrays, not a {type(value).__name__}")
 
 
