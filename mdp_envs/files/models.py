@@ -11,6 +11,7 @@ from mdp_envs.errors import MissingColumns, OptionNeeded
 from mdp_envs.files import transition_tables
 from mdp_envs.formats import disk, npz, workbooks
 from mdp_envs.formats.sheet import Columns, check_names, read_cells, read_table
+from mdp_envs.garbage import collecting_seldom
 from mdp_envs.model import MDP
 from mdp_envs.problems.grid import grid
 
@@ -99,6 +100,7 @@ def load(
     ).mdp
 
 
+@collecting_seldom()
 def read(
     path: str | PathLike[str],
     *,

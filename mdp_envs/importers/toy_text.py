@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from mdp_envs.checks import flag
 from mdp_envs.errors import Fault
+from mdp_envs.garbage import collecting_seldom
 from mdp_envs.outcomes import MAX_ENTRIES, NO_STATE, Outcomes, check_size, group_outcomes
 from mdp_envs.rounding import SUM_TOLERANCE, is_impossible
 
@@ -24,6 +25,7 @@ REMEDIES = {
 }
 
 
+@collecting_seldom()
 def read(table: Any) -> dict[str, Any]:
     """The keywords of the ``MDP`` that a table describes."""
     if (getattr(table, "ndim", 0) == 3 and table.dtype != object) or hasattr(table, "tocsr"):
@@ -119,6 +121,7 @@ def _next_state(given: Any, states: dict[Hashable, int] | None) -> int:
     return min(int(given) if is_whole_float else operator.index(given), MAX_ENTRIES)
 
 
+@collecting_seldom()
 def write(outcomes: Outcomes, mask: NDArray[np.bool_], fill: bool) -> ToyText:
     """The table of the legal actions. With ``fill``, the others repeat the first legal one."""
     indptr, successor, probability, reward, terminated = (array.tolist() for array in outcomes)

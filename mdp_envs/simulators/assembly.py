@@ -1,8 +1,6 @@
 """From an environment to the keywords of its ``MDP``, checked against its real steps."""
 
-import gc
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -12,6 +10,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from mdp_envs import mismatches
+from mdp_envs.garbage import collecting_seldom
 from mdp_envs.observations import Observations
 from mdp_envs.options import check_int
 from mdp_envs.outcomes import group_outcomes
@@ -46,7 +45,7 @@ def read(
     max_states = check_int("max_states", max_states, 1)
     listed = None if seeds is None else _listed(seeds)
     try:
-        with watching_global_generators(), _collecting_seldom():
+        with watching_global_generators(), collecting_seldom():
             try:
                 parts, remembers = _explore(env, listed, state, max_states, clock_is_state=False)
             except ClockMatters:
@@ -57,17 +56,6 @@ def read(
         message = f"cannot find the exact model of {name_of(env)}: {error}"
         raise ValueError(message) from error.__cause__
     return model
-
-
-@contextmanager
-def _collecting_seldom() -> Iterator[None]:
-    """The garbage collector would spend a third of the time on the graph's many small tuples."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(max(thresholds[0], 100_000))
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 def _check_arguments(env: Any, state: Any) -> None:

@@ -77,6 +77,7 @@ CASES: dict[str, Callable[[], Any]] = {
     "perishable-161k": partial(perishable, 4, 2, "fifo"),
     "perishable-1.8m": partial(perishable, 5, 2, "fifo"),
     "three-queues-10m": partial(three_queues, 215),
+    "machines-262k": partial(machines, 6),
     "machines-2m": partial(machines, 7),  # nothing was tuned to this one
 }
 RACED = "perishable-14k", "perishable-161k"
