@@ -30,10 +30,10 @@ class _Columns:
     @cached_property
     def dynamics(self) -> tuple[Any, Any, Any]:
         """Which rows have outcomes, the function that draws one, and what it draws from."""
-        defined, source = self._mdp.defined.ravel().data, source_of(self._mdp)
+        defined = self._mdp.defined.ravel().data
         if self._mdp.is_stored:
             return defined, from_table, tuple(column.data for column in self._mdp.outcomes)
-        return defined, from_function, source
+        return defined, from_function, source_of(self._mdp)
 
     @cached_property
     def starts(self) -> tuple[Any, ...]:

@@ -18,6 +18,10 @@ from numba.extending import is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# For helpers that are compiled into their callers. Without Numba's runtime (`_nrt`) they can make
+# no array, and count no references, which would take seven times as long as their arithmetic.
+INLINE: Any = {"forceinline": True, "error_model": "numpy", "_nrt": False}
+
 
 def compiled(function: F, **options: Any) -> F:
     """Compile on first use, keep the result on disk, and run without the interpreter's lock.

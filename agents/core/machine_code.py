@@ -9,26 +9,25 @@ from typing import Any, TypeVar
 
 from numba.extending import register_jitable
 
-from mdp_envs import compiled_sampling, sampling
-from mdp_envs.compiled_sampling import OPTIONS
-from mdp_envs.jit import compiled
+from mdp_envs import compiled_sampling, jit, sampling
+from mdp_envs.jit import INLINE, compiled
 
 F = TypeVar("F", bound=Callable)
 
 # This package's source and the sampler, as they were imported: all that decides what is learned.
 SOURCES = [*sorted(Path(__file__).parents[1].rglob("*.py"))]
-SOURCES += [Path(sampling.__file__), Path(compiled_sampling.__file__)]
+SOURCES += [Path(sampling.__file__), Path(compiled_sampling.__file__), Path(jit.__file__)]
 SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, SOURCES))).hexdigest()[:16]
 
 
 def jitable(function: F) -> F:
     """Leave ``function`` plain Python, but let compiled code call it. It may not make arrays."""
-    return register_jitable(**OPTIONS)(function)
+    return register_jitable(**INLINE)(function)
 
 
 def jitable_allocating(function: F) -> F:
     """The same for a function that makes arrays, or is returned one."""
-    return register_jitable(**OPTIONS | {"_nrt": True})(function)
+    return register_jitable(**INLINE | {"_nrt": True})(function)
 
 
 def is_ours(code: Any) -> bool:

@@ -16,10 +16,11 @@ from gymnasium.envs.registration import EnvSpec
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from agents.core.machine_code import OPTIONS, jitable
+from agents.core.machine_code import jitable
 from agents.core.wrapper_effects import layers, mask_reader
 from mdp_envs import MDP
 from mdp_envs.actions import actions_of
+from mdp_envs.jit import INLINE
 from mdp_envs.outcomes import Outcomes
 from mdp_envs.sampling import Generative, draw_outcome, source_of, start_table
 
@@ -133,12 +134,12 @@ def _leave(hidden: HiddenState | None, row: int, action: int) -> int:
     return hidden.current[0]
 
 
-@overload(begin, jit_options=OPTIONS)
+@overload(begin, jit_options=INLINE)
 def _begin_compiled(sampler):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
     return lambda sampler: _draw_start(sampler)
 
 
-@overload(move, jit_options=OPTIONS)
+@overload(move, jit_options=INLINE)
 def _move_compiled(sampler, row, action, time):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
     return lambda sampler, row, action, time: _draw_step(sampler, row, action, time)
 

@@ -30,7 +30,7 @@ Rows = NDArray[np.int64]  # row s * A + a is state s and action a
 
 SAMPLED_EVENTS = 200_000  # for the estimate
 CHECKED_ROWS = 500  # in each, one event is run in Python too
-PASSES = 12  # over all events: about what building and solving come to, as measured on four models
+PASSES = 12  # over all events: a rough figure for building and solving
 LONG_SECONDS = 10  # work that will take longer is announced
 
 REMEDIES = {Fault.NO_ACTION: "allow one in `mask`, or say in `terminal` that the state is final"}
@@ -98,13 +98,13 @@ class Events:
         if table.terminated[:end].any():  # an ending with no valid next state stays put
             stays = table.next_state[:end] == compiling.OUTSIDE
             table.next_state[:end][stays] = rows[table.rows()[stays]] // self.model.n_actions
-        merge(*table, True)
+        merge(*table, for_table=True)
         return Outcomes._make([table.indptr, *(x[: table.indptr[-1]].copy() for x in table[1:])])
 
     def moves(self, rows: Rows) -> tuple[NDArray, NDArray, NDArray]:
         """``rows`` of P, which have been checked: ``(indptr, next_state, probability)``."""
         table = self.listed(rows)
-        merge(*table, False)
+        merge(*table, for_table=False)
         end = table.indptr[-1]
         return table.indptr, table.next_state[:end], table.probability[:end]
 
@@ -176,7 +176,7 @@ def estimate_of(events: Events, max_bytes: float) -> Estimate:
 
 
 def _check_against_python(events: Events, rows: Rows, rng: np.random.Generator) -> None:
-    """Refuse a function that draws at random, or that means another thing once it is compiled."""
+    """Refuse a function that means another thing once it is compiled."""
     model = events.model
     for batch in np.array_split(rows, 1 + len(rows) * events.room_per_row // SAMPLED_EVENTS):
         table = events.checked(batch)[0]
@@ -248,7 +248,7 @@ def _computed(events: Events, max_bytes: int, cost: Estimate) -> ComputedOutcome
     def survey(rows: Rows) -> tuple[float, ...]:
         table, found, least = events.checked(rows)
         most_events = table.counts().max()
-        merge(*table, False)
+        merge(*table, for_table=False)
         here, is_used = slice(rows[0], rows[-1] + 1), np.count_nonzero(found, axis=1) > 0
         widths[here], found[0, found[0] == -np.inf] = table.counts(), 0.0
         for k in np.flatnonzero(is_used):

@@ -38,14 +38,14 @@ def _action_value(
     """Q and a bound on its error, which is inf if Q cannot be told. ``s`` itself still holds 0s."""
     i, end = unsigned(T.indptr[row]), unsigned(T.indptr[row + unsigned(1)])
     R, R_error = float(T.R.flat[row]), float(T.R_error.flat[row]) if T.R_error.size else 0.0
-    future, inherited, anything, stays = 0.0, 0.0, abs(R) + R_error, False
+    future, inherited, magnitude, stays = 0.0, 0.0, abs(R) + R_error, False
     while i < end:  # a `for` would be unrolled, which slows short rows
         t, p, i = T.next_state[i], T.probability[i], i + unsigned(1)
         future, inherited = future + p * V[t], inherited + p * bounds[t]
-        anything, stays = anything + bounds[t], stays | (t == s)
+        magnitude, stays = magnitude + bounds[t], stays | (t == s)
     # Each of `bounds` has room for the rounding of a sum that it goes into.
     Q, error = R + T.gamma * future, R_error + inherited + 2 * T.precision * abs(R)
-    error = error * (1 + 2 * T.precision) + (UNDERFLOW if anything > 0 else 0.0)
+    error = error * (1 + 2 * T.precision) + (UNDERFLOW if magnitude > 0 else 0.0)
     if not stays:
         return Q, error
     leaves = float(T.ending.flat[row]) if T.ending.size else 0.0
@@ -55,8 +55,8 @@ def _action_value(
     if leak > 0:
         return Q / leak, error / leak
     # To stay for ever is worth 0 if it is free, and -inf if it surely costs.
-    is_plain = not is_game and (anything == 0 or R + R_error < 0)
-    return 0.0 if anything == 0 else -np.inf, 0.0 if is_plain else np.inf
+    is_known = not is_game and (magnitude == 0 or R + R_error < 0)
+    return 0.0 if magnitude == 0 else -np.inf, 0.0 if is_known else np.inf
 
 
 @inlined

@@ -86,9 +86,7 @@ def _one_gain(T: Operator, tolerance: Tolerance, solver: Solver) -> tuple[Optimu
     if T.ending.size or not T.live.all():  # an episode that has ended earns 0 a step
         low, high = np.minimum(low, 0), np.maximum(high, 0)
     gains = (low + high) / 2
-    bounds = (
-        (high - low) / 2 + 2 * EPS * np.abs(gains) if attained.all() else np.full(len(h), np.inf)
-    )
+    bounds = np.where(attained.all(), (high - low) / 2 + 2 * EPS * np.abs(gains), np.inf)
     return Optimum(gains, policy, bounds, gains, 0, METHOD), h
 
 

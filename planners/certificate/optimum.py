@@ -57,11 +57,9 @@ def _shortcut(T: Operator, tolerance: Tolerance) -> tuple[Flags, Optimum] | None
     if (settled := settle(T)) is None:
         return None
     is_open, V, bounds, policy = settled
-    return (
-        (is_open, Optimum(V, policy, bounds, V, 1, "graph search"))
-        if is_open.mean() <= 0.9
-        else None
-    )
+    if is_open.mean() > 0.9:
+        return None
+    return is_open, Optimum(V, policy, bounds, V, 1, "graph search")
 
 
 def _with_the_rest(

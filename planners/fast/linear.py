@@ -39,9 +39,7 @@ class ChainSolver:
         self.iterated = False  # whether some chain has needed BiCGSTAB
         self.mixes_quickly = True
         self.allowance = 2  # for relative value iteration, which has more once it has worked
-        self.is_whole: bool | None = (
-            None  # whether BiCGSTAB takes the chain whole; None until tried
-        )
+        self.is_whole: bool | None = None  # whether `_whole` converges; None until it is tried
         self.largest_exact = 2**31  # a component with more states than this would fill in
         self.is_periodic = True  # until a component turns out not to be
         self.weakest, self.strongest = 0, len(DROPS) - 1  # of the preconditioners worth trying
@@ -53,7 +51,7 @@ class ChainSolver:
         """
         self.failed, x = False, None
         with np.errstate(all="ignore"):
-            if self.mixes_quickly and _never_ends(chain):
+            if self.mixes_quickly and _suits_relative_values(chain):
                 x, self.allowance = relative_values(chain.arrays, accuracy, self.allowance), 5
             self.mixes_quickly = x is not None
             if x is None and (self.is_whole or not chain.is_stored):
@@ -150,7 +148,7 @@ class ChainSolver:
             self.strongest = max(self.strongest, self.weakest)
 
 
-def _never_ends(chain: Operator) -> bool:
+def _suits_relative_values(chain: Operator) -> bool:
     """Whether relative value iteration applies, and the chain is large enough to need it."""
     is_large = chain.is_stored and len(chain.sign) > elimination.ALWAYS_EXACT
     return is_large and chain.gamma < 1 and not chain.ending.size and bool(chain.sign.all())

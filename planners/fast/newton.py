@@ -39,7 +39,7 @@ def policy_iteration(
     V = V0 * T.live
     best, best_residual, stalled = (V, policy), np.inf, 0
     gaps = np.zeros(len(V))  # lower bounds on each state's lead of its best action over the next
-    has_one_player = T.is_stored and T.sign.min() >= 0
+    may_accelerate = T.is_stored and T.sign.min() >= 0  # by sweeps and leaps, which suit no game
     switched, creeping, rounds_before_leap = 1.0, 0, 3
     with Progress("policy iteration", "rounds") as progress:
         for rounds in range(1, 1 + (max_rounds or 10 * INEXACT_ROUNDS + 2 * len(V))):
@@ -75,14 +75,14 @@ def policy_iteration(
 
             # Sweeps carry an improvement further than a step. They pay where evaluating is dear, or
             # where, with no discount, it has to travel all the way from an exit.
-            sweeps_pay = has_one_player and (chain_solver.iterated or T.gamma == 1)
+            sweeps_pay = may_accelerate and (chain_solver.iterated or T.gamma == 1)
             if sweeps_pay and switched and is_inexact:
                 everything = np.array([0, len(V)], np.int32)
                 kernels.sweep_ranges(T.arrays, V, everything, enough, SWEPT_ROWS // T.R.shape[1])
 
             # Leap if a few states switch in every round. It may not help, so ever more seldom.
             creeping = creeping + 1 if 0 < 0.9 * last_switched <= switched < 0.05 else 0
-            if creeping == rounds_before_leap and has_one_player:
+            if creeping == rounds_before_leap and may_accelerate:
                 V = _leap(T, V, policy, has_switched)
                 creeping, rounds_before_leap = 0, 2 * rounds_before_leap
             gaps = _gaps_after(T, gaps, V - before) if is_greedy else np.zeros(len(V))

@@ -12,6 +12,7 @@ import numba
 from llvmlite import ir
 from numba.extending import intrinsic, overload, register_jitable
 
+from mdp_envs.jit import INLINE
 from planners.operators.arrays import Arrays, Indices
 from planners.operators.bellman import Operator
 from planners.operators.warm_up import compiled
@@ -21,9 +22,6 @@ Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
 
 Index = Any  # an integer of any of Numba's types
-
-# Without Numba's runtime a helper counts no references, which would cost more than its arithmetic.
-INLINE: Any = {"forceinline": True, "error_model": "numpy", "_nrt": False}
 
 
 def inlined(function: F) -> F:
